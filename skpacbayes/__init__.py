@@ -1,0 +1,1 @@
+"""Robust Gibbs posteriors with PAC-Bayes certificates, as scikit-learn estimators."""

@@ -1,0 +1,73 @@
+"""Checks of single arguments. Each raises a ValueError that names the argument and its value."""
+
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+
+def check_number(
+    name: str,
+    value: object,
+    low: float = 0.0,
+    high: float = math.inf,
+    *,
+    ends: str = "()",
+    words: Collection[str] = (),
+) -> Any:
+    """Return `value` as a float between `low` and `high`, or as one of `words`.
+
+    `ends` holds the interval's two brackets, such as "[)". The default asks for a positive,
+    finite number.
+    """
+    if isinstance(value, str) and value in words:
+        return value
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        above = number >= low if ends[0] == "[" else number > low
+        below = number <= high if ends[1] == "]" else number < high
+        if above and below:
+            return number
+    raise _refusal(name, f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}", words, value)
+
+
+def check_count(name: str, value: object, low: int = 1, *, words: Collection[str] = ()) -> Any:
+    """Return `value` as an int of at least `low`, or as one of `words`."""
+    if isinstance(value, str) and value in words:
+        return value
+    if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= low:
+        return int(value)
+    raise _refusal(name, f"an integer of at least {low}", words, value)
+
+
+def check_flag(name: str, value: object, *, words: Collection[str] = ()) -> Any:
+    """Return `value` as a bool, or as one of `words`."""
+    if isinstance(value, str) and value in words:
+        return value
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise _refusal(name, "True or False", words, value)
+
+
+def check_choice(name: str, value: object, words: Collection[str]) -> str:
+    """Return `value`, which must be one of `words`."""
+    if isinstance(value, str) and value in words:
+        return value
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, words))}; got {value!r}.")
+
+
+def check_plugin(name: str, value: object, base: type, table: Mapping[str, type]) -> Any:
+    """Return a fresh plug-in from its name in `table`, or a clone of an instance of `base`."""
+    if isinstance(value, str) and value in table:
+        return table[value]()
+    if isinstance(value, base):
+        return clone(value)
+    raise _refusal(name, f"a {base.__name__} object", table, value)
+
+
+def _refusal(name: str, wanted: str, words: Collection[str], value: object) -> ValueError:
+    options = f"{', '.join(map(repr, words))} or " if words else ""
+    return ValueError(f"{name} must be {options}{wanted}; got {value!r}.")
