@@ -73,7 +73,7 @@ def betting_bound(
     budget = (complexity + log_xi(n)) / n
     # The kl bound is this same bound on the worst losses with the given mean. It rests on the
     # same event, so the smaller of the two is free.
-    worst_case = invert_kl(masses @ losses, budget)
+    worst_case = invert_kl(float(np.sum(masses * losses)), budget)
     if np.all((losses == 0) | (losses == 1)):
         return worst_case
     return min(worst_case, _bound_at(_best_stake(losses, masses, budget), losses, masses, budget))
