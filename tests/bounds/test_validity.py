@@ -1,6 +1,7 @@
 """Each bound fails with probability at most delta, on problems built to make it fail."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,12 +10,6 @@ from scipy import stats
 from skpacbayes import bounds
 
 DELTA = 0.1
-
-
-def allowed(n_trials):
-    """The failure rate that a valid bound passes once in a thousand seeds."""
-    return stats.binom.isf(1e-3, n_trials, DELTA) / n_trials
-
 
 ZERO_ONE = {
     "kl": bounds.kl_bound,
@@ -79,24 +74,19 @@ def test_median_of_means_is_sharp_on_two_point_losses(assumption, n_blocks, n_ba
 
 @pytest.mark.parametrize("method", ["median_of_means", "kurtosis"])
 def test_all_particles_are_covered_at_once(method):
-    rng = np.random.default_rng(0)
-    n_trials, n_particles, n_blocks, size = 300, 2000, 5, 40
-    # Means of exponential losses, which have risk 1, sigma 1 and kurtosis 2.
-    block_means = rng.gamma(size, 1 / size, (n_trials, n_particles, n_blocks))
-    shared = {"n": n_blocks * size, "delta": DELTA}
-
-    def failure_rate(log_u):
-        if method == "kurtosis":
-            best = block_means.mean(axis=2).min(axis=1)
-            values = bounds.kurtosis_bound(empirical=best, kurtosis=2, log_u=log_u, **shared)
-        else:
-            best = np.median(block_means, axis=2).min(axis=1)
-            values = bounds.median_of_means_bound(
-                empirical=best, n_blocks=n_blocks, sigma=1, log_u=log_u, **shared
-            )
-        return np.mean(values < 1)
-
-    assert failure_rate(-math.log(n_particles)) <= allowed(n_trials) < failure_rate(None)
+    # Independent particles with exponential losses, which have risk 1, sigma 1 and kurtosis 2.
+    # The least estimate falls below `unlucky` with probability DELTA, so a valid bound must
+    # still cover from there.
+    n_particles, n_blocks, size = 10**12, 21, 40
+    n, level = n_blocks * size, -math.expm1(math.log1p(-DELTA) / n_particles)
+    if method == "kurtosis":
+        unlucky = stats.gamma.ppf(level, n) / n
+        bound = partial(bounds.kurtosis_bound, kurtosis=2)
+    else:
+        unlucky = stats.gamma.ppf(stats.beta.ppf(level, 11, 11), size) / size
+        bound = partial(bounds.median_of_means_bound, n_blocks=n_blocks, sigma=1)
+    bound = partial(bound, empirical=unlucky, n=n, delta=DELTA)
+    assert bound(log_u=0) < 1 <= bound(log_u=-math.log(n_particles))
 
 
 def test_worst_case_losses_dominate_the_clean_ones():
