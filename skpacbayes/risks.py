@@ -1,0 +1,304 @@
+"""Risk estimators: each turns the losses of the rows into one number for each draw.
+
+A new one subclasses `Risk` and defines ``__call__``. Classifiers apply a risk to each class on its
+own and weight the results by the classes' shares, so that no class is discarded as outliers.
+"""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize.elementwise import find_root
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_array
+
+from skpacbayes._blocks import block_matrix, mean_of_medians, shuffled_order
+from skpacbayes._checks import check_count, check_number
+from skpacbayes._types import Array
+
+__all__ = ["Catoni", "EmpiricalMean", "MedianOfMeans", "Risk", "SoftTruncation", "TrimmedMean"]
+
+_AUTO = ("auto",)
+# Outside a fit nothing says which rows are bad, so "auto" prepares for this share.
+_UNTUNED_CONTAMINATION = 0.2
+# The share of blocks left clean. The median needs a half; this much also gives K > 2 × outliers.
+_CLEAN_BLOCKS = 0.62
+
+
+class Risk(BaseEstimator, ABC):
+    """Base class for risk estimators.
+
+    Examples
+    --------
+    >>> class Median(Risk):
+    ...     def __call__(self, losses, weights=None):
+    ...         return np.median(losses, axis=-1)
+    >>> Median()(np.array([[1.0, 2.0, 90.0]]))
+    array([2.])
+    """
+
+    @abstractmethod
+    def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        """Estimate the risk of each draw from that draw's losses alone, with no randomness.
+
+        Parameters
+        ----------
+        losses : array-like of shape (n_draws, n_rows)
+        weights : array-like of shape (n_rows,), default=None
+            Non-negative row weights.
+
+        Returns
+        -------
+        ndarray of shape (n_draws,)
+        """
+
+    def tune(self, losses: Array, outliers: Array) -> "Risk":
+        """Return a risk whose "auto" settings suit the data; this one is not changed.
+
+        Parameters
+        ----------
+        losses : ndarray of shape (n_rows,)
+            The losses under the robust start, each at least that of a margin of 0 or of half a
+            typical residual.
+        outliers : bool ndarray of shape (n_rows,)
+            The rows which that start does not fit.
+        """
+        return self
+
+    def tolerance(self, n_rows: int) -> int:
+        """Return how many outliers among `n_rows` this risk withstands; `fit` warns beyond it."""
+        return n_rows
+
+
+class EmpiricalMean(Risk):
+    """The weighted mean of the losses.
+
+    Examples
+    --------
+    >>> EmpiricalMean()([[1.0, 2.0, 90.0]])
+    array([31.])
+    """
+
+    def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        losses, weights = _weighted_rows(losses, weights)
+        return np.average(losses, axis=-1, weights=weights)
+
+    def tolerance(self, n_rows: int) -> int:
+        return 0
+
+
+class MedianOfMeans(Risk):
+    """The median of the means of blocks of rows, averaged over several fixed partitions.
+
+    Parameters
+    ----------
+    n_blocks : int or "auto", default="auto"
+        It withstands fewer than ``n_blocks / 2`` bad rows; prefer an odd number. "auto" takes the
+        longest blocks, up to √n rows, of which 62% are expected to be clean.
+    contamination : float in [0, 0.5) or "auto", default="auto"
+        The share of bad rows that ``n_blocks="auto"`` prepares for. "auto" is the share that the
+        robust start finds, or 0.2 outside a fit.
+    n_partitions : int, default=8
+        More partitions give a smoother posterior, at a proportional cost.
+
+    Examples
+    --------
+    >>> MedianOfMeans(n_blocks=3)([[1.0, 1.0, 1.0, 1.0, 1.0, 90.0]])
+    array([1.])
+    """
+
+    def __init__(
+        self,
+        n_blocks: int | str = "auto",
+        contamination: float | str = "auto",
+        n_partitions: int = 8,
+    ) -> None:
+        self.n_blocks = n_blocks
+        self.contamination = contamination
+        self.n_partitions = n_partitions
+
+    def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        losses, weights = _weighted_rows(losses, weights)
+        n_rows = losses.shape[-1]
+        n_blocks = self._count_blocks(n_rows, _UNTUNED_CONTAMINATION)
+        if n_blocks > n_rows:
+            raise ValueError(f"n_blocks={n_blocks} is more than the {n_rows} rows given.")
+        order = shuffled_order(n_rows)
+        weights = np.ones(n_rows) if weights is None else weights[order]
+        blocks = block_matrix(weights, n_blocks, self.n_partitions)
+        risks = mean_of_medians((blocks @ np.atleast_2d(losses).T[order]).T, n_blocks)
+        return risks.reshape(losses.shape[:-1])
+
+    def tune(self, losses: Array, outliers: Array) -> Risk:
+        n_blocks = self._count_blocks(len(losses), float(outliers.mean()))
+        return clone(self).set_params(n_blocks=min(n_blocks, len(losses)))
+
+    def tolerance(self, n_rows: int) -> int:
+        return (self._count_blocks(n_rows, _UNTUNED_CONTAMINATION) - 1) // 2
+
+    def _count_blocks(self, n_rows: int, found: float) -> int:
+        check_count("n_partitions", self.n_partitions)
+        share = check_number("contamination", self.contamination, 0, 0.5, ends="[)", words=_AUTO)
+        if check_count("n_blocks", self.n_blocks, words=_AUTO) != "auto":
+            return int(self.n_blocks)
+        share = min(found if share == "auto" else share, 0.5)
+        needed = max(math.sqrt(n_rows), n_rows * math.log1p(-share) / math.log(_CLEAN_BLOCKS))
+        return min(math.ceil(needed) | 1, n_rows if n_rows % 2 else n_rows - 1)
+
+
+class TrimmedMean(Risk):
+    """The mean of the losses without the largest ones.
+
+    Parameters
+    ----------
+    trim : float in [0, 1) or "auto", default="auto"
+        The share of the rows (or of the weight) to leave out. "auto" is a little more than the
+        share of outliers that the robust start finds, or 0.2 outside a fit.
+
+    Examples
+    --------
+    >>> TrimmedMean(trim=0.25)([[1.0, 2.0, 3.0, 90.0]])
+    array([2.])
+    """
+
+    def __init__(self, trim: float | str = "auto") -> None:
+        self.trim = trim
+
+    def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        losses, weights = _weighted_rows(losses, weights)
+        n_rows = losses.shape[-1]
+        n_kept = n_rows - self.tolerance(n_rows)
+        if weights is None:
+            kept = np.partition(losses, n_kept - 1, axis=-1)[..., :n_kept]
+            return kept.sum(axis=-1).astype(float) / n_kept
+        order = np.argsort(losses, axis=-1)
+        budget = weights.sum() * n_kept / n_rows
+        mass = np.diff(np.minimum(np.cumsum(weights[order], axis=-1), budget), prepend=0.0)
+        return np.sum(mass * np.take_along_axis(losses, order, axis=-1), axis=-1) / budget
+
+    def tune(self, losses: Array, outliers: Array) -> Risk:
+        if self.trim != "auto":
+            return self
+        share = float(outliers.mean())
+        # The margin covers outliers that the start missed, and never takes all the good rows.
+        trim = share + (1 - share) * (0.005 + 0.1 * share)
+        return clone(self).set_params(trim=min(trim, 1 - 1 / len(losses)))
+
+    def tolerance(self, n_rows: int) -> int:
+        trim = check_number("trim", self.trim, 0, 1, ends="[)", words=_AUTO)
+        share = _UNTUNED_CONTAMINATION if trim == "auto" else trim
+        return min(math.floor(share * n_rows + 1e-9), n_rows - 1)
+
+
+class _ScaledRisk(Risk):
+    """A risk that damps the losses beyond a scale."""
+
+    def __init__(self, scale: float | str = "auto") -> None:
+        self.scale = scale
+
+    def tune(self, losses: Array, outliers: Array) -> Risk:
+        if self.scale != "auto":
+            return self
+        good = losses if outliers.all() else losses[~outliers]
+        # The scale that balances bias against the pull of the outliers and of chance, the latter
+        # counted as log(1/δ) ≈ 3 rows.
+        scale = math.sqrt(np.mean(np.square(good)) / (2 * (outliers.mean() + 3 / len(losses))))
+        return clone(self).set_params(scale=max(scale, float(np.quantile(good, 0.95))) or 1.0)
+
+    def _scale_for(self, losses: Array) -> float:
+        if check_number("scale", self.scale, words=_AUTO) != "auto":
+            return float(self.scale)
+        typical = np.median(np.atleast_2d(losses), axis=0)
+        tuned = self.tune(typical, typical > np.quantile(typical, 1 - _UNTUNED_CONTAMINATION))
+        return tuned.get_params()["scale"]
+
+
+class Catoni(_ScaledRisk):
+    """Catoni's M-estimator: the root μ of Σ ψ((loss - μ) / scale) = 0.
+
+    Here ψ(x) = sign(x) log(1 + abs(x) + x²/2), so a far loss pulls only by its logarithm.
+
+    Parameters
+    ----------
+    scale : float or "auto", default="auto"
+        In the units of the loss; the estimate tends to the mean as it grows. "auto" sets it from
+        the losses of the good rows and the share of outliers.
+
+    Examples
+    --------
+    >>> Catoni(scale=1.0)([[1.0, 2.0, 3.0, 90.0]]).round(1)
+    array([6.5])
+    """
+
+    def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        losses, weights = _weighted_rows(losses, weights)
+        scale = self._scale_for(losses)
+        scaled = np.atleast_2d(losses).astype(float) / scale
+        lowest = scaled.min(axis=-1)
+        scaled -= lowest[:, None]
+
+        # The unknown is log(1 + μ), in which the equation is nearly linear at any outlier size.
+        def balance(log_root: Array, draws: Array) -> Array:
+            gap = scaled[draws.astype(int)] - np.expm1(log_root)[..., None]
+            size = np.minimum(np.abs(gap), 1e150)
+            psi = np.copysign(np.log1p(size + 0.5 * size * size), gap)
+            return np.average(psi, axis=-1, weights=weights)
+
+        top = np.log1p(2 * scaled.max(axis=-1)) + 1e-300
+        root = find_root(balance, (0.0, top), args=(np.arange(len(top)),), tolerances=_ROOT)
+        return (scale * (lowest + np.expm1(root.x))).reshape(losses.shape[:-1])
+
+
+_ROOT = {"xrtol": 1e-12}
+
+
+class SoftTruncation(_ScaledRisk):
+    """The mean of ``scale * ψ(loss / scale)``, with ψ(x) = x - x³/6 up to √2 and flat beyond.
+
+    Parameters
+    ----------
+    scale : float or "auto", default="auto"
+        In the units of the loss; no row counts for more than 0.94 of it. "auto" sets it from the
+        losses of the good rows and the share of outliers.
+
+    Examples
+    --------
+    >>> SoftTruncation(scale=10.0)([[1.0, 2.0, 3.0, 90.0]]).round(1)
+    array([3.8])
+    """
+
+    def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        losses, weights = _weighted_rows(losses, weights)
+        scale = self._scale_for(losses)
+        capped = np.minimum(losses / scale, math.sqrt(2))
+        return scale * np.average(capped * (1 - capped * capped / 6), axis=-1, weights=weights)
+
+
+def _weighted_rows(losses: ArrayLike, weights: ArrayLike | None) -> tuple[Array, Array | None]:
+    """Return float losses and their weights, without the rows of weight 0."""
+    losses = np.asarray(losses)
+    if losses.dtype.kind != "f":
+        losses = losses.astype(float)
+    if losses.ndim not in (1, 2) or losses.size == 0:
+        raise ValueError(f"losses must have shape (n_draws, n_rows); got {losses.shape}.")
+    if np.isnan(losses.min()):
+        raise ValueError("losses contains NaN.")
+    if weights is None:
+        return losses, None
+    checked = check_array(weights, ensure_2d=False, dtype=float, input_name="weights")
+    if checked.shape != losses.shape[-1:] or checked.min() < 0 or not checked.any():
+        raise ValueError(
+            f"weights must hold {losses.shape[-1]} non-negative values, not all zero; got shape "
+            f"{checked.shape}, from {checked.min():g} to {checked.max():g}."
+        )
+    return (losses, checked) if checked.all() else (losses[..., checked > 0], checked[checked > 0])
+
+
+_RISKS: dict[str, type] = {
+    "mean": EmpiricalMean,
+    "median_of_means": MedianOfMeans,
+    "trimmed_mean": TrimmedMean,
+    "catoni": Catoni,
+    "soft_truncation": SoftTruncation,
+}
