@@ -1,0 +1,1 @@
+"""Data, loss, risk and prior, joined into one fast function of a batch of parameters."""

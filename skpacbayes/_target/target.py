@@ -1,0 +1,103 @@
+"""The unnormalised posterior, exp(-γR̂) π, as the samplers see it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._target.batched_risk import BatchedRisk, class_members
+from skpacbayes._target.design import make_design
+from skpacbayes._target.gaussian import Gaussian
+from skpacbayes._target.placed_prior import PlacedPrior
+from skpacbayes._target.start import Start
+from skpacbayes._target.variational import rescale_to_prior
+from skpacbayes._target.working_loss import margins
+from skpacbayes._types import Array
+from skpacbayes.losses import LogLoss, ZeroOne
+from skpacbayes.risks import Risk
+
+_FLOAT32_NOISE = 0.1  # nats of rounding in γR̂, at worst, for which float32 tiles are used
+# Beyond this, float64 rounds γR̂ by more than a thousandth of a nat, and KL̂ is a difference of
+# such numbers.
+MOST_NATS = 1e13
+_GRADIENT_PARAMETERS = 64  # from here on, a gradient is worth its cost
+
+
+@dataclass(frozen=True)
+class Target:
+    """`guess` is a Gaussian near the target, and `is_rough` says that it fits only a stand-in.
+
+    `force` is any fixed approximation to the gradient of the log density.
+    """
+
+    risk: Callable[[Array], Array]
+    prior: PlacedPrior | Gaussian
+    gamma: float
+    guess: Gaussian
+    cost: float
+    is_rough: bool
+    force: Callable[[Array], Array] | None = None
+
+    def log_density(self, theta: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            log_density = self.prior.log_density(theta) - self.gamma * self.risk(theta)
+        return np.where(np.isfinite(log_density), log_density, -np.inf)
+
+
+def make_target(
+    start: Start, prior: PlacedPrior | Gaussian, gamma: float, risks: list[Any], fit: Gaussian
+) -> Target:
+    """Join the parts. `fit` is the Gaussian fit of the start's surrogate at this γ."""
+    rows, loss = start.rows.take(start.in_risk), start.loss
+    is_zero_one = isinstance(loss.plugin, ZeroOne)
+    guess = rescale_to_prior(fit, prior) if is_zero_one else fit
+    dtype = _precision(start, gamma, guess)
+    risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, dtype)
+    force = None
+    if type(loss.plugin) is LogLoss and len(guess.mean) >= _GRADIENT_PARAMETERS:
+        weights = (start.rows.weights * start.trusted)[start.in_risk][risk.order]
+        weights *= gamma / weights.sum()
+        site = prior.site(guess.mean, guess)
+
+        def force(theta: Array) -> Array:
+            return -risk.tiles.logistic_gradient(theta, weights) - site.gradient(theta)
+
+    cost = risk.cost + 20 * len(guess.mean) + len(guess.mean) * min(len(guess.mean), len(rows)) / 10
+    return Target(risk, prior, gamma, guess, cost, start.model.is_robust or is_zero_one, force)
+
+
+def _precision(start: Start, gamma: float, guess: Gaussian) -> type:
+    """Return float32 unless its rounding would show in the log density."""
+    loss = start.loss
+    nats = gamma * loss.unit * start.surrogate.value(guess.mean)
+    if not nats < MOST_NATS and not isinstance(loss.plugin, ZeroOne):
+        raise ValueError(
+            f"gamma times the risk is about {nats:.1e}, more than float64 can resolve "
+            f"({MOST_NATS:.0e}). Lower gamma (now {gamma:.3g}), or use a robust risk if y holds "
+            "extreme values."
+        )
+    # A score is rounded in proportion to the terms that it sums, which cancel if X is collinear.
+    terms = guess.variances.sum() + (guess.mean @ guess.mean if start.rows.n_classes else 0.0)
+    nats *= 1 + math.sqrt(terms / start.in_risk.sum()) / loss.scale
+    return np.float32 if nats * 2.0**-24 < _FLOAT32_NOISE else np.float64
+
+
+def tune_risks(start: Start, theta: Array) -> list[Any]:
+    """Return the risk with its "auto" settings fixed at the fit `theta`, for each class."""
+    risk, rows = start.model.risk, start.rows.take(start.in_risk)
+    if not isinstance(risk, Risk):
+        return [risk]
+    if not start.model.is_robust:
+        return [risk] * max(rows.n_classes, 1)
+    design, loss = make_design(rows, start.frame), start.loss
+    # Training losses collapse when the fit is exact or separates the classes, and a scale taken
+    # from them would treat every ordinary error as an outlier. So they get a floor.
+    if rows.n_classes:
+        losses = loss(margins(design.scores(theta), rows.y, soft=loss.probabilistic).clip(max=0))
+    else:
+        residuals = design.residuals(theta)
+        losses = loss.unit * loss(np.copysign(np.abs(residuals).clip(loss.scale / 2), residuals))
+    outliers = start.outliers[start.in_risk]
+    return [risk.tune(losses[m], outliers[m]) if len(m) else risk for m in class_members(rows)]
