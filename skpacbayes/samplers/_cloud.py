@@ -1,0 +1,65 @@
+"""Equally weighted particles, in the proposal's whitened coordinates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skpacbayes._target.gaussian import Gaussian
+from skpacbayes._target.target import Target
+from skpacbayes._types import Array
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """`log_ratio` is the log of the unnormalised target over the proposal, at each row of `z`."""
+
+    z: Array
+    log_ratio: Array
+
+    @classmethod
+    def at(cls, z: Array, target: Target, proposal: Gaussian) -> "Cloud":
+        return cls(z, target.log_density(proposal.color(z)) - proposal.white_log_density(z))
+
+    @classmethod
+    def draw(
+        cls, target: Target, proposal: Gaussian, size: int, rng: np.random.Generator
+    ) -> "Cloud":
+        cloud = cls.at(paired_normals(size, len(proposal.mean), rng), target, proposal)
+        if not np.isfinite(cloud.log_ratio).any():
+            raise ValueError(
+                "The log posterior is not finite at any draw. Check the loss, the risk and the "
+                "prior, and lower gamma if it is extreme."
+            )
+        return cloud
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def resample(self, log_weights: Array, rng: np.random.Generator) -> "Cloud":
+        """Systematic resampling, which is unbiased."""
+        ends = np.cumsum(np.exp(log_weights - log_weights.max()))
+        points = (np.arange(len(self)) + rng.random()) / len(self) * ends[-1]
+        chosen = np.searchsorted(ends, points).clip(max=len(self) - 1)
+        return Cloud(self.z[chosen], self.log_ratio[chosen])
+
+
+def paired_normals(size: int, n_parameters: int, rng: np.random.Generator) -> Array:
+    """Return standard normal rows, the second half being minus the first.
+
+    Each row has the right law and none depends on a particle, which is all that proper weighting
+    asks. The pairs cancel in the posterior mean, most usefully along directions that the data
+    leave to the prior.
+    """
+    half = rng.standard_normal(((size + 1) // 2, n_parameters))
+    return np.concatenate([half, -half])[:size]
+
+
+def paired_uniforms(size: int, rng: np.random.Generator) -> Array:
+    """Return uniforms on (0, 1], one for each pair of `paired_normals`."""
+    return np.tile(1 - rng.random((size + 1) // 2), 2)[:size]
+
+
+def weight_ess(log_weights: Array) -> float:
+    """Return the effective sample size of the weights, as a share of their number."""
+    weights = np.exp(log_weights - log_weights.max())
+    return float(weights.sum() ** 2 / (weights @ weights) / len(weights))

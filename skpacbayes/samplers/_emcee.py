@@ -1,0 +1,80 @@
+"""Exploring with emcee's ensemble sampler."""
+
+import emcee
+import numpy as np
+
+from skpacbayes._checks import check_count
+from skpacbayes._target.target import Target
+from skpacbayes.samplers._plan import Plan
+from skpacbayes.samplers._proposal import refit
+from skpacbayes.samplers._smc import Exploration, Explorer
+from skpacbayes.samplers._temper import within_budget
+
+_MOST_PARAMETERS = 200
+_KEPT_STEPS = 250
+
+
+class Emcee(Explorer):
+    """Explore with emcee, and fit the proposal to the second half of its chain.
+
+    Walkers use each other's positions and give no evidence, so the draws still come from the
+    sealed run. The chain is kept in ``posterior_.diagnostics``. It mixes slowly past a few tens of
+    parameters, and more than 200 are refused.
+
+    Parameters
+    ----------
+    n_walkers : int or "auto", default="auto"
+        At least twice the number of parameters; "auto" is four times, and at least 32.
+    n_steps : int, default=1000
+        Steps of the ensemble, of which the first half are discarded.
+    effort : float, default=1.0
+        As in `TemperedSMC`, for the sealed run.
+
+    Examples
+    --------
+    >>> from skpacbayes import GibbsRegressor
+    >>> model = GibbsRegressor(sampler=Emcee(n_steps=4000))
+    """
+
+    def __init__(
+        self, *, n_walkers: int | str = "auto", n_steps: int = 1000, effort: float = 1.0
+    ) -> None:
+        self.n_walkers = n_walkers
+        self.n_steps = n_steps
+        self.effort = effort
+
+    def _explore(self, target: Target, n_draws: int, rng: np.random.Generator) -> Exploration:
+        guess, budget = target.guess, self._budget(target, n_draws)
+        n_parameters = len(guess.mean)
+        if n_parameters > _MOST_PARAMETERS:
+            raise ValueError(
+                f"The emcee explorer takes at most {_MOST_PARAMETERS} parameters, and this model "
+                f"has {n_parameters}. Use sampler='smc'."
+            )
+        n_steps = check_count("n_steps", self.n_steps, 4)
+        n_walkers = check_count("n_walkers", self.n_walkers, 2 * n_parameters + 2, words=("auto",))
+        n_walkers = max(32, 4 * n_parameters) if n_walkers == "auto" else n_walkers
+        sampler = emcee.EnsembleSampler(
+            n_walkers,
+            n_parameters,
+            lambda z: target.log_density(guess.color(z)),
+            vectorize=True,
+            # DESnookerMove is left out because it is biased.
+            moves=[(emcee.moves.DEMove(), 0.8), (emcee.moves.StretchMove(), 0.2)],
+        )
+        seed = np.random.RandomState(rng.integers(2**32)).get_state()
+        start = emcee.State(rng.standard_normal((n_walkers, n_parameters)), random_state=seed)
+        sampler.run_mcmc(start, n_steps)
+        chain = sampler.get_chain(discard=n_steps // 2)
+        with np.errstate(invalid="ignore"):  # a walker that never moved has no autocorrelation
+            times = emcee.autocorr.integrated_time(chain, tol=0)
+        slowest = float(np.nan_to_num(times, nan=len(chain)).clip(1, len(chain)).max())
+
+        proposal = refit(guess, chain.reshape(-1, n_parameters), n_walkers * len(chain) / slowest)
+        rungs = within_budget(self._pilot(target, proposal, budget, rng).rungs, budget)
+        diagnostics = {
+            "emcee_chain": guess.color(chain[:: -(-len(chain) // _KEPT_STEPS)].swapaxes(0, 1)),
+            "emcee_autocorrelation_time": slowest,
+            "emcee_acceptance": float(sampler.acceptance_fraction.mean()),
+        }
+        return Exploration(Plan(proposal, rungs, n_draws), diagnostics)

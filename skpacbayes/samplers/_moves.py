@@ -1,0 +1,84 @@
+"""Metropolis moves that leave a rung invariant. Each particle moves on its own.
+
+A rotation of the whitened position with a fresh Gaussian velocity preserves the proposal exactly
+(preconditioned Crank-Nicolson), so only the target's departure from it is ever rejected. Kicks
+from the force between half rotations make the move Hamiltonian. The force may be wrong: any
+function of the position keeps the map reversible and its volume fixed.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from skpacbayes._target.gaussian import Gaussian, LowRankGaussian
+from skpacbayes._target.target import Target
+from skpacbayes._types import Array
+from skpacbayes.samplers._cloud import Cloud, paired_normals, paired_uniforms
+from skpacbayes.samplers._plan import Rung
+
+_JITTER = 2.0  # each particle's angle is within this factor of the rung's
+WIDEST_ANGLE = _JITTER * math.pi / 2  # at which every proposal is an independent draw
+
+
+@dataclass(frozen=True)
+class Moved:
+    """`progress` is the expected share of its position that a particle forgot."""
+
+    cloud: Cloud
+    acceptance: float
+    progress: float
+
+
+def move(
+    cloud: Cloud, target: Target, proposal: Gaussian, rung: Rung, rng: np.random.Generator
+) -> Moved:
+    """Make one of the rung's moves."""
+    jitter = _JITTER ** (0.3 if rung.n_leaps else 1.0)
+    angles = rung.angle * jitter ** (2 * paired_uniforms(len(cloud), rng) - 1)
+    angles = np.minimum(angles, math.pi / 2)[:, None]
+    velocity = paired_normals(len(cloud), len(proposal.mean), rng)
+    if rung.n_leaps:
+        z, heat = _leap(cloud.z, velocity, target, proposal, rung, angles)
+    else:
+        z, heat = np.cos(angles) * cloud.z + np.sin(angles) * velocity, np.zeros(len(cloud))
+    moved, chances = _accept(cloud, Cloud.at(z, target, proposal), rung.beta, heat, rng)
+    forgotten = 1 - np.cos(np.minimum(angles[:, 0] * max(rung.n_leaps, 1), math.pi / 2))
+    return Moved(moved, float(chances.mean()), float(np.mean(chances * forgotten)))
+
+
+def refresh(cloud: Cloud, target: Target, proposal: Gaussian, rng: np.random.Generator) -> Cloud:
+    """At beta = 1, redraw the directions that a low-rank proposal leaves to the prior."""
+    if not isinstance(proposal, LowRankGaussian):
+        return cloud
+    fresh = paired_normals(len(cloud), len(proposal.mean), rng)
+    z = fresh + (cloud.z - fresh) @ proposal.basis @ proposal.basis.T
+    return _accept(cloud, Cloud.at(z, target, proposal), 1.0, np.zeros(len(cloud)), rng)[0]
+
+
+def _leap(
+    z: Array, velocity: Array, target: Target, proposal: Gaussian, rung: Rung, angles: Array
+) -> tuple[Array, Array]:
+    """Return the end of the trajectory, and the Gaussian energy that the kicks added."""
+    assert target.force is not None
+    cos, sin = np.cos(angles / 2), np.sin(angles / 2)
+    before = _energy(z) + _energy(velocity)
+    for _ in range(rung.n_leaps):
+        z, velocity = cos * z + sin * velocity, cos * velocity - sin * z
+        velocity += rung.beta * angles * (proposal.pull(target.force(proposal.color(z))) + z)
+        z, velocity = cos * z + sin * velocity, cos * velocity - sin * z
+    return z, _energy(z) + _energy(velocity) - before
+
+
+def _energy(rows: Array) -> Array:
+    return 0.5 * np.einsum("ij,ij->i", rows, rows)
+
+
+def _accept(
+    cloud: Cloud, offer: Cloud, beta: float, heat: Array, rng: np.random.Generator
+) -> tuple[Cloud, Array]:
+    log_chances = beta * (offer.log_ratio - cloud.log_ratio) - heat
+    chances = np.where(np.isnan(log_chances), 0.0, np.exp(np.minimum(log_chances, 0)))
+    taken = paired_uniforms(len(cloud), rng) <= chances
+    z = np.where(taken[:, None], offer.z, cloud.z)
+    return Cloud(z, np.where(taken, offer.log_ratio, cloud.log_ratio)), chances

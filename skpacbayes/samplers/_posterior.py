@@ -1,0 +1,56 @@
+"""The draws of a fit, in the user's units."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._storage import Stored, stored
+from skpacbayes._target.frame import Frame
+from skpacbayes._types import Array
+
+
+@stored("posterior")
+@dataclass(frozen=True, eq=False)
+class Posterior(Stored):
+    """Equally weighted draws from a Gibbs posterior: an estimator's ``posterior_``.
+
+    Attributes
+    ----------
+    coef : ndarray of shape (n_draws, *coef_.shape)
+    intercept : ndarray of shape (n_draws, *intercept_.shape)
+    log_evidence : float
+        log Ẑ, where Ẑ is an unbiased estimate of the integral of exp(-γR̂) under the prior.
+    ess : float
+        An estimate of how many independent draws these are worth. It cannot see a region that no
+        particle reached.
+    diagnostics : dict
+        For each rung of the sealed run: ``beta``, ``weight_ess`` (a share of the draws),
+        ``n_moves`` and ``acceptance``. After the emcee explorer also ``emcee_acceptance``,
+        ``emcee_autocorrelation_time`` (the longest, in steps), and the thinned chain as
+        ``emcee_coef`` and ``emcee_intercept``, with leading axes (n_walkers, n_steps).
+    """
+
+    _theta: Array = field(repr=False)
+    _frame: Frame = field(repr=False)
+    _is_classifier: bool = field(repr=False)
+    log_evidence: float
+    ess: float
+    diagnostics: dict[str, Any] = field(repr=False)
+
+    @property
+    def coef(self) -> Array:
+        return in_user_units(self._theta, self._frame, self._is_classifier)[0]
+
+    @property
+    def intercept(self) -> Array:
+        return in_user_units(self._theta, self._frame, self._is_classifier)[1]
+
+
+def in_user_units(theta: Array, frame: Frame, is_classifier: bool) -> tuple[Array, Array]:
+    """Split parameters, (..., n_parameters), into scikit-learn's coefficients and intercepts."""
+    outputs = (frame.n_outputs,) if is_classifier else ()
+    raw = frame.convert(theta, frame.raw()).reshape(*theta.shape[:-1], *outputs, frame.width)
+    if frame.fit_intercept:
+        return raw[..., :-1], raw[..., -1]
+    return raw, np.zeros(raw.shape[:-1])

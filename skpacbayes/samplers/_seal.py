@@ -1,0 +1,61 @@
+"""The sealed run: the only sampling code that a certificate trusts.
+
+It follows a frozen `Plan` once, with fresh randomness. Nothing here may adapt to the particles,
+and no caller may run it again because it went badly. Then the cloud is properly weighted: the
+expectation of Ẑ · mean(h(draws)) is the integral of h · exp(-γR̂) · π, mixed or not.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from skpacbayes._target.target import Target
+from skpacbayes._types import Array
+from skpacbayes.samplers._cloud import Cloud, weight_ess
+from skpacbayes.samplers._moves import move, refresh
+from skpacbayes.samplers._plan import Plan
+
+
+@dataclass(frozen=True)
+class SealedRun:
+    """Draws of weight Ẑ/P each. `log_target` is the -γR̂ + log π that the run itself used.
+
+    The last three fields hold one value for each rung, and only describe the run.
+    """
+
+    theta: Array
+    log_target: Array
+    log_evidence: float
+    weight_ess: Array
+    acceptance: Array
+    progress: Array
+
+    @property
+    def ess(self) -> float:
+        """An estimate: each reweighting adds variance, and the moves after it wear that down."""
+        excess = 0.0
+        for share, progress in zip(self.weight_ess, self.progress, strict=True):
+            excess = (excess + 1 / share - 1) * math.exp(-2 * progress)
+        return min(len(self.theta) / (1 + excess), len(np.unique(self.theta[:, 0])))
+
+
+def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
+    """Reweight, resample and move, rung by rung, from the proposal to the posterior."""
+    proposal = plan.proposal
+    cloud = Cloud.draw(target, proposal, plan.n_draws, rng)
+    beta, log_evidence = 0.0, 0.0
+    record = np.zeros((3, len(plan.rungs)))
+    for step, rung in enumerate(plan.rungs):
+        log_weights = (rung.beta - beta) * cloud.log_ratio
+        log_evidence += float(logsumexp(log_weights)) - math.log(plan.n_draws)
+        cloud, beta = cloud.resample(log_weights, rng), rung.beta
+        record[0, step] = weight_ess(log_weights)
+        for _ in range(rung.n_moves):
+            moved = move(cloud, target, proposal, rung, rng)
+            cloud = moved.cloud
+            record[1:, step] += moved.acceptance / rung.n_moves, moved.progress
+    cloud = refresh(cloud, target, proposal, rng)
+    log_target = cloud.log_ratio + proposal.white_log_density(cloud.z)
+    return SealedRun(proposal.color(cloud.z), log_target, log_evidence, *record)
