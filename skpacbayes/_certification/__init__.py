@@ -1,0 +1,1 @@
+"""The split, the anchor, the evidence of a fit, and the certificates made from it."""

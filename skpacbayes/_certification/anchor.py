@@ -1,0 +1,147 @@
+"""The anchor π*: the distribution against which complexity is charged.
+
+`learn_anchor` is handed a copy of the anchor rows and the user's settings, and nothing else. Its
+recipe standardises on those rows, so shifting or rescaling a column changes nothing.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import gammaln, logsumexp
+
+from skpacbayes._certification.certified_loss import CappedLoss, capped_loss
+from skpacbayes._storage import stored
+from skpacbayes._target.design import make_design
+from skpacbayes._target.frame import Frame
+from skpacbayes._target.gaussian import Gaussian
+from skpacbayes._target.rows import Rows
+from skpacbayes._target.start import Model, Start, find_start
+from skpacbayes._target.variational import rescale_to_prior
+from skpacbayes._target.working_loss import margins
+from skpacbayes._types import Array
+from skpacbayes.bounds import betting_bound
+from skpacbayes.losses import RegressionLoss, ZeroOne
+
+_DEGREES_OF_FREEDOM = 5.0  # so that a posterior of another width or place costs only a logarithm
+# A column that is constant on the anchor rows says nothing about its coefficient, not even the
+# unit. It gets Gaussians of sd 4**k, most of the mass being near k = 0: two or three nats.
+_OCTAVES = np.arange(-20, 21)
+_LOG_SDS = _OCTAVES * math.log(4)
+_LOG_MASSES = -np.log1p((_OCTAVES / 6) ** 2) - logsumexp(-np.log1p((_OCTAVES / 6) ** 2))
+_STAKES = 1 - np.exp(-np.geomspace(0.01, 6, 24))
+
+
+@dataclass(frozen=True)
+class AnchorSettings:
+    """`gamma` is the user's number, if any. `spread` is set if the anchor will be the prior too."""
+
+    model: Model
+    n_rows: int
+    gamma: float | None
+    temperature: float
+    clip: float | None
+    spread: float | None
+
+
+@stored("unseen_columns")
+@dataclass(frozen=True)
+class UnseenColumns:
+    """The draws' coefficients, (n_draws, n_outputs, n), on columns constant on the anchor rows."""
+
+    columns: Array
+    coef: Array
+
+    def log_density(self, slopes: Array | float = 1.0) -> Array:
+        """Return their log density under the anchor, whose unit of x is `slopes` of ours."""
+        coef = self.coef * slopes
+        total = np.full(coef.shape, -np.inf)
+        for log_mass, log_sd in zip(_LOG_MASSES, _LOG_SDS, strict=True):
+            total = np.logaddexp(total, log_mass - log_sd - 0.5 * (coef / math.exp(log_sd)) ** 2)
+        return (total + np.log(slopes) - 0.5 * math.log(2 * math.pi)).sum(axis=(1, 2))
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A Student-t of shape `gaussian` in `frame`, but for the columns marked `unseen`.
+
+    `loss` is the certified loss of a regression, and `stake` a value of the betting bound's η.
+    """
+
+    frame: Frame
+    gaussian: Gaussian
+    df: float
+    unseen: Array
+    loss: CappedLoss | None
+    stake: float | None
+
+    def unseen_columns(self, theta: Array, frame: Frame) -> UnseenColumns:
+        shaped = frame.convert(theta, self.frame).reshape(len(theta), frame.n_outputs, -1)
+        columns = np.flatnonzero(self.unseen)
+        return UnseenColumns(columns, shaped[..., columns])
+
+    def log_density(self, theta: Array, frame: Frame) -> Array:
+        """Return the normalised log density of parameters given in `frame`, in that frame."""
+        unseen = np.tile(np.append(self.unseen, False)[: frame.width], frame.n_outputs)
+        # Unseen columns were all zeros in the fit, so their coordinates are independent of the
+        # rest, and leave the Gaussian by being set to its mean.
+        z = self.gaussian.whiten(
+            np.where(unseen, self.gaussian.mean, frame.convert(theta, self.frame))
+        )
+        log_det = self.gaussian.log_det - 0.5 * np.log(self.gaussian.variances[unseen]).sum()
+        n_seen, distance, df = np.count_nonzero(~unseen), np.sum(z * z, axis=1), self.df
+        if math.isinf(df):
+            shape = -0.5 * distance - 0.5 * n_seen * math.log(2 * math.pi)
+        else:
+            shape = -(df + n_seen) / 2 * np.log1p(distance / df) - n_seen / 2 * math.log(
+                df * math.pi
+            )
+            shape += gammaln((df + n_seen) / 2) - gammaln(df / 2)
+        if unseen.any():
+            shape += self.unseen_columns(theta, frame).log_density()
+        return shape - log_det + frame.log_jacobian(self.frame)
+
+
+def learn_anchor(rows: Rows, settings: AnchorSettings) -> Anchor:
+    """Learn the anchor and the certified loss from the anchor rows alone."""
+    model = settings.model
+    start = find_start(rows, model)
+    prior, share = start.prior(), len(rows) / settings.n_rows
+    if settings.spread is None:
+        gamma = (settings.gamma or start.auto_gamma / share) / settings.temperature
+    else:
+        gamma = start.auto_gamma / share
+    # The mean is that of a posterior as sharp as the real one, so that the prior pulls both alike.
+    # The covariance is the uncertainty that these rows leave.
+    wide = start.fit(prior, gamma * share)
+    gaussian = wide.at(start.fit(prior, gamma, wide).mean)
+    if settings.spread is not None:
+        gaussian = gaussian.widened(settings.spread)
+    elif isinstance(model.loss, ZeroOne):
+        gaussian = rescale_to_prior(gaussian, prior)
+
+    loss = None
+    if isinstance(model.loss, RegressionLoss):
+        loss = capped_loss(
+            model.loss, settings.clip, rows.y, start.loss.scale * start.frame.y_scale
+        )
+    # Without standardising, the prior is in the user's units and serves for an unseen column.
+    unseen = start.frame.constant & model.standardize
+    anchor = Anchor(start.frame, gaussian, _DEGREES_OF_FREEDOM, unseen, loss, None)
+    if settings.spread is None:
+        return anchor
+    stake = _likely_stake(start, gaussian.mean, loss, settings.n_rows - len(rows))
+    return replace(anchor, df=math.inf, stake=stake)
+
+
+def _likely_stake(start: Start, theta: Array, loss: CappedLoss | None, n_certified: int) -> float:
+    """Return the η that would be best if the certified rows were like the anchor's."""
+    rows = start.rows.take(start.rows.sample(4096))
+    design = make_design(rows, start.frame)
+    if loss is None:
+        losses = 1.0 * (margins(design.scores(theta), rows.y, soft=False) <= 0)
+    else:
+        losses = np.minimum(loss(design.residuals(theta) * start.frame.y_scale) / loss.cap, 1)
+    losses = np.append(losses, 1.0)  # training losses flatter, and may all be 0
+    values = [betting_bound(empirical=losses, kl=1, n=max(n_certified, 1), eta=e) for e in _STAKES]
+    return float(_STAKES[np.argmin(values)])

@@ -1,0 +1,65 @@
+"""The evidence of a sealed run over linear models."""
+
+import numpy as np
+
+from skpacbayes._certification.certified_loss import CappedLoss
+from skpacbayes._certification.evidence import LossSummary, summarise_losses
+from skpacbayes._target.design import make_design
+from skpacbayes._target.frame import TILE, Frame
+from skpacbayes._target.rows import Rows
+from skpacbayes._target.working_loss import soft_max, split_scores
+from skpacbayes._types import Array
+from skpacbayes.samplers._seal import SealedRun
+
+
+def complexities(run: SealedRun, log_anchor: Array) -> Array:
+    """Return c = -γR̂ + log π - log Ẑ - log π* at each draw, both densities being in one frame."""
+    return run.log_target - run.log_evidence - log_anchor
+
+
+def draw_columns(theta: Array, frame: Frame) -> Array:
+    """Arrange draws so that Z times them reshapes to scores (n_rows, n_outputs, n_draws)."""
+    shaped = theta.reshape(len(theta), frame.n_outputs, frame.width)
+    return np.ascontiguousarray(shaped.transpose(2, 1, 0)).reshape(frame.width, -1)
+
+
+def measure_draws(
+    theta: Array, frame: Frame, certified: Rows, loss: CappedLoss | None, *, soft: bool
+) -> tuple[LossSummary, float | None]:
+    """Return the draws' losses on every certified row and, if `soft`, the mean of 1 - p(y | x)."""
+    design, columns = make_design(certified, frame), draw_columns(theta, frame)
+    doubts = np.zeros(len(certified))
+
+    def errors(part: slice) -> Array:
+        y, scores = certified.y[part], design.dot(columns, part)
+        if frame.n_outputs == 1:
+            margins = np.multiply(scores, (2.0 * y - 1)[:, None], out=scores)
+            wrong = margins <= 0
+        else:
+            scores = scores.reshape(len(y), -1, len(theta))
+            own = split_scores(scores, y)
+            wrong = own <= scores.max(axis=1)
+            margins = own - soft_max(scores)[0] if soft else own
+        if soft:
+            with np.errstate(over="ignore"):
+                odds = np.exp(margins, out=margins)
+            odds += 1
+            doubts[part] = np.reciprocal(odds, out=odds).mean(axis=1)
+        return wrong
+
+    if loss is None:
+        losses_of = errors
+    else:
+        targets, cap = design.targets[:, None], loss.cap
+
+        def losses_of(part: slice) -> Array:
+            residuals = design.dot(columns, part)
+            np.subtract(targets[part], residuals, out=residuals)
+            residuals *= frame.y_scale
+            with np.errstate(over="ignore"):
+                return np.divide(loss(residuals), cap, out=residuals)
+
+    tile_rows = max(design.least_tile // 8, TILE // 2 // columns.shape[1], frame.width // 8)
+    weights = np.full(len(theta), 1 / len(theta))
+    summary = summarise_losses(losses_of, len(certified), weights, tile_rows)
+    return summary, float(doubts.sum() / max(len(doubts), 1)) if soft else None
