@@ -1,1 +1,31 @@
 """Robust Gibbs posteriors with PAC-Bayes certificates, as scikit-learn estimators."""
+
+from skpacbayes import bounds, exceptions, losses, priors, risks, samplers
+from skpacbayes._certification.certificate import Certificate
+from skpacbayes._estimators.public import (
+    GibbsClassifier,
+    GibbsRegressor,
+    MoMGibbsClassifier,
+    MoMGibbsRegressor,
+)
+from skpacbayes._version import __version__
+
+__all__ = [
+    "Certificate",
+    "GibbsClassifier",
+    "GibbsRegressor",
+    "MoMGibbsClassifier",
+    "MoMGibbsRegressor",
+    "__version__",
+    "bounds",
+    "exceptions",
+    "losses",
+    "priors",
+    "risks",
+    "samplers",
+]
+
+# Pickles name a class by its module, and only the public ones are sure to stay.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,1 @@
+"""The estimators: scikit-learn's contract around the fit."""

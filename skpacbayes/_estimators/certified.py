@@ -1,0 +1,167 @@
+"""What every estimator of this package shares: an all-or-nothing fit, storage and certificates."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, TypeVar
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._certification.certificate import Certificate
+from skpacbayes._certification.evidence import Evidence
+from skpacbayes._certification.issue import Disagreement, issue_certificate
+from skpacbayes._certification.options import Options
+from skpacbayes._storage import Stored
+
+_Self = TypeVar("_Self", bound="CertifiedEstimator")
+
+
+class CertifiedEstimator(Stored, BaseEstimator, ABC):
+    """Base class of the estimators."""
+
+    @abstractmethod
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """Set the fitted attributes."""
+
+    @abstractmethod
+    def _evidence(self) -> Evidence:
+        """Return the evidence of the fit, or raise if it can have no certificate."""
+
+    @abstractmethod
+    def _disagreement(self, X: Any) -> Disagreement:
+        """Measure the draws against `predict` on unlabelled rows."""
+
+    def fit(self: _Self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> _Self:
+        """Form the posterior, and gather the evidence for its certificates.
+
+        If the fit fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights shape the posterior, and count as repeats in ``gamma="auto"``. Certificates
+            stay about the unweighted risk, and a row of weight 0 is still certified.
+
+        Returns
+        -------
+        self
+        """
+        draft = copy.copy(self)
+        for name in [name for name in vars(draft) if name.endswith("_")]:
+            delattr(draft, name)
+        draft._fit(X, y, sample_weight)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def certificate(
+        self,
+        delta: float = 0.05,
+        *,
+        method: str = "betting",
+        target: str | None = None,
+        X_unlabeled: Any = None,
+        sigma: float | None = None,
+        second_moment: float | None = None,
+        kurtosis: float | None = None,
+        assumed_contamination: float | None = None,
+        n_bad: int | None = None,
+        n_candidates: int = 1,
+    ) -> Certificate:
+        """Return a bound on the true risk, with what it is about and what it assumes.
+
+        By default it bounds the mean true loss of the posterior's *draws*: their error rate, or
+        their loss capped at a residual of ``clip_``. That is not the loss of `predict`, and not an
+        uncapped mean squared error. Choose the options before looking at the results, or count
+        the ones you tried in `n_candidates`.
+
+        An estimator cannot see what was done before its `fit`. After a pipeline or a search, use
+        `skpacbayes.certify`.
+
+        Parameters
+        ----------
+        delta : float in (0, 1), default=0.05
+            The probability that the bound fails. Any value works without refitting.
+        method : str, default="betting"
+            On the capped loss: "betting", "kl", "mcallester" or "catoni". On the unclipped loss,
+            under an assumption of yours: "subgaussian" and "variance" (with `sigma`),
+            "soft_truncation" (`second_moment`), "kurtosis" (`kurtosis`) and "median_of_means"
+            (`sigma` or `kurtosis`). The voting estimators add "occam" and "tandem".
+        target : {"draws", "predict"}, default=None
+            None is "draws", except that "tandem" is always about `predict`. For a regressor,
+            "predict" needs `X_unlabeled` or a method on the unclipped loss.
+        X_unlabeled : array-like of shape (n_fresh, n_columns), default=None
+            Fresh rows that `fit` has not seen. They tighten ``target="predict"``.
+        sigma : float, default=None
+            The sub-Gaussian parameter of each draw's loss, or else a bound on its sd.
+        second_moment : float, default=None
+            A bound on the mean square of each draw's loss.
+        kurtosis : float, default=None
+            A bound on that mean square divided by the squared mean.
+        assumed_contamination : float in [0, 1), default=None
+            Bound the risk on clean data, if each row is an outlier with at most this probability.
+        n_bad : int, default=None
+            Bound the risk on clean data, if at most this many rows were replaced.
+        n_candidates : int, default=1
+            How many fits, fixed in advance, this one was chosen from.
+
+        Returns
+        -------
+        Certificate
+        """
+        check_is_fitted(self)
+        if target is None:
+            target = "predict" if method == "tandem" else "draws"
+        options = Options(
+            delta=delta,
+            method=method,
+            target=target,
+            sigma=sigma,
+            second_moment=second_moment,
+            kurtosis=kurtosis,
+            assumed_contamination=assumed_contamination,
+            n_bad=n_bad,
+            n_candidates=n_candidates,
+            has_unlabeled=X_unlabeled is not None,
+        )
+        evidence = self._evidence()
+        options.check(evidence)
+        disagreement = None if X_unlabeled is None else self._disagreement(X_unlabeled)
+        return issue_certificate(evidence, options, disagreement)
+
+    def bound(
+        self,
+        delta: float = 0.05,
+        *,
+        method: str = "betting",
+        target: str | None = None,
+        X_unlabeled: Any = None,
+        sigma: float | None = None,
+        second_moment: float | None = None,
+        kurtosis: float | None = None,
+        assumed_contamination: float | None = None,
+        n_bad: int | None = None,
+        n_candidates: int = 1,
+    ) -> float:
+        """Return ``certificate(delta, ...).value``; see `certificate` for the options.
+
+        By default, with probability ``1 - delta``, the draws' true error rate or capped loss is at
+        most this. It is not a bound on the loss of `predict`.
+
+        An estimator cannot see what was done before its `fit`. If an earlier step was fitted on
+        the same rows, or this fit won a search, use `skpacbayes.certify`.
+        """
+        return self.certificate(
+            delta,
+            method=method,
+            target=target,
+            X_unlabeled=X_unlabeled,
+            sigma=sigma,
+            second_moment=second_moment,
+            kurtosis=kurtosis,
+            assumed_contamination=assumed_contamination,
+            n_bad=n_bad,
+            n_candidates=n_candidates,
+        ).value

@@ -1,0 +1,91 @@
+"""What a linear classifier does with its draws."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_consistent_length
+
+from skpacbayes._certification.issue import Disagreement
+from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
+from skpacbayes._estimators.linear import LinearGibbs
+from skpacbayes._fitting.prediction import class_probabilities
+from skpacbayes._target.working_loss import margins
+from skpacbayes._types import Array
+
+
+class LinearClassifier(ClassifierMixin, LinearGibbs):
+    """Base class of the linear classifiers."""
+
+    class_weight: Any
+
+    def _learn_targets(self, y: Any) -> tuple[Array, Array | str | None]:
+        y = labels(self, y)
+        self.classes_, _ = encode_labels(y)
+        return y, class_weight_table(self.class_weight, self.classes_)
+
+    def _encode(self, y: Any) -> Array:
+        return known_labels(self.classes_, labels(self, y))
+
+    @property
+    def _is_soft(self) -> bool:
+        return getattr(self._fit_.definition.loss, "probabilistic", False)
+
+    def _probabilities(self, scores: Array) -> Array:
+        return class_probabilities(scores, soft=self._is_soft)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the draws' mean probabilities, of shape (n_rows, n_classes).
+
+        For the hinge and 0-1 losses they are the shares of the draws' vote.
+        """
+        return self._reduce(self._matrix(X), lambda s: self._probabilities(s).mean(axis=2))
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each row, of shape (n_rows,)."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the log of `predict_proba`; for two classes, the log odds of the second."""
+        return log_scores(self.predict_proba(X))
+
+    def predict_draws(self, X: Any) -> Array:
+        """Return each draw's probabilities or vote, of shape (n_draws, n_rows, n_classes)."""
+        return np.moveaxis(self._reduce(self._matrix(X), self._probabilities), 2, 0)
+
+    def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
+        """Return how strongly the posterior mean prefers another class to each row's label.
+
+        Higher is more suspect, and a positive score means that another class fits better. For the
+        log loss it is a log odds as if the classes were equally common, so that being rare does
+        not make a row suspect.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        X, y = self._matrix(X), self._encode(y)
+        check_consistent_length(X, y)
+        scores = self._reduce(X, lambda tile: tile[..., 0], at_mean=True)
+        if self._is_soft:
+            assert self._fit_.class_shares is not None
+            log_shares = np.log(self._fit_.class_shares.clip(1e-12))
+            scores -= log_shares if len(log_shares) > 2 else np.diff(log_shares)
+        return -margins(scores, y, soft=self._is_soft)
+
+    def _disagreement(self, X: Any) -> Disagreement:
+        def shares(scores: Array) -> Array:
+            votes = class_probabilities(scores, soft=False).mean(axis=2)
+            winners = self._probabilities(scores).mean(axis=2).argmax(axis=1)
+            return 1 - votes[np.arange(len(votes)), winners]
+
+        X = self._matrix(X)
+        return Disagreement(float(self._reduce(X, shares).mean()), X.shape[0])
+
+
+def log_scores(probabilities: Array) -> Array:
+    """Return finite scores that rank as the probabilities do, in scikit-learn's shapes."""
+    logs = np.log(probabilities.clip(np.finfo(float).tiny))
+    return logs if logs.shape[1] > 2 else logs[:, 1] - logs[:, 0]

@@ -1,0 +1,128 @@
+"""Data as users hold it, turned into checked arrays. The caller's objects are never changed."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, validate_data
+
+from skpacbayes._checks import check_number
+from skpacbayes._types import Array, Matrix
+
+LARGEST = 1e100  # so that squares, and γ, stay within float64
+
+
+def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
+    """Record the number and the names of the columns, or compare them with those of the fit."""
+    fitted = [] if reset else list(getattr(estimator, "feature_names_in_", []))
+    given = list(getattr(X, "columns", []))
+    if fitted and given != fitted and len(given) == len(fitted) and set(given) == set(fitted):
+        moved = [(new, old) for new, old in zip(given, fitted, strict=True) if new != old]
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            "Feature names must be in the same order as they were in fit.\n"
+            + "\n".join(f"- {new!r} stands where {old!r} did" for new, old in moved[:10])
+        )
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def numeric_matrix(estimator: BaseEstimator, X: Any, name: str = "X") -> Matrix:
+    """Return X as a float array or a CSR array, without a copy if it is one already."""
+    X = check_array(
+        X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name, estimator=estimator
+    )
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    _check_range(name, X.data if sparse.issparse(X) else X)
+    return X
+
+
+def responses(estimator: BaseEstimator, y: Any) -> Array:
+    """Return y as a float64 vector."""
+    checked = check_array(_given(estimator, y), ensure_2d=False, dtype=np.float64, input_name="y")
+    checked = column_or_1d(checked, warn=True)
+    _check_range("y", checked)
+    if 0 < np.ptp(checked) < 1 / LARGEST:
+        raise ValueError(f"y varies by less than {1 / LARGEST:g}, which is too little. Rescale it.")
+    return checked
+
+
+def labels(estimator: BaseEstimator, y: Any) -> Array:
+    """Return y as a vector of class labels."""
+    checked = column_or_1d(np.asarray(_given(estimator, y)), warn=True)
+    try:
+        assert_all_finite(checked, input_name="y")
+        check_classification_targets(checked)
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
+    return checked
+
+
+def encode_labels(y: Array) -> tuple[Array, Array]:
+    """Return the sorted classes, and each row's position among them."""
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"A classifier needs at least two classes, and y holds {len(classes)} class: "
+            f"{classes.tolist()}."
+        )
+    return classes, codes
+
+
+def known_labels(classes: Array, y: Array) -> Array:
+    """Return each label's position among the classes of the fit."""
+    positions = {label: code for code, label in enumerate(classes.tolist())}
+    present, inverse = np.unique(y, return_inverse=True)
+    if unknown := [label for label in present.tolist() if label not in positions]:
+        raise ValueError(f"y holds labels that fit did not see: {unknown[:10]}.")
+    return np.array([positions[label] for label in present.tolist()])[inverse]
+
+
+def sample_weights(sample_weight: Any, y: Array) -> Array:
+    """Return one non-negative weight for each row."""
+    if sample_weight is None or np.isscalar(sample_weight):
+        sample_weight = np.full(len(y), 1.0 if sample_weight is None else sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != y.shape:
+        raise ValueError(f"sample_weight has shape {weights.shape}, and y has {len(y)} rows.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight must not be negative; it holds {weights.min():g}.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so no row is left to fit.")
+    return weights
+
+
+def class_weight_table(class_weight: Any, classes: Array) -> Array | str | None:
+    """Return a weight for each class, or None, or "balanced"."""
+    if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
+        return class_weight
+    if not isinstance(class_weight, dict):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    names = classes.tolist()
+    # As in scikit-learn, a class that a fold lacks may be named, if all the others are too.
+    if (unknown := set(class_weight) - set(names)) and not set(names) <= set(class_weight):
+        raise ValueError(f"class_weight names {sorted(unknown, key=str)}, which are not in y.")
+    weights = [class_weight.get(name, 1.0) for name in names]
+    return np.array([check_number("class_weight", w, ends="[)") for w in weights])
+
+
+def _given(estimator: BaseEstimator, y: Any) -> Any:
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    return y
+
+
+def _check_range(name: str, values: Array) -> None:
+    if values.size and max(-float(values.min()), float(values.max())) > LARGEST:
+        raise ValueError(
+            f"{name} holds a value beyond ±{LARGEST:g}. Rescale it, or drop that row if the value "
+            "stands for a missing one."
+        )

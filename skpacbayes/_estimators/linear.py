@@ -1,0 +1,229 @@
+"""What the four linear estimators share."""
+
+import copy
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, indexable
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._certification.evidence import Evidence
+from skpacbayes._certification.split import split_rows
+from skpacbayes._checks import check_number
+from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.features import fit_features
+from skpacbayes._estimators.inputs import check_columns, numeric_matrix, sample_weights
+from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
+from skpacbayes._fitting.fit import Fit, fit_posterior
+from skpacbayes._fitting.prediction import reduce_scores
+from skpacbayes._fitting.settings import check_size
+from skpacbayes._target.rows import Rows
+from skpacbayes._threads import worker_threads
+from skpacbayes._types import Array, Matrix
+from skpacbayes.risks import MedianOfMeans, Risk
+
+
+class LinearGibbs(CertifiedEstimator):
+    """A Gibbs posterior over linear models."""
+
+    features: Any
+    n_jobs: int | None
+    random_state: Any
+    _fit_: Fit
+
+    @abstractmethod
+    def _risk(self) -> Any:
+        """Return the checked risk estimator."""
+
+    @abstractmethod
+    def _learn_targets(self, y: Any) -> tuple[Array, Array | str | None]:
+        """Check y, record any classes, and return it with the class weights."""
+
+    @abstractmethod
+    def _encode(self, y: Any) -> Array:
+        """Return y as responses or class codes."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.features is not None
+        return tags
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        y, class_weight = self._learn_targets(y)
+        settings = check_settings(self, self._risk(), class_weight)
+        fraction, model = check_anchor_fraction(self), settings.model
+        weights = sample_weights(sample_weight, y)
+        given, X = X, numeric_matrix(self, X) if self.features is None else indexable(X)[0]
+        check_columns(self, given, reset=True)
+        check_consistent_length(X, y)
+        seed = check_random_state(self.random_state).randint(2**31, size=4)
+        split_rng, features_rng, sampler_rng = np.random.default_rng(seed).spawn(3)
+        anchor_rows, certified_rows = split_rows(len(y), fraction, split_rng)
+
+        self.features_ = None
+        if self.features is not None:
+            self.features_, X = fit_features(self.features, X, y, anchor_rows, features_rng)
+            X = numeric_matrix(self, X, "the output of features")
+            check_consistent_length(X, y)
+        rows = Rows.of(X, self._encode(y), weights, len(getattr(self, "classes_", ())))
+        check_size(len(rows), rows.n_columns, rows.n_outputs, model.fit_intercept)
+        _check_risk_suits(model.risk, rows, class_weight)
+        with worker_threads(check_jobs(self.n_jobs)):
+            self.posterior_, self._fit_ = fit_posterior(
+                rows, anchor_rows, certified_rows, settings, sampler_rng
+            )
+        self._publish(model.risk)
+
+    def _publish(self, risk: Any) -> None:
+        fit = self._fit_
+        self.coef_ = self.posterior_.coef.mean(axis=0)
+        self.intercept_ = self.posterior_.intercept.mean(axis=0)
+        self.gamma_, self.screened_ = fit.definition.gamma, fit.screened
+        if fit.evidence is not None and fit.evidence.loss is not None:
+            self.clip_ = fit.evidence.loss.clip
+        if fit.outlier_share is not None:
+            self.contamination_ = fit.outlier_share
+        if isinstance(risk, MedianOfMeans):
+            counts = [tuned.n_blocks for tuned in fit.definition.risks]
+            self.n_blocks_ = max(count for count in counts if count != "auto")
+            if risk.contamination != "auto":
+                self.contamination_ = float(risk.contamination)
+
+    def _matrix(self, X: Any) -> Matrix:
+        """Return new rows in the space in which the model is linear."""
+        check_is_fitted(self)
+        if self.features_ is not None:
+            check_columns(self, X, reset=False)
+            return numeric_matrix(self, self.features_.transform(X), "the output of features")
+        # A table's names explain more than its values do; a bare vector has no columns to count.
+        has_names = hasattr(X, "columns")
+        if has_names:
+            check_columns(self, X, reset=False)
+        matrix = numeric_matrix(self, X)
+        if not has_names:
+            check_columns(self, matrix, reset=False)
+        return matrix
+
+    def _reduce(self, X: Matrix, reduce: Any, *, at_mean: bool = False) -> Array:
+        """Apply `reduce` to tiles of standardised scores, (n_rows, n_outputs, n_draws)."""
+        theta = self.posterior_._theta
+        theta = theta.mean(axis=0, keepdims=True) if at_mean else theta
+        with worker_threads(self.n_jobs):
+            return reduce_scores(X, theta, self.posterior_._frame, reduce)
+
+    def _evidence(self) -> Evidence:
+        if self._fit_.evidence is None:
+            raise ValueError(self._fit_.refusal)
+        return self._fit_.evidence
+
+    def _before_scaling(self, slopes: Array) -> "LinearGibbs":
+        """Return a copy certified as if X's columns had not been multiplied by `slopes`.
+
+        The anchor standardises, so a scaler cancels, but for columns that are constant on the
+        anchor rows. Their density is in the units given to `fit`, which the scaler learned from
+        every row, so it is taken again in the original units.
+        """
+        evidence, unseen = self._evidence(), self._fit_.unseen
+        assert unseen is not None
+        change = unseen.log_density() - unseen.log_density(np.abs(slopes[unseen.columns]))
+        evidence = replace(evidence, complexities=evidence.complexities + change)
+        twin = copy.copy(self)
+        twin._fit_ = replace(self._fit_, evidence=evidence)
+        return twin
+
+    def coef_interval(self, level: float = 0.9) -> Array:
+        """Return central credible intervals for the coefficients.
+
+        Their width depends on γ. Use ``gamma="calibrated"`` if they are to cover at `level`.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.9
+
+        Returns
+        -------
+        ndarray of shape (*coef_.shape, 2)
+        """
+        check_is_fitted(self)
+        return np.moveaxis(np.quantile(self.posterior_.coef, tails(level), axis=0), 0, -1)
+
+    def log_posterior(
+        self,
+        coef: ArrayLike,
+        intercept: ArrayLike,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> Any:
+        """Return -γR̂ + log π, for those who bring their own sampler or check this one.
+
+        π is a normalised density in your units, so the exponential integrates to the evidence.
+
+        Parameters
+        ----------
+        coef, intercept : array-like
+            In the shapes of ``coef_`` and ``intercept_``, or with a leading axis of draws.
+        X, y, sample_weight
+            The training data, in the order given to `fit`. The estimator keeps none of it.
+
+        Returns
+        -------
+        float, or ndarray of shape (n_draws,)
+        """
+        X, y, definition = self._matrix(X), self._encode(y), self._fit_.definition
+        check_consistent_length(X, y)
+        if len(y) != len(definition.in_risk):
+            raise ValueError(
+                f"log_posterior needs the {len(definition.in_risk)} training rows; got {len(y)}."
+            )
+        if definition.has_sample_weight and sample_weight is None:
+            raise ValueError("log_posterior needs the sample_weight that was given to fit.")
+        rows = Rows.of(X, y, sample_weights(sample_weight, y), len(getattr(self, "classes_", ())))
+        raw, is_single = self._stack_parameters(coef, intercept)
+        with worker_threads(self.n_jobs):
+            values = definition.log_posterior(raw, rows, self.posterior_._theta.mean(axis=0))
+        return float(values[0]) if is_single else values
+
+    def _stack_parameters(self, coef: ArrayLike, intercept: ArrayLike) -> tuple[Array, bool]:
+        frame, shape = self.posterior_._frame, self.coef_.shape
+        slopes = check_array(coef, ensure_2d=False, allow_nd=True, dtype=float, input_name="coef")
+        n_sets = slopes.size // self.coef_.size
+        offsets = check_array(np.ravel(intercept), ensure_2d=False, input_name="intercept")
+        if (
+            slopes.shape[-1] != shape[-1]
+            or slopes.size != n_sets * self.coef_.size
+            or offsets.size not in (1, frame.n_outputs, n_sets * frame.n_outputs)
+        ):
+            raise ValueError(
+                f"coef and intercept must have shapes {shape} and {np.shape(self.intercept_)}, "
+                f"with or without a leading axis; got {slopes.shape} and {np.shape(intercept)}."
+            )
+        offsets = np.resize(offsets, (n_sets, frame.n_outputs, 1))
+        stacked = np.concatenate([slopes.reshape(n_sets, frame.n_outputs, -1), offsets], axis=2)
+        is_single = n_sets == 1 and slopes.ndim <= len(shape)
+        return stacked[..., : frame.width].reshape(n_sets, -1), is_single
+
+
+def tails(level: float) -> Array:
+    """Return the two quantile levels of a central interval."""
+    return 0.5 + np.array([-0.5, 0.5]) * check_number("level", level, 0, 1)
+
+
+def _check_risk_suits(risk: Any, rows: Rows, class_weight: Array | str | None) -> None:
+    if isinstance(class_weight, np.ndarray) and not (rows.weights @ class_weight[rows.y]) > 0:
+        raise ValueError("class_weight and sample_weight together give every row a weight of zero.")
+    if not isinstance(risk, Risk) and (class_weight is not None or np.ptp(rows.weights) > 0):
+        raise ValueError(
+            f"The risk function {getattr(risk, '__name__', risk)} cannot take sample_weight or "
+            "class_weight. Subclass skpacbayes.risks.Risk, whose __call__ receives weights."
+        )
+    if (
+        isinstance(risk, MedianOfMeans)
+        and risk.n_blocks != "auto"
+        and int(risk.n_blocks) > len(rows)
+    ):
+        raise ValueError(f"n_blocks={risk.n_blocks} is more than the {len(rows)} rows given.")

@@ -1,0 +1,51 @@
+"""The warnings that a fit can end with."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from skpacbayes._fitting.problem import Problem
+from skpacbayes._target.batched_risk import class_members
+from skpacbayes.exceptions import ContaminationWarning
+from skpacbayes.risks import Risk
+from skpacbayes.samplers._seal import SealedRun
+
+_LEAST_ESS = 20  # or a quarter of the draws, if that is fewer
+_LEAST_WEIGHT_ESS = 4  # particles that carry a reweighting
+
+
+def warn_if_degenerate(run: SealedRun) -> None:
+    n_draws, ess = len(run.theta), run.ess
+    carried = float(run.weight_ess.min()) * n_draws
+    if ess >= min(_LEAST_ESS, n_draws / 4) and carried >= min(_LEAST_WEIGHT_ESS, n_draws / 8):
+        return
+    warnings.warn(
+        f"The posterior's cloud is degenerate: its {n_draws} draws are worth about {ess:.0f} "
+        f"independent ones, and one reweighting rested on {carried:.1f} of them. The certificate "
+        "is still valid, but it is looser than it need be, and intervals are unreliable. Pass "
+        "sampler=TemperedSMC(effort=5) (from skpacbayes.samplers) or more n_draws, or soften the "
+        "posterior with a higher temperature or a lower gamma.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
+
+
+def warn_if_overwhelmed(problem: Problem) -> None:
+    start = problem.start
+    if not start.model.is_robust or not isinstance(start.model.risk, Risk):
+        return
+    rows, outliers = start.rows.take(start.in_risk), start.outliers[start.in_risk]
+    for risk, members in zip(problem.risks, class_members(rows), strict=True):
+        found = np.count_nonzero(outliers[members])
+        if found and found > (tolerated := risk.tolerance(len(members))):
+            where = "rows of one class" if rows.n_classes else "rows"
+            warnings.warn(
+                f"The robust start found {found} outliers among {len(members)} {where}, and "
+                f"{risk!r} is sure to withstand only {tolerated}. Leave n_blocks, contamination "
+                "and trim at 'auto', or raise them. Where outliers are half of the rows, only "
+                "risk='trimmed_mean' withstands them.",
+                ContaminationWarning,
+                stacklevel=2,
+            )
+            return

@@ -1,0 +1,103 @@
+"""Choices of γ that need trial runs. They are part of exploring: the sealed run comes after."""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import ndtr, ndtri
+
+from skpacbayes._certification.issue import issue_certificate
+from skpacbayes._certification.options import Options
+from skpacbayes._fitting.problem import Problem
+from skpacbayes._target.gaussian import Gaussian
+from skpacbayes._types import Array
+from skpacbayes.losses import ZeroOne
+from skpacbayes.samplers import TemperedSMC
+from skpacbayes.samplers._seal import SealedRun, seal
+
+_TRIAL_DRAWS = 256
+_BOUND_RANGE = (math.log(1e-3), math.log(10))  # around the Bayes-like value
+_BOUND_TRIALS = 7
+_CALIBRATION_STEPS = 3
+_LEVEL = 0.9
+
+
+def _trial(problem: Problem, gamma: float, seed: int, effort: float) -> SealedRun:
+    rng, target = np.random.default_rng(seed), problem.target(gamma)
+    return seal(TemperedSMC(effort=effort)._explore(target, _TRIAL_DRAWS, rng).plan, target, rng)
+
+
+def gamma_for_bound(problem: Problem, rng: np.random.Generator) -> float:
+    """Return the γ whose trial run has the smallest default certificate."""
+    if problem.refusal is not None:
+        raise ValueError(f"gamma='bound' needs a certificate. {problem.refusal}")
+    auto, seed = problem.start.auto_gamma, int(rng.integers(2**63))
+
+    def bound(log_factor: float) -> float:
+        run = _trial(problem, auto * math.exp(log_factor), seed, effort=0.15)
+        return issue_certificate(problem.evidence(run), Options()).value
+
+    options = {"maxiter": _BOUND_TRIALS, "xatol": 0.2}
+    best = minimize_scalar(bound, bounds=_BOUND_RANGE, method="bounded", options=options)
+    return auto * math.exp(best.x)
+
+
+def calibrated_gamma(problem: Problem, rng: np.random.Generator) -> float:
+    """Return the γ at which 90% intervals cover 90% of the time, on average over coefficients.
+
+    The sampling variance is the sandwich estimate for the start's smooth fit. A robust risk adds
+    the square of its posterior's shift from that fit, which is noise of its own making.
+    """
+    start = problem.start
+    if isinstance(start.model.loss, ZeroOne):
+        raise ValueError(
+            "gamma='calibrated' cannot be used with the zero_one loss, which leaves the size of "
+            "the coefficients undetermined."
+        )
+    frame, gamma = start.frame, start.auto_gamma
+    informed = np.tile(np.append(~frame.constant, False)[: frame.width], frame.n_outputs)
+    if not informed.any():
+        return gamma
+    fit = problem.gaussian(gamma)
+    sandwich = _sandwich_variances(problem, fit, gamma)
+    for step in range(_CALIBRATION_STEPS):
+        fit = problem.gaussian(gamma)
+        claimed, actual = fit.variances, sandwich
+        if start.model.is_robust:
+            theta = _trial(problem, gamma, int(rng.integers(2**63)), effort=0.5).theta
+            extra = np.mean(np.square(theta.mean(axis=0) - fit.mean)[informed] / claimed[informed])
+            claimed, actual = theta.var(axis=0), sandwich + extra * claimed
+        ratios = np.sqrt((claimed[informed] + 1e-300) / (actual[informed] + 1e-300))
+        # The first step goes all the way; later ones average out the trial runs' noise.
+        gamma /= _widening(ratios) ** (2 if step < 2 else 1)
+    return gamma
+
+
+def _widening(ratios: Array) -> float:
+    """Return the factor on intervals, now `ratios` of the right width, that gives the coverage."""
+    reach = ndtri((1 + _LEVEL) / 2)
+
+    def excess(log_factor: float) -> float:
+        return float(np.mean(2 * ndtr(reach * ratios * math.exp(log_factor)) - 1)) - _LEVEL
+
+    limit = math.log(10)
+    if excess(-limit) * excess(limit) > 0:
+        return math.exp(-math.copysign(limit, excess(0)))
+    return math.exp(brentq(excess, -limit, limit, xtol=1e-3))
+
+
+def _sandwich_variances(problem: Problem, fit: Gaussian, gamma: float) -> Array:
+    """Return the summed squares of each row's pull on the fit."""
+    surrogate = problem.start.surrogate
+    design = surrogate.design
+    slopes = gamma * surrogate.loss.unit * surrogate.expand(fit.mean)[1]
+    if not design.rows.n_classes:
+        # A residual is smaller than its error by the row's leverage.
+        variances = fit.score_variances(design)
+        leverage = variances * (problem.start.n_fitted / variances.sum())
+        slopes = slopes / (1 - leverage.clip(max=0.9))[:, None]
+    total = np.zeros(len(fit.mean))
+    for part in design.parts(len(fit.mean)):
+        gradients = slopes[part, :, None] * design.dense(part)[:, None, :]
+        total += np.square(fit.solve(gradients.reshape(len(gradients), -1))).sum(axis=0)
+    return total

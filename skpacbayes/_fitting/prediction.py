@@ -1,0 +1,36 @@
+"""Predictions of the draws, a tile of rows at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skpacbayes._certification.linear_evidence import draw_columns
+from skpacbayes._target.design import make_design
+from skpacbayes._target.frame import Frame
+from skpacbayes._target.rows import Rows
+from skpacbayes._target.working_loss import soft_max
+from skpacbayes._threads import slices, thread_map
+from skpacbayes._types import Array, Matrix
+
+_TILE = 2**18
+
+
+def reduce_scores(X: Matrix, theta: Array, frame: Frame, reduce: Callable[[Array], Array]) -> Array:
+    """Apply `reduce` to standardised scores, (n_rows, n_outputs, n_draws), and join its rows."""
+    design = make_design(Rows.of(X, np.zeros(X.shape[0])), frame)
+    columns = draw_columns(theta, frame)
+
+    def evaluate(part: slice) -> Array:
+        return reduce(design.dot(columns, part).reshape(-1, frame.n_outputs, len(theta)))
+
+    parts = slices(len(design), _TILE // max(columns.shape[1], min(frame.width, 2048)))
+    return np.concatenate(list(thread_map(evaluate, parts)))
+
+
+def class_probabilities(scores: Array, *, soft: bool) -> Array:
+    """Return each draw's probabilities or its one-hot vote, (n_rows, n_classes, n_draws)."""
+    if scores.shape[1] == 1:
+        scores = np.concatenate([np.zeros_like(scores), scores], axis=1)
+    if soft:
+        return soft_max(scores)[1]
+    return 1.0 * (scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])[:, None])

@@ -1,0 +1,48 @@
+"""An estimator's parameters, checked, and the limits on a problem's size."""
+
+from dataclasses import dataclass
+
+from skpacbayes._target.rows import Rows
+from skpacbayes._target.start import Model
+from skpacbayes.losses import ZeroOne
+from skpacbayes.samplers._smc import Explorer
+
+MOST_PARAMETERS = 20_000
+MOST_DIRECTIONS = 3_000  # the proposal is dense in every direction that the rows can inform
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`clip` and `n_draws` are None for "auto"."""
+
+    model: Model
+    anchor_is_prior: bool
+    gamma: float | str
+    temperature: float
+    explorer: Explorer
+    n_draws: int | None
+    clip: float | None
+    verbose: bool
+
+
+def check_size(n_rows: int, n_columns: int, n_outputs: int, fit_intercept: bool) -> None:
+    """Refuse a model that would not fit in ordinary time or memory."""
+    width = n_columns + fit_intercept
+    if width * n_outputs > MOST_PARAMETERS or min(width, n_rows) * n_outputs > MOST_DIRECTIONS:
+        raise ValueError(
+            f"This model has {width * n_outputs:,} parameters ({n_columns:,} columns, "
+            f"{n_outputs} output(s)). The limit is {MOST_DIRECTIONS:,}, or {MOST_PARAMETERS:,} "
+            f"when rows times outputs is at most {MOST_DIRECTIONS:,}. Reduce the columns, for "
+            "example with features=TruncatedSVD(n_components=300)."
+        )
+
+
+def count_draws(settings: Settings, rows: Rows) -> int:
+    """Return many draws where one rung is likely to do, and fewer where each needs many moves."""
+    if settings.n_draws is not None:
+        return settings.n_draws
+    model, n_scores = settings.model, len(rows) * rows.n_outputs
+    is_easy = not (model.is_robust or isinstance(model.loss, ZeroOne))
+    if is_easy and rows.n_columns * rows.n_outputs <= min(128, len(rows)):
+        return next((n for n in (2048, 1024, 512) if n * n_scores <= 1e8), 256)
+    return 512 if n_scores <= 5_000 else 256
