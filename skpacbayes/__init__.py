@@ -1,6 +1,6 @@
 """Robust Gibbs posteriors with PAC-Bayes certificates, as scikit-learn estimators."""
 
-from skpacbayes import bounds, exceptions, losses, priors, risks, samplers
+from skpacbayes import bounds, datasets, exceptions, losses, priors, risks, samplers
 from skpacbayes._certification.certificate import Certificate
 from skpacbayes._estimators.public import (
     GibbsClassifier,
@@ -18,6 +18,7 @@ __all__ = [
     "MoMGibbsRegressor",
     "__version__",
     "bounds",
+    "datasets",
     "exceptions",
     "losses",
     "priors",
