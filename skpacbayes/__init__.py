@@ -8,12 +8,16 @@ from skpacbayes._estimators.public import (
     MoMGibbsClassifier,
     MoMGibbsRegressor,
 )
+from skpacbayes._estimators.voting_classifier import GibbsVotingClassifier
+from skpacbayes._estimators.voting_regressor import GibbsVotingRegressor
 from skpacbayes._version import __version__
 
 __all__ = [
     "Certificate",
     "GibbsClassifier",
     "GibbsRegressor",
+    "GibbsVotingClassifier",
+    "GibbsVotingRegressor",
     "MoMGibbsClassifier",
     "MoMGibbsRegressor",
     "__version__",

@@ -1,0 +1,120 @@
+"""The members of a vote. Every function here that fits one is handed the anchor rows alone."""
+
+from dataclasses import dataclass
+from itertools import cycle, islice, product
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import is_classifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import RobustScaler, StandardScaler
+from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils.validation import has_fit_parameter
+
+from skpacbayes._checks import check_count
+from skpacbayes._types import Array
+
+# The default members differ in smoothness, and the posterior finds the one that suits the data.
+_LEAF_SIZES = (1, 4, 16)
+_COLUMN_SHARES = ("sqrt", 0.5)
+# A leaf of rows with next to no weight would outvote the weights.
+_LEAST_LEAF_WEIGHT = 1e-6
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows that members may see. The weights are positive."""
+
+    X: Any
+    y: Array
+    weights: Array
+
+    def take(self, rows: Array) -> "Training":
+        """Return a copy of some rows, which a member is free to overwrite."""
+        return Training(_safe_indexing(self.X, rows), self.y[rows], self.weights[rows])
+
+    def copy(self) -> "Training":
+        return self.take(np.arange(len(self.y)))
+
+
+def given_members(estimators: Any) -> list[Any]:
+    """Return the models of a list, whether or not they come with names."""
+    if not isinstance(estimators, list | tuple) or not estimators:
+        raise ValueError(
+            "estimators must be None, or a non-empty list of scikit-learn models or of "
+            f"(name, model) pairs; got {estimators!r}."
+        )
+    members = [
+        entry[1] if isinstance(entry, tuple | list) and len(entry) == 2 else entry
+        for entry in estimators
+    ]
+    for member in members:
+        if isinstance(member, type) or not all(
+            hasattr(member, method) for method in ("fit", "predict", "get_params")
+        ):
+            raise ValueError(
+                f"estimators must hold scikit-learn models with fit and predict; got {member!r}."
+            )
+    return members
+
+
+def default_members(estimator: Any, X: Any) -> list[Any]:
+    """Return unfitted forests. Of X, only whether it is sparse matters."""
+    n_members = check_count("n_estimators", estimator.n_estimators)
+    depth = None if estimator.max_depth is None else check_count("max_depth", estimator.max_depth)
+    members = []
+    for leaf, share in islice(cycle(product(_LEAF_SIZES, _COLUMN_SHARES)), n_members):
+        model = (RandomForestClassifier if is_classifier(estimator) else RandomForestRegressor)(
+            n_estimators=check_count("n_trees", estimator.n_trees),
+            max_depth=depth,
+            min_samples_leaf=leaf,
+            min_weight_fraction_leaf=_LEAST_LEAF_WEIGHT,
+            max_features=share,
+        )
+        # Trees hold X in float32 and have absolute tolerances, so extreme units would blind them.
+        if not is_classifier(estimator):
+            model = TransformedTargetRegressor(
+                model, transformer=StandardScaler(), check_inverse=False
+            )
+        scaler = "passthrough" if sparse.issparse(X) else RobustScaler()
+        members.append(Pipeline([("scaler", scaler), ("forest", model)]))
+    return members
+
+
+def fit_default(member: Any, training: Training) -> Any:
+    weights = {"forest__sample_weight": training.weights} if np.ptp(training.weights) else {}
+    with config_context(enable_metadata_routing=False):
+        return member.fit(training.X, training.y, **weights)
+
+
+def fit_given(member: Any, training: Training) -> Any:
+    own = training.copy()
+    takes_weights = np.ptp(own.weights) and has_fit_parameter(member, "sample_weight")
+    try:
+        member.fit(own.X, own.y, **({"sample_weight": own.weights} if takes_weights else {}))
+    except ValueError as error:
+        raise ValueError(
+            f"{member!r} could not be fitted on the {len(own.y)} anchor rows: {error}"
+        ) from error
+    return member
+
+
+def check_prior(prior_masses: Any, n_members: int) -> Array:
+    """Return positive masses that add up to 1."""
+    if prior_masses is None:
+        return np.full(n_members, 1 / n_members)
+    refusal = ValueError(
+        f"prior_masses must hold a positive number for each of the {n_members} members; got "
+        f"{prior_masses!r}."
+    )
+    if np.shape(prior_masses) != (n_members,):
+        raise refusal
+    masses = check_array(prior_masses, ensure_2d=False, dtype=float, input_name="prior_masses")
+    if not masses.min() > 1e-250 * max(masses.max(), 0):
+        raise refusal
+    masses = masses / masses.max()
+    return masses / masses.sum()

@@ -1,0 +1,128 @@
+"""A weighted mean of regressors."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from skpacbayes._certification.certified_loss import CappedLoss, capped_loss
+from skpacbayes._certification.issue import Disagreement
+from skpacbayes._checks import check_number, check_plugin
+from skpacbayes._estimators.inputs import responses
+from skpacbayes._estimators.voting_base import GibbsVoting
+from skpacbayes._estimators.voting_docs import documented
+from skpacbayes._fitting.finite_losses import Responses
+from skpacbayes._types import Array
+from skpacbayes.losses import _REGRESSION_LOSSES, RegressionLoss
+
+
+@documented
+class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
+    """A mean of any regressors, with exact Gibbs weights and a PAC-Bayes certificate.
+
+    Member j has a weight proportional to ``prior_masses[j] * exp(-gamma * risk[j])``. `bound` is
+    about the capped loss of one member drawn by these weights. `loss` weighs the members, and
+    does not change what they are fitted to.
+
+    Parameters
+    ----------
+    {members}
+    {regression_loss}
+    {clip}
+    {shared}
+
+    Attributes
+    ----------
+    clip_ : float
+        The residual at which the certified loss is capped.
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from sklearn.linear_model import RidgeCV
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> vote = GibbsVotingRegressor([RidgeCV(), DummyRegressor()], random_state=0).fit(X, y)
+    >>> vote.weights_.round(2)
+    array([1., 0.])
+    >>> vote.bound(0.05) < vote.clip_**2
+    True
+    """
+
+    _outcomes = Responses
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        n_estimators: int = 6,
+        n_trees: int = 50,
+        max_depth: int | None = None,
+        rule: str = "gibbs",
+        risk: Any = "mean",
+        loss: RegressionLoss | str = "squared_error",
+        clip: float | str = "auto",
+        gamma: float | str = "auto",
+        temperature: float = 1.0,
+        prior_masses: ArrayLike | None = None,
+        anchor_fraction: float | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.n_estimators = n_estimators
+        self.n_trees = n_trees
+        self.max_depth = max_depth
+        self.rule = rule
+        self.risk = risk
+        self.loss = loss
+        self.clip = clip
+        self.gamma = gamma
+        self.temperature = temperature
+        self.prior_masses = prior_masses
+        self.anchor_fraction = anchor_fraction
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _learn_targets(self, y: Any) -> Array:
+        return responses(self, y)
+
+    def _encode(self, values: Any) -> Array:
+        return responses(self, values)
+
+    def _row_weights(self, y: Array, sample_weight: Array) -> Array:
+        return sample_weight
+
+    def _learn_loss(self, anchor_y: Array) -> CappedLoss:
+        plugin = check_plugin("loss", self.loss, RegressionLoss, _REGRESSION_LOSSES)
+        clip = check_number("clip", self.clip, words=("auto",))
+        if clip == "auto" and not len(anchor_y):
+            raise ValueError("anchor_fraction=0 leaves no rows to learn clip from. Give a number.")
+        loss = capped_loss(plugin, None if clip == "auto" else clip, anchor_y)
+        self.clip_ = loss.clip
+        return loss
+
+    def predict(self, X: Any) -> Array:
+        """Return the weighted mean of the members' predictions, of shape (n_rows,)."""
+        mean: Any = 0.0
+        for weight, predictions in self._weighted_predictions(X):
+            mean += weight * predictions
+        return mean
+
+    def predict_draws(self, X: Any) -> Array:
+        """Return each member's prediction, of shape (n_members, n_rows).
+
+        The members are not equally likely: average them with ``weights_``.
+        """
+        return self._all_predictions(X)
+
+    def _disagreement(self, X: Any) -> Disagreement:
+        mean, loss = self.predict(X), self._evidence().loss
+        assert loss is not None
+        share = sum(
+            weight * np.minimum(loss(predictions - mean) / loss.cap, 1).mean()
+            for weight, predictions in self._weighted_predictions(X)
+        )
+        return Disagreement(min(float(share), 1.0), len(mean))
