@@ -1,6 +1,16 @@
 """Robust Gibbs posteriors with PAC-Bayes certificates, as scikit-learn estimators."""
 
-from skpacbayes import bounds, datasets, exceptions, losses, priors, risks, samplers
+from skpacbayes import (
+    bounds,
+    datasets,
+    exceptions,
+    losses,
+    metrics,
+    model_selection,
+    priors,
+    risks,
+    samplers,
+)
 from skpacbayes._certification.certificate import Certificate
 from skpacbayes._estimators.public import (
     GibbsClassifier,
@@ -11,6 +21,7 @@ from skpacbayes._estimators.public import (
 from skpacbayes._estimators.voting_classifier import GibbsVotingClassifier
 from skpacbayes._estimators.voting_regressor import GibbsVotingRegressor
 from skpacbayes._version import __version__
+from skpacbayes.model_selection import certify, compare_posteriors
 
 __all__ = [
     "Certificate",
@@ -22,9 +33,13 @@ __all__ = [
     "MoMGibbsRegressor",
     "__version__",
     "bounds",
+    "certify",
+    "compare_posteriors",
     "datasets",
     "exceptions",
     "losses",
+    "metrics",
+    "model_selection",
     "priors",
     "risks",
     "samplers",

@@ -1,0 +1,133 @@
+"""Scorers for searches whose validation folds hold bad rows."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import check_consistent_length
+
+from skpacbayes._certification.certified_loss import capped_loss
+from skpacbayes._checks import check_plugin
+from skpacbayes._estimators.inputs import known_labels, labels, responses, sample_weights
+from skpacbayes._estimators.parameters import check_risk
+from skpacbayes._storage import Stored
+from skpacbayes._types import Array
+from skpacbayes.losses import (
+    _CLASSIFICATION_LOSSES,
+    _REGRESSION_LOSSES,
+    AbsoluteError,
+    ClassificationLoss,
+    RegressionLoss,
+    ZeroOne,
+)
+from skpacbayes.risks import _UNTUNED_CONTAMINATION, Risk, TrimmedMean
+
+__all__ = ["robust_scorer"]
+
+_LEAST_PROBABILITY = np.finfo(float).eps  # as in scikit-learn's log_loss
+
+
+def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
+    """Return a scikit-learn scorer: minus a robust estimate of the loss, so greater is better.
+
+    It scores any regressor or classifier. For a classifier the risk is taken within each class,
+    and the classes are weighted by their shares, so that a rare class is not trimmed away.
+
+    Every candidate is scored by the same function. Huber's threshold is in units of a robust scale
+    of the fold's y. A risk's "auto" settings prepare for 20% of bad rows, and an "auto" scale
+    comes from the losses of a constant prediction.
+
+    Parameters
+    ----------
+    loss : str, RegressionLoss or ClassificationLoss
+        "squared_error", "absolute_error", "huber", "quantile", "log_loss" (from `predict_proba`),
+        "hinge" (from `decision_function`), "zero_one", or an object of `skpacbayes.losses`.
+        Trimming ties all classifiers that err on less than the trimmed share under "zero_one", so
+        prefer "log_loss".
+    risk : str, Risk or callable, default="trimmed_mean"
+        "mean", "median_of_means", "trimmed_mean", "catoni", "soft_truncation", an object of
+        `skpacbayes.risks`, or a function from losses (n_draws, n_rows) to (n_draws,).
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y, sample_weight=None)`` returns a float.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> X, y = np.zeros((5, 1)), [1.0, -1.0, 1.0, -1.0, 1000.0]
+    >>> zero = DummyRegressor(strategy="constant", constant=0).fit(X, y)
+    >>> robust_scorer("squared_error")(zero, X, y)
+    -1.0
+    """
+    base = ClassificationLoss if isinstance(loss, ClassificationLoss) else RegressionLoss
+    loss = check_plugin("loss", loss, base, {**_REGRESSION_LOSSES, **_CLASSIFICATION_LOSSES})
+    loss(np.zeros(1))  # checks its parameters now, since a search turns a scorer's error into NaN
+    return _RobustScorer(loss, check_risk(risk))
+
+
+class _RobustScorer(Stored):
+    """Users pickle this inside their searches, so it must keep its name and module."""
+
+    def __init__(self, loss: Any, risk: Any) -> None:
+        self.loss, self.risk = loss, risk
+
+    def __repr__(self) -> str:
+        return f"robust_scorer({self.loss!r}, risk={self.risk!r})"
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        is_regression = isinstance(self.loss, RegressionLoss)
+        if is_classifier(estimator) if is_regression else is_regressor(estimator):
+            raise ValueError(
+                f"{self.loss!r} scores {'regressors' if is_regression else 'classifiers'}, and "
+                f"{type(estimator).__name__} is not one."
+            )
+        y = responses(estimator, y) if is_regression else labels(estimator, y)
+        check_consistent_length(X, y)
+        weights = sample_weights(sample_weight, y)
+        if is_regression:
+            scale = capped_loss(AbsoluteError(), None, y).clip / 2
+            losses = self.loss(y - responses(estimator, estimator.predict(X)), scale)
+            reference, groups = self.loss(y - np.median(y), scale), np.zeros(len(y))
+        else:
+            losses = self.loss(_margins(self.loss, estimator, X, y))
+            reference, groups = self.loss(np.zeros(len(y))), y
+        total = 0.0
+        for group in np.unique(groups[weights > 0]):
+            rows = (groups == group) & (weights > 0)
+            total += weights[rows].sum() * self._risk(losses[rows], reference[rows], weights[rows])
+        return -float(total / weights.sum())
+
+    def _risk(self, losses: Array, reference: Array, weights: Array) -> float:
+        """Estimate the risk, with settings from the `reference` losses of a constant prediction."""
+        risk, is_weighted = self.risk, np.ptp(weights) > 0
+        if not isinstance(risk, Risk):
+            if is_weighted:
+                raise ValueError("A risk function cannot take sample_weight. Subclass Risk.")
+            return np.asarray(risk(losses[None])).item()
+        if not isinstance(risk, TrimmedMean):  # which would add a margin to the 20%
+            ranks = np.argsort(np.argsort(-reference))
+            risk = risk.tune(reference, ranks < int(_UNTUNED_CONTAMINATION * len(ranks)))
+        return risk(losses[None], weights if is_weighted else None).item()
+
+
+def _margins(loss: ClassificationLoss, estimator: Any, X: Any, y: Array) -> Array:
+    """Return how far each row's own class is ahead of its rivals."""
+    if type(loss) is ZeroOne:
+        return np.where(labels(estimator, estimator.predict(X)) == y, 1.0, -1.0)
+    method = "predict_proba" if loss.probabilistic else "decision_function"
+    if not hasattr(estimator, method):
+        raise ValueError(f"{loss!r} needs {method}, which {type(estimator).__name__} lacks.")
+    scores, classes = np.asarray(getattr(estimator, method)(X), dtype=float), estimator.classes_
+    if loss.probabilistic:
+        # A class that the training fold lacked has probability 0.
+        own = np.sum(scores * (y[:, None] == classes), axis=1)
+        return logit(own.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+    is_own = known_labels(classes, y)[:, None] == np.arange(len(classes))
+    if scores.ndim == 1:
+        return np.where(is_own[:, 1], scores, -scores)
+    if scores.shape != is_own.shape:
+        raise ValueError(f"{loss!r} needs one score for each class; got shape {scores.shape}.")
+    return scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)

@@ -1,0 +1,140 @@
+"""Follow the columns through a pipeline's steps, and refuse any that the theorem does not cover.
+
+The walk carries `slopes`: for each column, the factor by which scalers have multiplied it, or NaN
+if none touched it. It is None while no column is scaled, since a width is not always known.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._types import Array
+from skpacbayes.model_selection._row_wise import check_row_wise
+from skpacbayes.model_selection._steps import (
+    REMEDY,
+    check_stateless,
+    describe,
+    is_identity,
+    scaler_slopes,
+)
+
+
+class Audit:
+    """One walk. It gathers the `assumptions` made and the `scalers` met."""
+
+    def __init__(self) -> None:
+        self.assumptions: list[str] = []
+        self.scalers: list[str] = []
+
+    def follow(self, steps: Iterable[tuple[str, Any]], slopes: Array | None = None) -> Array | None:
+        for name, step in steps:
+            slopes = self._step(name, step, slopes)
+        return slopes
+
+    def _step(self, name: str, step: Any, slopes: Array | None) -> Array | None:
+        if slopes is not None and np.isnan(slopes).all():
+            slopes = None
+        if is_identity(step):
+            return slopes
+        if type(step) is Pipeline:
+            return self.follow(((f"{name}__{key}", part) for key, part in step.steps), slopes)
+        if type(step) is ColumnTransformer:
+            return self._columns(name, step, slopes)
+        if type(step) is FeatureUnion:
+            return self._union(name, step, slopes)
+        if (own := scaler_slopes(step)) is not None:
+            self.scalers.append(describe(name, step))
+            if not np.all(np.isfinite(own) & (own != 0)):
+                raise ValueError(
+                    f"Cannot certify through {self.scalers[-1]}: a scale is not finite. {REMEDY}"
+                )
+            return own if slopes is None else own * np.nan_to_num(slopes, nan=1.0)
+        self.assumptions += check_stateless(name, step)
+        if slopes is not None:
+            raise ValueError(
+                f"Cannot certify through {describe(name, step)}: it follows a scaler, which learned "
+                f"from the certified rows and no longer cancels ({', '.join(self.scalers)}). Scale "
+                "last, or pass both steps to the estimator as features=."
+            )
+        return None
+
+    def _columns(self, name: str, step: Any, slopes: Array | None) -> Array | None:
+        check_is_fitted(step)
+        for key, _, columns in step.transformers:
+            if callable(columns) and type(columns) is not make_column_selector:
+                raise ValueError(
+                    f"Cannot certify through {describe(name, step)}: the function that selects the "
+                    f"columns of {key!r} may read their values. List them, use "
+                    "make_column_selector, or pass the step to the estimator as features=."
+                )
+        width = max(part.stop for part in step.output_indices_.values())
+        output, left = np.full(width, np.nan), np.arange(step.n_features_in_)
+        for key, part, columns in step.transformers_:
+            positions = left if key == "remainder" else _positions(step, columns)
+            left = np.setdiff1d(left, positions)
+            if len(positions) and not _is_dropped(part):
+                taken = None if slopes is None else slopes[positions]
+                if (result := self._step(f"{name}__{key}", part, taken)) is not None:
+                    output[step.output_indices_[key]] = result
+        return None if np.isnan(output).all() else output
+
+    def _union(self, name: str, step: Any, slopes: Array | None) -> Array | None:
+        parts = [
+            (f"{name}__{k}", part) for k, part in step.transformer_list if not _is_dropped(part)
+        ]
+        results = [self._step(key, part, slopes) for key, part in parts]
+        if all(result is None for result in results):
+            return None
+        return np.concatenate(
+            [
+                np.full(_width(*part), np.nan) if result is None else result
+                for part, result in zip(parts, results, strict=True)
+            ]
+        )
+
+
+def check_features(step: Any, name: str = "features") -> list[str]:
+    """Refuse the parts of an estimator's `features` that escape being fitted on the anchor rows."""
+    if isinstance(step, FrozenEstimator):
+        raise ValueError(
+            f"Cannot certify through {describe(name, step)}: it was not fitted on the anchor rows, "
+            "and may have seen the others. Give features= the transformer itself."
+        )
+    if isinstance(step, FunctionTransformer) and step.func is not None:
+        return [check_row_wise(describe(name, step), step)]
+    holders = ("steps", "transformer_list", "transformers_")
+    parts = [part for holder in holders for part in getattr(step, holder, ())]
+    return [line for key, part, *_ in parts for line in check_features(part, f"{name}__{key}")]
+
+
+def _is_dropped(part: Any) -> bool:
+    return isinstance(part, str) and part == "drop"
+
+
+def _positions(step: Any, columns: Any) -> Array:
+    """Return the positions of the columns that any of ColumnTransformer's selections names."""
+    index = {name: position for position, name in enumerate(getattr(step, "feature_names_in_", ()))}
+    if isinstance(columns, slice):
+        # A slice of names includes its end.
+        stop = index[columns.stop] + 1 if isinstance(columns.stop, str) else columns.stop
+        keys: Any = slice(index.get(columns.start, columns.start), stop, columns.step)
+    else:
+        keys = [index.get(column, column) for column in np.atleast_1d(columns).tolist()]
+    return np.arange(step.n_features_in_)[keys]
+
+
+def _width(name: str, step: Any) -> int:
+    try:
+        return len(step.get_feature_names_out())
+    except AttributeError as error:
+        raise ValueError(
+            f"Cannot certify through {describe(name, step)}: it does not name its output, so the "
+            "scaled columns beside it cannot be told apart. Scale after the union, or pass the "
+            "union to the estimator as features=."
+        ) from error

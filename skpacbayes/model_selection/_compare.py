@@ -1,0 +1,183 @@
+"""Cross-validate several estimators on the same splits, clean and corrupted."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, check_cv
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state, indexable
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm import tqdm
+
+from skpacbayes._certification.certified_loss import capped_loss
+from skpacbayes._checks import check_choice, check_count, check_number
+from skpacbayes._estimators.inputs import labels, responses
+from skpacbayes._estimators.parameters import check_jobs
+from skpacbayes._types import Array
+from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
+from skpacbayes.losses import AbsoluteError
+from skpacbayes.model_selection._comparison import Comparison
+from skpacbayes.model_selection._trial import Split, run_trial
+
+_BLIND_SPLITTERS = (KFold, RepeatedKFold, ShuffleSplit)
+_FRACTIONS = (0.0, 0.1, 0.2)
+_CORRUPTED = (
+    "On corrupted folds the figure is about the corrupted distribution, bad rows included, and not "
+    "about the clean test folds. It is indicative: the corruption uses the fold's column "
+    "statistics and a fixed count, so the rows are not exactly independent."
+)
+_CHOSEN_FOLDS = (
+    "These folds may have been chosen by looking at the rows. If they are stratified, grouped or "
+    "ordered in time, a training fold is not an independent sample, and the figure is no guarantee."
+)
+
+
+def compare_posteriors(
+    estimators: Mapping[str, Any],
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    corruption: str | Sequence[str] | None = None,
+    fractions: Sequence[float] | None = None,
+    delta: float = 0.05,
+    clip: float | str = "auto",
+    n_jobs: int | None = None,
+    verbose: int = 1,
+    random_state: Any = None,
+) -> Comparison:
+    """Fit each estimator on the same splits, and gather test errors and certificates.
+
+    Test errors are those of `predict`. Certificates come from `certify`, and bound something else:
+    the true error rate or capped loss of one fit's *draws*. Each holds on its own at `delta`, so
+    after choosing among the estimators, certify the winner with ``n_candidates``.
+
+    Parameters
+    ----------
+    estimators : dict of str to estimator
+        All regressors or all classifiers. Any scikit-learn estimator may join as a baseline.
+    X : array-like or sparse matrix of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,)
+    cv : int, splitter or iterable of (train, test), default=5
+        A number gives shuffled folds that are *not* stratified, since a certificate needs
+        independent rows. With anything but `KFold`, `RepeatedKFold` or `ShuffleSplit`, the
+        certificates are marked as no guarantee.
+    corruption : str, list of str or None, default=None
+        Kinds of `skpacbayes.datasets.contaminate`, applied to the training folds only. There a
+        certificate is about the corrupted distribution, and is marked as indicative, because
+        the corruption ties the rows together through their column statistics.
+    fractions : list of float in [0, 1], default=None
+        The shares of rows to corrupt; None is 0, 0.1 and 0.2.
+    delta : float in (0, 1), default=0.05
+    clip : float or "auto", default="auto"
+        Replaces the `clip` of every regressor of this package, so that certificates compare.
+        "auto" is twice a robust scale of y on each *test* fold, which holds no certified row.
+    n_jobs : int, default=None
+        Fits to run at once, on joblib's current backend. The result does not depend on it.
+    verbose : int, default=1
+        1 shows a progress bar.
+    random_state : int, RandomState or None, default=None
+        Seeds the folds of an integer `cv`, the corruption, and each estimator that has no seed.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from skpacbayes import GibbsRegressor
+    >>> models = {"gibbs": GibbsRegressor(), "ridge": Ridge()}
+    >>> result = compare_posteriors(models, *load_diabetes(return_X_y=True), cv=2, verbose=0)
+    >>> result.score_name, len(result.records)
+    ('RMSE', 4)
+    """
+    classifies = _check_estimators(estimators)
+    first = next(iter(estimators.values()))
+    X, y = indexable(X, labels(first, y) if classifies else responses(first, y))
+    conditions = _conditions(corruption, fractions, _LABEL_KINDS if classifies else _RESPONSE_KINDS)
+    delta, clip = check_number("delta", delta, 0, 1), check_number("clip", clip, words=("auto",))
+    if classifies and clip != "auto":
+        raise ValueError("clip is for regressors; a classifier's certificate is an error rate.")
+    verbose = verbose if isinstance(verbose, bool) else check_count("verbose", verbose, 0)
+    rng = check_random_state(random_state)
+    if isinstance(cv, Integral):
+        cv = KFold(check_count("cv", cv, 2), shuffle=True, random_state=rng.randint(2**31))
+    elif cv is None:
+        raise ValueError("cv must be a number of folds, a splitter or a list of splits; got None.")
+    folds = check_cv(cv).split(X, y)
+    splits = [_split(train, test, y, None if classifies else clip, rng) for train, test in folds]
+    if not splits:
+        raise ValueError("cv gave no splits.")
+
+    # The clean fits are the same for every kind, and are made once.
+    rows = list(product(conditions, estimators, range(len(splits))))
+    keys = [(name, i, kind if share else None, share) for (kind, share), name, i in rows]
+    trials = list(dict.fromkeys(keys))
+    running = Parallel(n_jobs=check_jobs(n_jobs), return_as="generator")(
+        delayed(run_trial)(estimators[name], X, y, splits[i], kind, share, delta)
+        for name, i, kind, share in trials
+    )
+    progress = tqdm(running, desc="Comparing", total=len(trials), unit=" fits", disable=not verbose)
+    results = dict(zip(trials, progress, strict=True))
+
+    records = []
+    for ((kind, share), name, i), key in zip(rows, keys, strict=True):
+        caveats = [_CORRUPTED] * (share > 0) + [_CHOSEN_FOLDS] * (type(cv) not in _BLIND_SPLITTERS)
+        place = {"estimator": name, "corruption": kind, "fraction": share, "split": i}
+        caveat = " ".join(caveats) if caveats and results[key]["refusal"] is None else None
+        records.append({**place, **results[key], "caveat": caveat})
+    has_slopes = any(record["coef"] is not None for record in records)
+    return Comparison(
+        records=records,
+        score_name="error rate" if classifies else "RMSE",
+        robust_score_name="trimmed log loss" if classifies else "trimmed RMSE",
+        delta=delta,
+        column_scales=_column_scales(X) if has_slopes else {},
+    )
+
+
+def _check_estimators(estimators: Any) -> bool:
+    """Return whether they are classifiers."""
+    if not isinstance(estimators, Mapping) or not estimators:
+        raise ValueError(f"estimators must be a non-empty dict by name; got {estimators!r}.")
+    for name, estimator in estimators.items():
+        if not isinstance(estimator, BaseEstimator):
+            raise ValueError(f"estimators[{name!r}] is not an estimator object: {estimator!r}.")
+    if all(map(is_classifier, estimators.values())):
+        return True
+    if all(map(is_regressor, estimators.values())):
+        return False
+    raise ValueError("estimators must be all regressors or all classifiers.")
+
+
+def _conditions(corruption: Any, fractions: Any, kinds: Sequence[str]) -> list[tuple[Any, float]]:
+    if corruption is None:
+        if fractions is not None:
+            raise ValueError(f"fractions needs a corruption, such as {kinds[0]!r}.")
+        return [(None, 0.0)]
+    given = _FRACTIONS if fractions is None else fractions
+    shares = [check_number("fractions", f, 0, 1, ends="[]") for f in np.ravel(given).tolist()]
+    chosen = [check_choice("corruption", kind, kinds) for kind in np.ravel(corruption).tolist()]
+    if not shares or not chosen:
+        raise ValueError("corruption and fractions must not be empty.")
+    return list(dict.fromkeys(product(chosen, shares)))
+
+
+def _split(train: Any, test: Any, y: Array, clip: Any, rng: np.random.RandomState) -> Split:
+    train, test = np.arange(len(y))[train], np.arange(len(y))[test]
+    if not len(train) or not len(test) or np.isin(test, train).any():
+        raise ValueError("cv must give training and test folds that are disjoint and not empty.")
+    if clip == "auto":
+        clip = capped_loss(AbsoluteError(), None, y[test]).clip
+    return Split(train, test, clip, rng.randint(2**31), rng.randint(2**31))
+
+
+def _column_scales(X: Any) -> dict[str, float]:
+    scaler = StandardScaler(with_mean=False).fit(X)
+    return dict(zip(scaler.get_feature_names_out().tolist(), scaler.scale_.tolist(), strict=True))

@@ -1,0 +1,202 @@
+"""The result of a comparison, and its displays."""
+
+import html
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._checks import check_count
+from skpacbayes._storage import Stored
+from skpacbayes._types import Array
+
+_NOTE_WIDTH = 100
+_Cell = tuple[str | None, float, str]  # corruption (None if clean), fraction, estimator
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Stored):
+    """The result of `compare_posteriors`. It prints as a table of means over the splits.
+
+    Attributes
+    ----------
+    records : list of dict
+        One for each corruption, fraction, estimator and split, with these keys:
+
+        - "estimator", "corruption" (None if none was asked for), "fraction", "split".
+        - "score" and "robust_score": of `predict` on the test fold; lower is better. The latter
+          drops the worst 20%, within each class, and is NaN without `predict_proba`.
+        - "certificate", "kl", "clip", "certified_loss": of the draws; NaN or None if missing.
+        - "refusal": why there is no certificate, or None.
+        - "caveat": why the certificate is not a strict guarantee, or None.
+        - "fit_time": in seconds.
+        - "coef": of shape (n_outputs, n_columns), in the units of X, or None unless the model is
+          linear in X's own columns.
+    score_name : {"RMSE", "error rate"}
+    robust_score_name : {"trimmed RMSE", "trimmed log loss"}
+    delta : float
+    column_scales : dict of str to float
+        The standard deviation of each column of X, if any record has coefficients.
+    """
+
+    records: list[dict[str, Any]]
+    score_name: str
+    robust_score_name: str
+    delta: float
+    column_scales: dict[str, float]
+
+    def to_frame(self) -> Any:
+        """Return `records`, without the coefficients, as a pandas DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records).drop(columns="coef")
+
+    def moved_coefficients(self, top: int = 3) -> list[dict[str, Any]]:
+        """Return the coefficients, averaged over the splits, that moved the most.
+
+        A corrupted fit is set against the same estimator's clean fit. A clean fit, or one that
+        has none, is set against the first linear estimator under the same corruption.
+
+        Parameters
+        ----------
+        top : int, default=3
+            How many to return for each estimator and corruption.
+
+        Returns
+        -------
+        list of dict
+            With "estimator", "corruption", "fraction", "against" (the reference, in words),
+            "column", "output" (the row of ``coef_``), "before", "after", and "shift": the change
+            times the column's standard deviation, by whose size they are ranked.
+        """
+        top, moves = check_count("top", top), []
+        means, names = self._mean_coefficients(), list(self.column_scales)
+        scales = np.array(list(self.column_scales.values()))
+        for cell, after in means.items():
+            kind, fraction, name = cell
+            reference: _Cell = (None, 0.0, name)
+            against = "its clean fit"
+            if reference == cell or reference not in means:
+                reference = next(other for other in means if other[:2] == cell[:2])
+                against = str(reference[2])
+            before = means[reference]
+            if reference == cell or before.shape != after.shape:
+                continue
+            shifts = (after - before) * scales
+            for flat in np.argsort(-np.abs(shifts), axis=None, kind="stable")[:top]:
+                output, column = divmod(int(flat), len(names))
+                moves.append(
+                    {
+                        "estimator": name,
+                        "corruption": kind,
+                        "fraction": fraction,
+                        "against": against,
+                        "column": names[column],
+                        "output": output,
+                        "before": float(before[output, column]),
+                        "after": float(after[output, column]),
+                        "shift": float(shifts[output, column]),
+                    }
+                )
+        return moves
+
+    def __repr__(self) -> str:
+        notes = [textwrap.fill(n, _NOTE_WIDTH, subsequent_indent="  ") for n in self._notes()]
+        parts = [_as_text(self._summary()), "\n".join(notes), _as_text(self._moves())]
+        return "\n\n".join(filter(None, parts))
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
+        return _as_html(self._summary()) + notes + _as_html(self._moves())
+
+    def _cells(self) -> dict[_Cell, list[dict[str, Any]]]:
+        """Group the records; each kind of corruption repeats the clean ones."""
+        cells: dict[_Cell, dict[int, dict[str, Any]]] = {}
+        for record in self.records:
+            kind = record["corruption"] if record["fraction"] else None
+            cell = (kind, record["fraction"], record["estimator"])
+            cells.setdefault(cell, {})[record["split"]] = record
+        return {cell: list(splits.values()) for cell, splits in cells.items()}
+
+    def _mean_coefficients(self) -> dict[_Cell, Array]:
+        means = {}
+        for cell, records in self._cells().items():
+            coefs = [record["coef"] for record in records]
+            shapes = {np.shape(coef) for coef in coefs}
+            if len(shapes) == 1 and shapes.pop()[1:] == (len(self.column_scales),):
+                means[cell] = np.mean(coefs, axis=0)
+        return means
+
+    def _summary(self) -> list[list[str]]:
+        names = [self.score_name, self.robust_score_name, "certificate", "KL", "fit (s)"]
+        rows = [["training rows", "estimator", *names]]
+        for (kind, fraction, name), records in self._cells().items():
+            score, robust, bound, kl, seconds = (
+                np.array([record[key] for record in records])
+                for key in ("score", "robust_score", "certificate", "kl", "fit_time")
+            )
+            certified = ["none", "-"]
+            if not np.isnan(bound).any():
+                mark = "*" if any(record["caveat"] for record in records) else ""
+                certified = [f"{bound.mean():.4g}{mark}", f"{kl.mean():.1f}"]
+            scores = [_with_spread(score), _with_spread(robust)]
+            place = [_condition(kind, fraction), str(name)]
+            rows.append([*place, *scores, *certified, f"{seconds.mean():.2f}"])
+        return rows
+
+    def _moves(self) -> list[list[str]]:
+        rows = [["training rows", "estimator", "against", "coefficient that moved most"]]
+        for move in self.moved_coefficients(top=1):
+            place = [_condition(move["corruption"], move["fraction"]), str(move["estimator"])]
+            change = f"{move['column']}: {move['before']:.4g} to {move['after']:.4g}"
+            rows.append([*place, move["against"], change])
+        return rows if len(rows) > 1 else []
+
+    def _notes(self) -> list[str]:
+        n_splits = len({record["split"] for record in self.records})
+        notes = [f"Scores: predict on the test folds, mean ± sd over {n_splits} splits."]
+        certified = [record for record in self.records if record["refusal"] is None]
+        if certified:
+            quantity = "error rate"
+            if self.score_name == "RMSE":
+                losses = dict.fromkeys(
+                    r["certified_loss"].split(" (threshold")[0] for r in certified
+                )
+                clips = [record["clip"] for record in certified]
+                span = " to ".join(dict.fromkeys(f"{c:.4g}" for c in (min(clips), max(clips))))
+                quantity = f"{' or '.join(losses)} loss, capped at a residual of {span},"
+                if len({record["certified_loss"] for record in certified}) > 1:
+                    notes.append("The certified losses differ, so not all certificates compare.")
+            notes.append(
+                f"Certificate: the mean of each fit's bound, at delta = {self.delta:g}, on the true "
+                f"{quantity} of its draws. It does not bound the {self.score_name} of predict."
+            )
+        notes += [f"* {record['caveat']}" for record in certified if record["caveat"]]
+        refused = [record for record in self.records if record["refusal"]]
+        notes += [f"No certificate for {r['estimator']}. {r['refusal']}" for r in refused]
+        return list(dict.fromkeys(notes))
+
+
+def _condition(kind: str | None, fraction: float) -> str:
+    return "as given" if kind is None else f"{kind} {100 * fraction:g}%"
+
+
+def _with_spread(values: Array) -> str:
+    if np.isnan(values).any():
+        return "-"
+    spread = f" ± {float(f'{values.std(ddof=1):.2g}'):g}" if len(values) > 1 else ""
+    return f"{values.mean():.4g}{spread}"
+
+
+def _as_text(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _as_html(rows: list[list[str]]) -> str:
+    lines = []
+    for position, row in enumerate(rows):
+        tag = "td" if position else "th"
+        lines.append("".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row))
+    return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>" if rows else ""

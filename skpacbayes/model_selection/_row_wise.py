@@ -1,0 +1,80 @@
+"""A probe of whether a user's function treats each row on its own. It can refute, not prove."""
+
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from skpacbayes._types import Array
+
+_N_SHARED, _N_OTHERS = 11, (6, 20)  # two batches of different lengths share some rows
+_REMEDY = "Use a transformer that learns in its fit, and pass it to the estimator as features=."
+
+
+def check_row_wise(where: str, step: Any) -> str:
+    """Raise if a FunctionTransformer visibly mixes rows, and return the assumption otherwise."""
+    if isinstance(getattr(step.func, "__self__", None), BaseEstimator):
+        raise ValueError(
+            f"Cannot certify through {where}: its function belongs to an estimator, which may have "
+            f"learned from the certified rows. {_REMEDY}"
+        )
+    for first, second in _batches(getattr(step, "n_features_in_", None)):
+        for as_table in (False, True):
+            one, other = _apply(step, first, as_table), _apply(step, second, as_table)
+            if one is None or other is None or _same(one[:_N_SHARED], other[-_N_SHARED:]):
+                continue
+            raise ValueError(
+                f"Cannot certify through {where}: its output for a row changed with the other rows "
+                f"given, so it would read the certified rows. {_REMEDY}"
+            )
+    return f"The function of {where} acts row by row, and was fixed without looking at these rows."
+
+
+def _batches(width: int | None) -> list[tuple[Array, Array]]:
+    """Return pairs in which the first rows of one are the last of the other, among unlike rows."""
+    rng, shape = np.random.default_rng(0), () if width is None else (width,)
+    shared = rng.uniform(0.1, 0.9, (_N_SHARED, *shape))
+    low = rng.uniform(0.01, 0.3, (_N_OTHERS[0], *shape))
+    high = rng.uniform(0.5, 0.99, (_N_OTHERS[1], *shape))
+    holed = shared.copy()
+    holed[0] = np.nan
+    # Proportions suit most domains; signs, counts and gaps reach the other branches.
+    cases = [
+        (shared, low, high),
+        (200 * shared - 100, 200 * low - 100, 2000 * high),
+        (np.floor(5 * shared), np.floor(5 * low), np.floor(9 * high)),
+        (holed, low, high),
+    ]
+    return [(np.concatenate([rows, a]), np.concatenate([b, rows])) for rows, a, b in cases]
+
+
+def _apply(step: Any, rows: Array, as_table: bool) -> Array | None:
+    """Return the function's output, or None if these made-up rows are not of a kind it takes."""
+    given = rows.copy()
+    if as_table:
+        if step.validate or not hasattr(step, "feature_names_in_") or "pandas" not in sys.modules:
+            return None
+        given = sys.modules["pandas"].DataFrame(given, columns=step.feature_names_in_)
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            output = step.func(given, **(step.kw_args or {}))
+            output = output.toarray() if sparse.issparse(output) else np.asarray(output)
+    except Exception:  # the user's code, on rows that it was not written for
+        return None
+    return output if output.shape[:1] == rows.shape[:1] else None
+
+
+def _same(one: Array, other: Array) -> bool:
+    if one.shape != other.shape:
+        return False
+    try:
+        one, other = one.astype(float), other.astype(float)
+    except (TypeError, ValueError):
+        return np.array_equal(one.astype(str), other.astype(str))
+    # Matrix products round differently with the batch's size, in float32 too.
+    noise = 1e-6 * np.abs(one).max(axis=0, initial=0, where=np.isfinite(one))
+    return bool(np.all(np.isclose(one, other, rtol=1e-5, atol=noise, equal_nan=True)))

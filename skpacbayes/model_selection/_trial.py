@@ -1,0 +1,125 @@
+"""One fit of a comparison: one estimator, on one split, under one corruption."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import root_mean_squared_error, zero_one_loss
+from sklearn.utils import _safe_indexing
+
+from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._types import Array
+from skpacbayes.datasets import contaminate
+from skpacbayes.metrics import robust_scorer
+from skpacbayes.model_selection._certify import certify
+from skpacbayes.model_selection._steps import is_identity, scaler_slopes
+from skpacbayes.model_selection._unwrap import unwrap
+
+
+@dataclass(frozen=True)
+class Split:
+    """What every estimator shares on one split."""
+
+    train: Array
+    test: Array
+    clip: float | None
+    corruption_seed: int
+    estimator_seed: int
+
+
+def run_trial(
+    template: Any, X: Any, y: Array, split: Split, kind: str | None, fraction: float, delta: float
+) -> dict[str, Any]:
+    """Fit a clone on the training fold, and return the measured part of its record."""
+    X_train, y_train = _safe_indexing(X, split.train), y[split.train]
+    if kind is not None:
+        X_train, y_train, _ = contaminate(
+            X_train, y_train, kind=kind, fraction=fraction, random_state=split.corruption_seed
+        )
+    model = _prepared(template, split)
+    start = time.perf_counter()
+    model.fit(X_train, y_train)
+    fit_time = time.perf_counter() - start
+    return {
+        **_scores(model, X, y, split.test),
+        **_certified(model, delta, split.clip),
+        "fit_time": fit_time,
+        "coef": _coefficients(model),
+    }
+
+
+def _prepared(template: Any, split: Split) -> Any:
+    """Return a clone with the shared clip, and a seed wherever there was none."""
+    model, rng = clone(template), np.random.default_rng(split.estimator_seed)
+    for part in _estimators_in(model):
+        parameters = part.get_params(deep=False)
+        if parameters.get("random_state", 0) is None:
+            part.set_params(random_state=int(rng.integers(2**31)))
+        if isinstance(part, CertifiedEstimator) and "clip" in parameters:
+            part.set_params(clip=split.clip)
+    return model
+
+
+def _estimators_in(value: Any) -> Iterator[Any]:
+    """Yield the nested estimators, a search's candidates too, but none that cloning shares."""
+    if isinstance(value, BaseEstimator) and not isinstance(value, FrozenEstimator):
+        yield value
+        value = value.get_params(deep=False)
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _estimators_in(item)
+
+
+def _scores(model: Any, X: Any, y: Array, rows: Array) -> dict[str, float]:
+    # Each use takes the rows afresh, since a step with copy=False writes to its input.
+    predictions = model.predict(_safe_indexing(X, rows))
+    X, y = _safe_indexing(X, rows), y[rows]
+    if is_classifier(model):
+        score, robust = zero_one_loss(y, predictions), math.nan
+        if hasattr(model, "predict_proba"):
+            robust = -robust_scorer("log_loss")(model, X, y)
+    else:
+        score = root_mean_squared_error(y, predictions)
+        robust = math.sqrt(-robust_scorer("squared_error")(model, X, y))
+    return {"score": float(score), "robust_score": robust}
+
+
+def _certified(model: Any, delta: float, clip: float | None) -> dict[str, Any]:
+    missing = {"certificate": math.nan, "kl": math.nan, "clip": math.nan, "certified_loss": None}
+    if not any(isinstance(part, CertifiedEstimator) for part in _estimators_in(model)):
+        return {**missing, "refusal": "It is a baseline from outside skpacbayes."}
+    try:
+        certificate = certify(model, delta)
+    except ValueError as error:
+        return {**missing, "refusal": str(error)}
+    if certificate.clip != clip:
+        return {**missing, "refusal": "Its search chose another clip than the shared one."}
+    return {
+        "certificate": certificate.value,
+        "kl": certificate.kl,
+        "clip": math.nan if clip is None else clip,
+        "certified_loss": certificate.loss,
+        "refusal": None,
+    }
+
+
+def _coefficients(model: Any) -> Array | None:
+    """Return the slopes on X's own columns, (n_outputs, n_columns), if it is linear in them."""
+    chain = unwrap(model)
+    final = chain.estimator
+    if not isinstance(getattr(final, "coef_", None), np.ndarray):
+        return None
+    if getattr(final, "features_", None) is not None:
+        return None
+    coef = np.atleast_2d(final.coef_)
+    for _, step in chain.steps:
+        slopes = 1.0 if is_identity(step) else scaler_slopes(step)
+        if slopes is None:
+            return None
+        coef = coef * slopes
+    return coef
