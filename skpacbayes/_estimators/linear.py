@@ -17,6 +17,8 @@ from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import fit_features
 from skpacbayes._estimators.inputs import check_columns, numeric_matrix, sample_weights
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
+from skpacbayes._estimators.reports import summary, to_arviz
+from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._fitting.fit import Fit, fit_posterior
 from skpacbayes._fitting.prediction import reduce_scores
 from skpacbayes._fitting.settings import check_size
@@ -150,6 +152,46 @@ class LinearGibbs(CertifiedEstimator):
         """
         check_is_fitted(self)
         return np.moveaxis(np.quantile(self.posterior_.coef, tails(level), axis=0), 0, -1)
+
+    def summary(self, level: float = 0.9, delta: float = 0.05) -> Summary:
+        """Return a printable table of the coefficients, with diagnostics and the certificate.
+
+        The certificate is that of `certificate`, which cannot see what was done before `fit`.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.9
+            Of the credible intervals, as in `coef_interval`.
+        delta : float in (0, 1), default=0.05
+            Of the certificate.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and as HTML in a notebook. Its ``to_frame()`` gives a pandas
+            DataFrame with the columns mean, sd, lower and upper.
+        """
+        return summary(self, level, delta)
+
+    def to_arviz(self) -> Any:
+        """Return the draws of ``coef`` and ``intercept`` for ArviZ, which must be installed.
+
+        The ``posterior`` group holds the draws as one chain. They are particles, in no time
+        order: R-hat, which compares chains, says nothing about them, and ArviZ's ESS sees only
+        the likeness of neighbours, so prefer ``posterior_.ess``. To check convergence, fit with
+        several seeds and join the results along ``chain``.
+
+        After ``sampler="emcee"``, ``posterior`` holds emcee's thinned chain, with a chain for
+        each walker, and the draws that predict and are certified are in the group ``sealed``.
+        Walkers move by each other's positions, so they are not independent chains. A high R-hat
+        or a low ESS shows that the run was too short, but good values do not show the reverse.
+        No diagnostic sees a region that was never visited, and the certificate relies on none.
+
+        Returns
+        -------
+        arviz.InferenceData, or xarray.DataTree with ArviZ 1
+        """
+        return to_arviz(self)
 
     def log_posterior(
         self,

@@ -1,0 +1,113 @@
+"""A fitted linear posterior under its columns' names: as a table, and for ArviZ."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._checks import check_number
+from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._types import Array
+from skpacbayes._version import __version__
+
+
+def feature_names(estimator: Any) -> list[str]:
+    """Return a name for each column of ``coef_``."""
+    width = estimator.coef_.shape[-1]
+    if estimator.features_ is None:
+        names = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(width)])
+    else:
+        try:
+            names = estimator.features_.get_feature_names_out()
+        except AttributeError:  # not every transformer names its output
+            names = [f"feature{j}" for j in range(width)]
+    return [str(name) for name in names]
+
+
+def labelled_draws(estimator: Any) -> tuple[dict[str, list[Any]], Array]:
+    """Return the parameters' labels, and their draws as (n_draws, n_parameters).
+
+    Each class's intercept, if one was fitted, follows its coefficients.
+    """
+    check_is_fitted(estimator)
+    posterior, names = estimator.posterior_, feature_names(estimator)
+    draws = posterior.coef
+    if posterior._frame.fit_intercept:
+        draws = np.concatenate([draws, posterior.intercept[..., None]], axis=-1)
+        names.append("(intercept)" if "intercept" in names else "intercept")
+    labels: dict[str, list[Any]] = {"feature": names}
+    if len(classes := _classes(estimator)) > 2:
+        labels = {"class": [c for c in classes for _ in names], "feature": names * len(classes)}
+    return labels, draws.reshape(len(draws), -1)
+
+
+def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
+    """Return what ``estimator.summary`` documents."""
+    level, delta = check_number("level", level, 0, 1), check_number("delta", delta, 0, 1)
+    labels, draws = labelled_draws(estimator)
+    ends = np.quantile(draws, [0.5 - level / 2, 0.5 + level / 2], axis=0)
+    title, refusal = type(estimator).__name__, estimator._fit_.refusal
+    if len(classes := _classes(estimator)) == 2:
+        title += f", class {classes[1]!r} against {classes[0]!r}"
+    return Summary(
+        title=f"{title}: posterior with {100 * level:.10g}% credible intervals",
+        labels=labels,
+        values=np.column_stack([draws.mean(axis=0), draws.std(axis=0), *ends]),
+        level=level,
+        diagnostics=_diagnostics(estimator),
+        certificate=None if refusal else estimator.certificate(delta),
+        refusal=refusal,
+    )
+
+
+def to_arviz(estimator: Any) -> Any:
+    """Return what ``estimator.to_arviz`` documents."""
+    check_is_fitted(estimator)
+    import arviz
+    import xarray
+
+    posterior, diagnostics = estimator.posterior_, estimator.posterior_.diagnostics
+    draws = _dataset(estimator, posterior.coef[None], posterior.intercept[None])
+    groups = {"posterior": draws}
+    if "emcee_coef" in diagnostics:
+        walkers = _dataset(estimator, diagnostics["emcee_coef"], diagnostics["emcee_intercept"])
+        groups = {"posterior": walkers, "sealed": draws}
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(**groups)
+    return xarray.DataTree.from_dict(groups)
+
+
+def _dataset(estimator: Any, coef: Array, intercept: Array) -> Any:
+    """Label arrays whose leading axes are (chain, draw)."""
+    import xarray
+
+    coords: dict[str, Any] = {"chain": range(coef.shape[0]), "draw": range(coef.shape[1])}
+    if len(classes := _classes(estimator)) > 2:
+        coords["class"] = classes
+    shape, names = [len(values) for values in coords.values()], feature_names(estimator)
+    variables = {"coef": ([*coords, "feature"], coef.reshape(*shape, len(names)).copy())}
+    if estimator.posterior_._frame.fit_intercept:
+        variables["intercept"] = (list(coords), intercept.reshape(shape).copy())
+    attributes = {"inference_library": "skpacbayes", "inference_library_version": __version__}
+    return xarray.Dataset(variables, coords={**coords, "feature": names}, attrs=attributes)
+
+
+def _classes(estimator: Any) -> list[Any]:
+    return estimator.classes_.tolist() if hasattr(estimator, "classes_") else []
+
+
+def _diagnostics(estimator: Any) -> dict[str, float]:
+    posterior, record = estimator.posterior_, estimator.posterior_.diagnostics
+    figures = {
+        "gamma": estimator.gamma_,
+        "draws": len(posterior._theta),
+        "effective draws (ESS)": round(posterior.ess),
+        "log evidence": posterior.log_evidence,
+        "rungs": len(record["beta"]),
+        "lowest ESS share of a reweighting": round(record["weight_ess"].min(), 3),
+        "lowest acceptance rate": round(record["acceptance"].min(), 3),
+    }
+    if "emcee_acceptance" in record:
+        figures["emcee acceptance rate"] = round(record["emcee_acceptance"], 3)
+        figures["emcee autocorrelation time"] = round(record["emcee_autocorrelation_time"], 1)
+    return {name: float(value) for name, value in figures.items()}

@@ -1,0 +1,85 @@
+"""The printable summary of a linear posterior."""
+
+import math
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from skpacbayes._certification.certificate import Certificate
+from skpacbayes._types import Array
+
+_DIGITS = (4, 15)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Coefficients, sampler diagnostics and the certificate. Print it, or call `to_frame`.
+
+    Attributes
+    ----------
+    title : str
+    labels : dict of lists
+        Each row's "feature" and, with more than two classes, its "class".
+    values : ndarray of shape (n_rows, 4)
+        The mean, the sd, and the interval's lower and upper ends.
+    level : float
+    diagnostics : dict
+    certificate : Certificate or None
+    refusal : str or None
+        Why there is no certificate.
+    """
+
+    title: str
+    labels: dict[str, list[Any]]
+    values: Array
+    level: float
+    diagnostics: dict[str, float]
+    certificate: Certificate | None
+    refusal: str | None
+
+    def to_frame(self) -> Any:
+        """Return the table as a pandas DataFrame with the columns mean, sd, lower and upper."""
+        import pandas as pd
+
+        table = pd.DataFrame(self.values, columns=["mean", "sd", "lower", "upper"], copy=True)
+        return table.assign(**self.labels).set_index(list(self.labels))
+
+    def __repr__(self) -> str:
+        rows = self._cells()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        aligners = [str.ljust] * len(self.labels) + [str.rjust] * 4
+        lines = [
+            "  ".join(align(cell, w) for align, cell, w in zip(aligners, row, widths, strict=True))
+            for row in rows
+        ]
+        return "\n\n".join([self.title, "\n".join(lines), self._footer()])
+
+    def _repr_html_(self) -> str:
+        def tagged(cells: list[str], tag: str) -> str:
+            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+        header, *rows = self._cells()
+        return (
+            f"<div><p>{escape(self.title)}</p><table><thead>{tagged(header, 'th')}</thead>"
+            f"<tbody>{''.join(tagged(row, 'td') for row in rows)}</tbody></table>"
+            f'<pre style="white-space: pre-wrap">{escape(self._footer())}</pre></div>'
+        )
+
+    def _cells(self) -> list[list[str]]:
+        ends = [f"{50 + side * self.level:.10g}%" for side in (-50, 50)]
+        rows = [[*self.labels, "mean", "sd", *ends]]
+        for *names, (mean, sd, lower, upper) in zip(
+            *self.labels.values(), self.values.tolist(), strict=True
+        ):
+            # Enough digits to tell the interval's ends apart.
+            needed = math.ceil(math.log10(abs(mean) / sd)) + 2 if mean and sd else 0
+            digits = min(max(needed, _DIGITS[0]), _DIGITS[1])
+            middle, *ends = (f"{value:.{digits}g}" for value in (mean, lower, upper))
+            rows.append([*map(str, names), middle, f"{sd:.3g}", *ends])
+        return rows
+
+    def _footer(self) -> str:
+        width = max(map(len, self.diagnostics))
+        lines = [f"  {name:<{width}}  {value:.6g}" for name, value in self.diagnostics.items()]
+        verdict = str(self.certificate or f"There is none. {self.refusal}")
+        return "\n".join(["Sampler", *lines, "", "Certificate", verdict])
