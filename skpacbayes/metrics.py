@@ -93,7 +93,10 @@ class _RobustScorer(Stored):
             reference, groups = self.loss(y - np.median(y), scale), np.zeros(len(y))
         else:
             losses = self.loss(_margins(self.loss, estimator, X, y))
-            reference, groups = self.loss(np.zeros(len(y))), y
+            _, groups, counts = np.unique(y, return_inverse=True, return_counts=True)
+            # Against the classes' shares a rare class has large losses, and so a large scale.
+            odds = logit(counts / (len(y) + 1)) * self.loss.probabilistic
+            reference = self.loss(odds[groups])
         total = 0.0
         for group in np.unique(groups[weights > 0]):
             rows = (groups == group) & (weights > 0)

@@ -58,7 +58,7 @@ class Audit:
         self.assumptions += check_stateless(name, step)
         if slopes is not None:
             raise ValueError(
-                f"Cannot certify through {describe(name, step)}: it follows a scaler, which learned "
+                f"Cannot certify through {describe(name, step)}: it follows a scaler that learned "
                 f"from the certified rows and no longer cancels ({', '.join(self.scalers)}). Scale "
                 "last, or pass both steps to the estimator as features=."
             )

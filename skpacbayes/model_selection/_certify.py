@@ -80,7 +80,7 @@ def certify(
     if not isinstance(estimator, CertifiedEstimator):
         raise ValueError(
             f"Cannot certify {type(estimator).__name__}. Only the estimators of skpacbayes have "
-            "certificates, alone or within scikit-learn's own Pipeline and its grid, randomised and "
+            "certificates, alone or within scikit-learn's own Pipeline and grid, randomised or "
             "halving searches; a subclass or another wrapper may use the rows in ways that cannot "
             "be paid for. Fit the estimator without it, with any learned transformer as features=."
         )
@@ -125,7 +125,7 @@ def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Certi
         and estimator._evidence().has_learned_anchor
     ):
         raise ValueError(
-            f"Cannot certify through {', '.join(scalers)}: a scaler learns from the certified rows, "
+            f"Cannot certify through {', '.join(scalers)}: a scaler reads the certified rows, "
             "and cancels only before a linear estimator with standardize=True, fit_intercept=True, "
             "features=None and anchor_fraction above 0. Drop it, or move it into features= (for a "
             "vote, into the base estimators)."

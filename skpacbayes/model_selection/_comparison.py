@@ -139,7 +139,7 @@ class Comparison(Stored):
             certified = ["none", "-"]
             if not np.isnan(bound).any():
                 mark = "*" if any(record["caveat"] for record in records) else ""
-                certified = [f"{bound.mean():.4g}{mark}", f"{kl.mean():.1f}"]
+                certified = [_digits(bound.mean()) + mark, f"{kl.mean():.1f}"]
             scores = [_with_spread(score), _with_spread(robust)]
             place = [_condition(kind, fraction), str(name)]
             rows.append([*place, *scores, *certified, f"{seconds.mean():.2f}"])
@@ -169,8 +169,8 @@ class Comparison(Stored):
                 if len({record["certified_loss"] for record in certified}) > 1:
                     notes.append("The certified losses differ, so not all certificates compare.")
             notes.append(
-                f"Certificate: the mean of each fit's bound, at delta = {self.delta:g}, on the true "
-                f"{quantity} of its draws. It does not bound the {self.score_name} of predict."
+                f"Certificate: the mean of the fits' bounds (delta = {self.delta:g}) on the true "
+                f"{quantity} of their draws. It does not bound the {self.score_name} of predict."
             )
         notes += [f"* {record['caveat']}" for record in certified if record["caveat"]]
         refused = [record for record in self.records if record["refusal"]]
@@ -182,11 +182,16 @@ def _condition(kind: str | None, fraction: float) -> str:
     return "as given" if kind is None else f"{kind} {100 * fraction:g}%"
 
 
+def _digits(value: float) -> str:
+    """Return four significant digits, with no exponent below a million."""
+    return f"{float(f'{value:.4g}'):g}"
+
+
 def _with_spread(values: Array) -> str:
     if np.isnan(values).any():
         return "-"
     spread = f" ± {float(f'{values.std(ddof=1):.2g}'):g}" if len(values) > 1 else ""
-    return f"{values.mean():.4g}{spread}"
+    return _digits(values.mean()) + spread
 
 
 def _as_text(rows: list[list[str]]) -> str:
