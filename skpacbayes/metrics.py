@@ -87,6 +87,7 @@ class _RobustScorer(Stored):
         y = responses(estimator, y) if is_regression else labels(estimator, y)
         check_consistent_length(X, y)
         weights = sample_weights(sample_weight, y)
+        groups: Array
         if is_regression:
             scale = capped_loss(AbsoluteError(), None, y).clip / 2
             losses = self.loss(y - responses(estimator, estimator.predict(X)), scale)

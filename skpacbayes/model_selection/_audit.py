@@ -26,11 +26,15 @@ from skpacbayes.model_selection._steps import (
 
 
 class Audit:
-    """One walk. It gathers the `assumptions` made and the `scalers` met."""
+    """One walk. It gathers the `assumptions` made and the `scalers` met.
+
+    `switches` are the steps that may choose a sparse or a dense output by the density of all rows.
+    """
 
     def __init__(self) -> None:
         self.assumptions: list[str] = []
         self.scalers: list[str] = []
+        self.switches: list[str] = []
 
     def follow(self, steps: Iterable[tuple[str, Any]], slopes: Array | None = None) -> Array | None:
         for name, step in steps:
@@ -73,6 +77,8 @@ class Audit:
                     f"columns of {key!r} may read their values. List them, use "
                     "make_column_selector, or pass the step to the estimator as features=."
                 )
+        if step.sparse_threshold > 0:
+            self.switches.append(describe(name, step))
         width = max(part.stop for part in step.output_indices_.values())
         output, left = np.full(width, np.nan), np.arange(step.n_features_in_)
         for key, part, columns in step.transformers_:

@@ -88,6 +88,9 @@ def certify(
     audit = Audit()
     slopes = audit.follow(chain.steps)
     added = audit.assumptions + check_features(getattr(estimator, "features_", None))
+    # The linear anchor is the same for sparse and dense rows. Other learners' fits need not be.
+    if not isinstance(estimator, LinearGibbs) or estimator.features_ is not None:
+        added += [f"Whether {s} gives sparse output was known in advance." for s in audit.switches]
     if slopes is not None and not np.isnan(slopes).all():
         estimator = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
 

@@ -31,7 +31,13 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.random_projection import GaussianRandomProjection, SparseRandomProjection
 
-from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsRegressor, certify
+from skpacbayes import (
+    GibbsClassifier,
+    GibbsRegressor,
+    GibbsVotingRegressor,
+    MoMGibbsRegressor,
+    certify,
+)
 from skpacbayes.model_selection._audit import Audit
 
 RNG = np.random.default_rng(0)
@@ -177,6 +183,16 @@ def test_a_step_outside_the_theorem_is_refused(steps, culprit):
 def test_a_scaler_that_does_not_cancel_is_refused(parameters):
     with pytest.raises(ValueError, match=r"StandardScaler.*standardize=True"):
         certify(make_pipeline(pre.StandardScaler(), gibbs(**parameters)).fit(X, Y))
+
+
+def test_a_vote_takes_stateless_steps_but_no_scaler():
+    vote = GibbsVotingRegressor(n_estimators=2, n_trees=3, random_state=0)
+    model = make_pipeline(make_column_transformer((pre.Normalizer(), [0, 1])), vote).fit(X, Y)
+    certificate = certify(model, method="occam")
+    assert certificate.value == vote.bound(method="occam")
+    assert "sparse output" in certificate.assumptions[-1]
+    with pytest.raises(ValueError, match="StandardScaler"):
+        certify(make_pipeline(pre.StandardScaler(), vote).fit(X, Y))
 
 
 class AdaptiveSearch(GridSearchCV):
