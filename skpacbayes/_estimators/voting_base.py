@@ -38,7 +38,7 @@ from skpacbayes._estimators.voting_members import (
 from skpacbayes._fitting.finite import FiniteClass, Weighing, choose_stake, weigh
 from skpacbayes._fitting.finite_losses import Outcomes
 from skpacbayes._types import Array
-from skpacbayes.risks import Risk
+from skpacbayes.risks import MedianOfMeans, Risk
 
 _ANCHOR_FRACTION = 0.5  # the members do all their learning there
 _PILOT_STRIDE = 4  # the pilot that sets the stake is tested on every fourth anchor row
@@ -82,8 +82,8 @@ class GibbsVoting(CertifiedEstimator):
         return tags
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        y, weighing = self._learn_targets(y), self._weighing()
-        is_default = self.estimators is None
+        y = self._learn_targets(y)
+        weighing, is_default = self._weighing(len(y)), self.estimators is None
         templates = default_members(self, X) if is_default else given_members(self.estimators)
         prior, fraction = check_prior(self.prior_masses, len(templates)), self._fraction(templates)
         weights = sample_weights(sample_weight, y)
@@ -96,7 +96,10 @@ class GibbsVoting(CertifiedEstimator):
         split_rng, member_rng = np.random.default_rng(seed).spawn(2)
         anchor, certified = split_rows(len(y), fraction, split_rng)
 
-        self.estimators_ = [seeded_clone(template, member_rng) for template in templates]
+        self.estimators_ = [
+            member if isinstance(member, FrozenEstimator) else seeded_clone(member, member_rng)
+            for member in templates
+        ]
         stake = None
         if len(anchor):
             training = self._training(_safe_indexing(X, anchor), y[anchor], weights[anchor])
@@ -122,10 +125,14 @@ class GibbsVoting(CertifiedEstimator):
         self.weights_, self.gamma_ = weigh(members, weighing, row_weights)
         self._evidence_ = members.evidence(self.weights_, is_single=self.rule == "occam")
 
-    def _weighing(self) -> Weighing:
+    def _weighing(self, n_rows: int) -> Weighing:
+        risk = check_risk(self.risk)
+        n_blocks = risk.n_blocks if isinstance(risk, MedianOfMeans) else "auto"
+        if n_blocks != "auto" and int(n_blocks) > n_rows:
+            raise ValueError(f"n_blocks={n_blocks} is more than the {n_rows} rows given.")
         return Weighing(
             rule=check_choice("rule", self.rule, ("gibbs", "occam")),
-            risk=check_risk(self.risk),
+            risk=risk,
             gamma=check_number("gamma", self.gamma, words=("auto", "bound")),
             temperature=check_number("temperature", self.temperature),
         )
