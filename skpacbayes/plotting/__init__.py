@@ -1,0 +1,24 @@
+"""Displays in the style of scikit-learn's. They need matplotlib: install ``skpacbayes[plot]``.
+
+Each is made by a ``from_...`` method, can be drawn again with ``plot(ax=...)``, and keeps its axes
+in ``ax_`` and its figure in ``figure_``.
+"""
+
+from skpacbayes.plotting._certificate import CertificateDisplay
+from skpacbayes.plotting._contamination import ContaminationDisplay
+from skpacbayes.plotting._gamma import GammaDisplay
+from skpacbayes.plotting._outliers import OutlierDisplay
+from skpacbayes.plotting._posterior import PosteriorDisplay
+from skpacbayes.plotting._sampler import SamplerDisplay
+
+__all__ = [
+    "CertificateDisplay",
+    "ContaminationDisplay",
+    "GammaDisplay",
+    "OutlierDisplay",
+    "PosteriorDisplay",
+    "SamplerDisplay",
+]
+
+for _name in __all__:
+    globals()[_name].__module__ = __name__

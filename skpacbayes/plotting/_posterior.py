@@ -1,0 +1,139 @@
+"""Posteriors side by side."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+from skpacbayes._estimators.reports import feature_names
+from skpacbayes._types import Array
+from skpacbayes.plotting._display import Display, check_linear, legend_label, plain
+
+_BAND = 0.6  # of the distance between two coefficients, shared by the posteriors
+_TALLEST = 40.0  # inches
+
+
+class PosteriorDisplay(Display):
+    """The coefficients' means and credible intervals, for one posterior or several.
+
+    Parameters
+    ----------
+    estimates : dict of str to ndarray of shape (n_coefficients, 3)
+        For each posterior: the mean, and the interval's lower and upper ends.
+    labels : list of str
+        The coefficients' names.
+    xlabel : str
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skpacbayes import GibbsRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = GibbsRegressor(random_state=0).fit(X, y)
+    >>> PosteriorDisplay.from_estimator(model, features=["bmi", "bp"]).labels
+    ['bmi', 'bp']
+    """
+
+    def __init__(self, *, estimates: dict[str, Array], labels: list[str], xlabel: str) -> None:
+        self.estimates = estimates
+        self.labels = labels
+        self.xlabel = xlabel
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        level: float = 0.9,
+        features: Sequence[str] | None = None,
+        scales: ArrayLike | None = None,
+        ax: Axes | None = None,
+    ) -> "PosteriorDisplay":
+        """Draw one fitted linear estimator; see `from_estimators` for the options."""
+        named = {type(estimator).__name__: estimator}
+        return cls.from_estimators(named, level=level, features=features, scales=scales, ax=ax)
+
+    @classmethod
+    def from_estimators(
+        cls,
+        estimators: Mapping[str, Any],
+        *,
+        level: float = 0.9,
+        features: Sequence[str] | None = None,
+        scales: ArrayLike | None = None,
+        ax: Axes | None = None,
+    ) -> "PosteriorDisplay":
+        """Draw several posteriors side by side.
+
+        Parameters
+        ----------
+        estimators : dict of str to estimator
+            Fitted linear estimators with the same columns and classes.
+        level : float in (0, 1), default=0.9
+        features : list of str, default=None
+            The columns to show, by their names in ``summary()``. None is all of them.
+        scales : array-like of shape (n_columns,), default=None
+            Multiplies the coefficients. The columns' standard deviations put them in one unit.
+        ax : matplotlib Axes, default=None
+
+        Returns
+        -------
+        PosteriorDisplay
+        """
+        if not isinstance(estimators, Mapping) or not estimators:
+            raise ValueError("estimators must be a non-empty dict of names to fitted estimators.")
+        layouts = [
+            (feature_names(check_linear(model)), list(getattr(model, "classes_", [])))
+            for model in estimators.values()
+        ]
+        if any(layout != layouts[0] for layout in layouts):
+            raise ValueError("The estimators must have the same columns and classes.")
+        names, classes = layouts[0]
+        shown, factors = _positions(features, names), _factors(scales, len(names))
+        estimates = {}
+        for name, model in estimators.items():
+            table = np.concatenate([model.coef_[..., None], model.coef_interval(level)], axis=-1)
+            estimates[name] = (table * factors[:, None])[..., shown, :].reshape(-1, 3)
+        labels = [names[column] for column in shown]
+        if len(classes) > 2:
+            labels = [f"{label}: {name}" for label in classes for name in labels]
+        quantity = "coefficient" if scales is None else "coefficient × scale"
+        xlabel = f"{quantity}: mean and {100 * level:g}% credible interval"
+        return cls(estimates=estimates, labels=labels, xlabel=xlabel).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 6.4, min(2 + len(self.labels) * (0.15 + 0.1 * len(self.estimates)), _TALLEST)
+
+    def _draw(self, ax: Axes) -> None:
+        rows, count = np.arange(len(self.labels)), len(self.estimates)
+        ax.axvline(0, color="0.7", linewidth=0.8)
+        for place, (name, table) in enumerate(self.estimates.items()):
+            heights = rows + _BAND * ((place + 0.5) / count - 0.5)
+            (dots,) = ax.plot(table[:, 0], heights, "o", markersize=4, label=legend_label(name))
+            ax.hlines(heights, table[:, 1], table[:, 2], color=dots.get_color())
+        ax.set_yticks(rows, [plain(label) for label in self.labels])
+        ax.set(xlabel=plain(self.xlabel), ylim=(len(rows) - 0.5, -0.5))
+
+
+def _positions(features: Sequence[str] | None, names: list[str]) -> list[int]:
+    if features is None:
+        return list(range(len(names)))
+    if isinstance(features, str) or not len(features) or not set(features) <= set(names):
+        raise ValueError(f"features must list some of the names {names[:20]}; got {features!r}.")
+    return [names.index(name) for name in features]
+
+
+def _factors(scales: ArrayLike | None, n_columns: int) -> Array:
+    if scales is None:
+        return np.ones(n_columns)
+    if np.shape(scales) != (n_columns,):
+        raise ValueError(f"scales must have shape ({n_columns},); got {np.shape(scales)}.")
+    return check_array(scales, ensure_2d=False, dtype=float, input_name="scales")
