@@ -54,22 +54,25 @@ class UnseenColumns:
 
     def log_density(self, slopes: Array | float = 1.0) -> Array:
         """Return their log density under the anchor, whose unit of x is `slopes` of ours."""
-        coef = self.coef * slopes
-        total = np.full(coef.shape, -np.inf)
-        for log_mass, log_sd in zip(_LOG_MASSES, _LOG_SDS, strict=True):
-            total = np.logaddexp(total, log_mass - log_sd - 0.5 * (coef / math.exp(log_sd)) ** 2)
-        return (total + np.log(slopes) - 0.5 * math.log(2 * math.pi)).sum(axis=(1, 2))
+        n_outputs, squares = self.coef.shape[1], np.square(self.coef * slopes).sum(axis=1)
+        total = np.full(squares.shape, -np.inf)
+        for log_mass, log_sd in zip(_LOG_MASSES, _LOG_SDS, strict=True):  # one sd for all outputs
+            term = log_mass - n_outputs * log_sd - 0.5 * squares * math.exp(-2 * log_sd)
+            total = np.logaddexp(total, term)
+        return (total + n_outputs * (np.log(slopes) - 0.5 * math.log(2 * math.pi))).sum(axis=1)
 
 
 @dataclass(frozen=True)
 class Anchor:
-    """A Student-t of shape `gaussian` in `frame`, but for the columns marked `unseen`.
+    """Equal Student-ts of shape `gaussian` around `centers`, in `frame`.
 
+    The columns marked `unseen` have a density of their own.
     `loss` is the certified loss of a regression, and `stake` a value of the betting bound's η.
     """
 
     frame: Frame
     gaussian: Gaussian
+    centers: Array
     df: float
     unseen: Array
     loss: CappedLoss | None
@@ -85,11 +88,10 @@ class Anchor:
         unseen = np.tile(np.append(self.unseen, False)[: frame.width], frame.n_outputs)
         # Unseen columns were all zeros in the fit, so their coordinates are independent of the
         # rest, and leave the Gaussian by being set to its mean.
-        z = self.gaussian.whiten(
-            np.where(unseen, self.gaussian.mean, frame.convert(theta, self.frame))
-        )
+        gaps = (frame.convert(theta, self.frame) - self.centers[:, None]) * ~unseen
+        z = self.gaussian.at(np.zeros(len(unseen))).whiten(gaps)
         log_det = self.gaussian.log_det - 0.5 * np.log(self.gaussian.variances[unseen]).sum()
-        n_seen, distance, df = np.count_nonzero(~unseen), np.sum(z * z, axis=1), self.df
+        n_seen, distance, df = np.count_nonzero(~unseen), np.sum(z * z, axis=-1), self.df
         if math.isinf(df):
             shape = -0.5 * distance - 0.5 * n_seen * math.log(2 * math.pi)
         else:
@@ -97,6 +99,7 @@ class Anchor:
                 df * math.pi
             )
             shape += gammaln((df + n_seen) / 2) - gammaln(df / 2)
+        shape = logsumexp(shape, axis=0) - math.log(len(self.centers))
         if unseen.any():
             shape += self.unseen_columns(theta, frame).log_density()
         return shape - log_det + frame.log_jacobian(self.frame)
@@ -111,14 +114,16 @@ def learn_anchor(rows: Rows, settings: AnchorSettings) -> Anchor:
         gamma = (settings.gamma or start.auto_gamma / share) / settings.temperature
     else:
         gamma = start.auto_gamma / share
-    # The mean is that of a posterior as sharp as the real one, so that the prior pulls both alike.
-    # The covariance is the uncertainty that these rows leave.
+    # The covariance is the uncertainty that these rows leave. Their own mean is too timid where
+    # more rows would confirm it, and that of a posterior as sharp as the real one is too bold
+    # where they would not. A mixture of the two costs at most log 2 more than the better one.
     wide = start.fit(prior, gamma * share)
-    gaussian = wide.at(start.fit(prior, gamma, wide).mean)
+    fits = [wide.at(start.fit(prior, gamma, wide).mean), wide]
     if settings.spread is not None:
-        gaussian = gaussian.widened(settings.spread)
+        fits = [fits[0].widened(settings.spread)]
     elif isinstance(model.loss, ZeroOne):
-        gaussian = rescale_to_prior(gaussian, prior)
+        fits = [rescale_to_prior(fit, prior) for fit in fits]
+    gaussian, centers = fits[0], np.array([fit.mean for fit in fits])
 
     loss = None
     if isinstance(model.loss, RegressionLoss):
@@ -127,7 +132,7 @@ def learn_anchor(rows: Rows, settings: AnchorSettings) -> Anchor:
         )
     # Without standardising, the prior is in the user's units and serves for an unseen column.
     unseen = start.frame.constant & model.standardize
-    anchor = Anchor(start.frame, gaussian, _DEGREES_OF_FREEDOM, unseen, loss, None)
+    anchor = Anchor(start.frame, gaussian, centers, _DEGREES_OF_FREEDOM, unseen, loss, None)
     if settings.spread is None:
         return anchor
     stake = _likely_stake(start, gaussian.mean, loss, settings.n_rows - len(rows))

@@ -43,6 +43,6 @@ def count_draws(settings: Settings, rows: Rows) -> int:
         return settings.n_draws
     model, n_scores = settings.model, len(rows) * rows.n_outputs
     is_easy = not (model.is_robust or isinstance(model.loss, ZeroOne))
-    if is_easy and rows.n_columns * rows.n_outputs <= min(128, len(rows)):
+    if is_easy and rows.n_columns * rows.n_outputs < min(64, len(rows)):
         return next((n for n in (2048, 1024, 512) if n * n_scores <= 1e8), 256)
-    return 512 if n_scores <= 5_000 else 256
+    return 512 if n_scores <= 2_000 else 256

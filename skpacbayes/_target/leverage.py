@@ -22,7 +22,7 @@ _CORE = 0.6  # the nearest share of the rows, from which the bulk is grown
 _MOST_PASSES = 6
 _SPREADS = 5.0  # a far row is this many spreads beyond the median distance,
 _RATIO = 2.0  # this many times that distance,
-_LEAST_DEVIATION = 3.0  # and this far out in some column
+_LEAST_DEVIATION = 2.0  # and this far out in some column
 
 
 @dataclass(frozen=True)

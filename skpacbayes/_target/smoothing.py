@@ -8,6 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
+from scipy.special import ndtr
+
 from skpacbayes._types import Array
 
 N_NODES = 9
@@ -23,3 +25,24 @@ def smoothed(function: Callable[[Array], Array], points: Array, spread: Array) -
     moments[1:] /= spread
     moments[2] /= spread
     return moments
+
+
+# The logistic distribution as a mixture of three normals, (weight, sd); its cdf is off by less
+# than 1e-4 (Monahan and Stefanski 1992).
+_LOGISTIC = ((0.2522016, 1 / 0.9079308), (0.5852251, 1 / 0.5777873), (0.1625733, 1 / 0.3640377))
+
+
+def smoothed_ramp(points: Array, spread: Array) -> Array:
+    """`smoothed` for max(0, -t), in closed form.
+
+    On separable data the fit rests on tails three or four sd out, where quadrature is blind.
+    """
+    z = points / spread
+    tail, density = ndtr(-z), np.exp(-0.5 * np.square(z.clip(-30, 30))) / np.sqrt(2 * np.pi)
+    return np.stack([spread * density - points * tail, -tail, density / spread])
+
+
+def smoothed_log_loss(points: Array, spread: Array) -> Array:
+    """`smoothed` for log(1 + exp(-t)), which is the ramp under logistic noise."""
+    weights, sds = np.array(_LOGISTIC).T
+    return weights @ smoothed_ramp(points, np.sqrt(np.square(spread) + sds[:, None] ** 2))

@@ -9,12 +9,10 @@ import numpy as np
 
 from skpacbayes._target.design import Design
 from skpacbayes._target.gaussian import Gaussian, curvature_of
-from skpacbayes._target.smoothing import N_NODES, smoothed
+from skpacbayes._target.smoothing import N_NODES, smoothed, smoothed_log_loss, smoothed_ramp
 from skpacbayes._target.working_loss import WorkingLoss, soft_max, split_scores
 from skpacbayes._types import Array
-from skpacbayes.losses import SquaredError
-
-_DAMPING = 0.75  # spread and curvature chase each other on separable data if they move in full
+from skpacbayes.losses import Hinge, LogLoss, SquaredError
 
 
 class Surrogate(ABC):
@@ -24,8 +22,8 @@ class Surrogate(ABC):
         self.design, self.loss, self.weights = design, loss, weights / weights.sum()
 
     @abstractmethod
-    def smooth_toward(self, gaussian: Gaussian) -> None:
-        """Move the smoothing toward the spread of `gaussian`."""
+    def smooth_toward(self, gaussian: Gaussian, pace: float) -> None:
+        """Move the smoothing the share `pace` of the way to the spread of `gaussian`."""
 
     @abstractmethod
     def value(self, theta: Array) -> float:
@@ -46,16 +44,23 @@ class _ScalarSurrogate(Surrogate):
         self._sign = -1.0 if is_regression else 2.0 * design.rows.y - 1
         self._spread = np.full(len(design), loss.scale * (0.3 if loss.probabilistic else 1.0))
 
-    def smooth_toward(self, gaussian: Gaussian) -> None:
+    def smooth_toward(self, gaussian: Gaussian, pace: float) -> None:
         if type(self.loss.plugin) is SquaredError:  # smoothing only adds a constant to it
             return
         spread = np.sqrt(gaussian.score_variances(self.design)).clip(1e-3 * self.loss.scale)
-        self._spread *= (spread / self._spread) ** _DAMPING
+        self._spread *= (spread / self._spread) ** pace
 
     def _moments(self, theta: Array) -> Array:
         t = self._offset + self._sign * self.design.scores(theta)[:, 0]
         parts = self.design.parts(4 * N_NODES)
-        return np.hstack([smoothed(self.loss, t[p], self._spread[p]) for p in parts]) * self.weights
+        return np.hstack([self._smoothed(t[p], self._spread[p]) for p in parts]) * self.weights
+
+    def _smoothed(self, t: Array, spread: Array) -> Array:
+        if type(self.loss.plugin) is LogLoss:
+            return smoothed_log_loss(t, spread)
+        if type(self.loss.plugin) is Hinge:
+            return smoothed_ramp(t - 1, spread)
+        return smoothed(self.loss, t, spread)
 
     def value(self, theta: Array) -> float:
         return float(self._moments(theta)[0].sum())
@@ -72,18 +77,18 @@ class _ClassSurrogate(Surrogate):
     def __init__(self, design: Design, loss: WorkingLoss, weights: Array) -> None:
         super().__init__(design, loss, weights)
         # Many rows a parameter leave little spread to average over.
-        n_pairs = int(np.clip(400 * design.width // len(design), 2, 32))
+        n_pairs = int(np.clip(1000 * design.width // len(design), 2, 64))
         half = np.random.default_rng(0).standard_normal((n_pairs, design.frame.n_parameters))
         self._noise = np.vstack([half, -half])
         self._offsets = np.zeros_like(self._noise)
         self._bandwidth = 1.0  # softens the hard maximum over rivals, and the loss's kinks
 
-    def smooth_toward(self, gaussian: Gaussian) -> None:
-        self._offsets += _DAMPING * (gaussian.spread(self._noise) - self._offsets)
+    def smooth_toward(self, gaussian: Gaussian, pace: float) -> None:
+        self._offsets += pace * (gaussian.spread(self._noise) - self._offsets)
         if not self.loss.probabilistic:
             first = self.design.parts(self._offsets.size // self.design.width)[0]
             spread = float(np.median(self._scores(self._offsets, first).std(axis=1)))
-            self._bandwidth *= (max(spread, 0.02) / self._bandwidth) ** _DAMPING
+            self._bandwidth *= (max(spread, 0.02) / self._bandwidth) ** pace
 
     def _scores(self, draws: Array, part: slice) -> Array:
         shaped = draws.reshape(len(draws), -1, self.design.width)

@@ -12,7 +12,8 @@ from skpacbayes._target.rows import Rows
 from skpacbayes._types import Array
 
 _CUT = 5.0  # residual scales; a cut at 3 discards good rows when the truth is mildly non-linear
-_NARROW_CUT = 2.5  # for a first selection, and for rows that the fit reaches by extrapolation
+_NARROW_CUT = 2.5  # for the first selection
+_EXCUSED_CUT = 3.5  # for rows that the fit reaches only by extrapolation
 _TIED = 0.25  # a value of y that takes this share of the rows is a spike, not a noise level
 _MOST_PASSES = 10
 _RANDOM_STARTS = 24
@@ -27,6 +28,10 @@ def regression_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
         near = ~far
     frame = fit_frame(rows.take(near), fit_intercept=fit_intercept, center=True, spare=rows)
     design = make_design(rows, frame)
+    # The only rows in which a dummy is set have nothing to be compared with, whatever their y.
+    unseen = fit_frame(rows.take(near), fit_intercept=fit_intercept, center=True).constant
+    probe = np.append(unseen * np.random.default_rng(0).random(len(unseen)), 0.0)[: frame.width]
+    inner = near | (~far & (np.abs(design.scores(probe)[:, 0]) > 1e-9))
     values, counts = np.unique(rows.y, return_counts=True)
     untied = ~far & (rows.y != values[counts.argmax()]) & (counts.max() > _TIED * len(rows))
 
@@ -43,23 +48,38 @@ def regression_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
         sizes = np.abs(design.residuals(_least_trimmed_squares(make_design(sample, frame))))
         kept = near & (sizes <= _NARROW_CUT * max(robust_scale(sizes, near), 1e-9))
 
-    for _ in range(_MOST_PASSES):
+    def judge(kept: Array) -> tuple[Array, Array]:
+        """Return which rows the fit of `kept` explains, as inner rows and as outer ones."""
         ridge = fit_ridge(make_design(rows.take(kept), frame))
         residuals = design.residuals(ridge.posterior.mean)
         misses = np.abs(residuals)
         leverage = ridge.posterior.score_variances(design) / ridge.scale**2
-        allowance = np.sqrt(np.where(kept, 1 - leverage * rows.weights, 1 + leverage).clip(1e-12))
+        allowance = np.sqrt(np.where(kept, 1 - leverage, 1 + leverage).clip(1e-12))
         sizes = misses / allowance  # what each row would miss by, studentised, were it left out
         least = guarded_scale(0.0, ridge.dof) * np.median(allowance[kept])
         scale = max(robust_scale(sizes, kept), least) * (1 + 3 / max(ridge.dof, 6))
-        # Far from the data every residual has an excuse, and one bad row let in draws its cluster
-        # after it. So the excuse counts only for a modest miss, or a row that the fit explains.
-        modest = np.maximum(2 * _CUT * scale, 0.25 * np.abs(design.targets - residuals))
-        excused = (sizes <= _NARROW_CUT * scale) & (misses <= modest)
-        fits = np.where(far & ~kept, excused | (misses <= _CUT * scale), sizes <= _CUT * scale)
-        kept, earlier = fits | (sizes <= np.median(sizes)) & ~far, kept
+        # Far from the data every residual has an excuse, so it counts only for a modest miss, or
+        # for a row that the fit mostly explains.
+        modest = np.maximum(1.5 * _CUT * scale, 0.25 * np.abs(design.targets - residuals))
+        excused = (sizes <= _EXCUSED_CUT * scale) & (misses <= modest)
+        return sizes <= max(_CUT * scale, np.median(sizes[inner])), excused | (
+            misses <= _CUT * scale
+        )
+
+    # One bad outer row in the fit would draw its whole cluster after it. So the inner rows settle
+    # first, and the outer ones come in only while the fit explains most of them.
+    for _ in range(_MOST_PASSES):
+        fits, reached = judge(kept)
+        kept, earlier = fits & inner, kept
         if np.mean(kept != earlier) < 0.001:
             break
+    for _ in range(_MOST_PASSES):
+        added = reached & ~inner & ~kept
+        left = ~inner & ~kept & ~added
+        kept = kept | added
+        if not 0 < left.sum() <= added.sum():
+            break
+        _, reached = judge(kept)
     return ~kept
 
 

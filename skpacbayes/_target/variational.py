@@ -12,6 +12,9 @@ from skpacbayes._types import Array
 
 _MOST_STEPS = 40
 _MOST_HALVINGS = 30
+# On separable data a wider spread means much more curvature, and so a narrower spread. The pace at
+# which the smoothing follows the fit is halved whenever the two overshoot each other.
+_FIRST_PACE, _LEAST_PACE = 0.75, 0.1
 _SETTLED = 0.02  # nats; the fit is a proposal or an anchor, and neither needs to be exact
 
 
@@ -24,6 +27,7 @@ def fit_gaussian(
     """
     strength = gamma * surrogate.loss.unit
     fit, mean = (start, start.mean) if isinstance(start, Gaussian) else (None, start)
+    pace, change = _FIRST_PACE, 0.0
     for _ in range(_MOST_STEPS):
         site = prior.site(mean, fit)
         value, slopes, curvature = surrogate.expand(mean)
@@ -38,12 +42,15 @@ def fit_gaussian(
                 if strength * surrogate.value(moved) - site.log_density(moved) < height:
                     break
                 step /= 2
-        drift = math.inf if fit is None else (local.log_det - fit.log_det) ** 2 / len(mean)
+        change, earlier = 0.0 if fit is None else local.log_det - fit.log_det, change
+        drift = math.inf if fit is None else change**2 / len(mean)
+        if change * earlier < 0 and abs(change) > abs(earlier) / 2:
+            pace = max(pace / 2, _LEAST_PACE)
         mean = mean + step
         fit = local.at(mean)
         if drift < _SETTLED / 8 and -0.5 * float(gradient @ step) < _SETTLED * math.sqrt(len(mean)):
             break
-        surrogate.smooth_toward(fit)
+        surrogate.smooth_toward(fit, pace)
     assert fit is not None
     return fit
 

@@ -99,13 +99,15 @@ class TemperedSMC(Explorer):
         if target.is_rough:
             proposal = recenter(target, proposal, _PILOT_SIZE, rng)
         pilot = self._pilot(target, proposal, budget, rng, least_ess)
-        # The variational fit of a smooth target is hard to beat from a few hundred draws.
-        longest = _SHORT_LADDER if target.is_rough else _LONG_LADDER
-        for _ in range(_MOST_REFITS if 2 * len(proposal.mean) < _PILOT_SIZE else 0):
+        # A few hundred draws cannot improve on the variational fit of a smooth target, nor on
+        # anything in many dimensions.
+        can_refit = target.is_rough and 4 * len(proposal.mean) <= _PILOT_SIZE
+        longest = _SHORT_LADDER
+        for _ in range(_MOST_REFITS if can_refit else 0):
             if len(pilot.rungs) <= longest:
                 break
             proposal = refit(proposal, pilot.cloud.z, _PILOT_SIZE / 2)
-            longest = max(_LONG_LADDER, int(self._budget(target, n_draws) / 4))
+            longest = max(_LONG_LADDER, int(budget / 4))
             pilot = self._pilot(target, proposal, budget, rng, least_ess)
         if n_moves == "auto":
             rungs = within_budget(pilot.rungs, budget)

@@ -1,0 +1,215 @@
+"""How often each certificate fails on problems whose true risk is known.
+
+python benchmarks/validity.py [repetitions]
+
+A scenario returns, for each method, the bound and the truth. A method passes if a binomial test
+does not show that it fails more often than δ.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy import stats
+from sklearn.linear_model import LogisticRegression, Ridge
+
+import skpacbayes
+from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
+from skpacbayes.samplers._plan import Plan, Rung
+from skpacbayes.samplers._smc import Exploration, Explorer
+
+DELTA = 0.2
+BOUNDED = ("betting", "kl", "mcallester", "catoni")
+TIGHTEST = {"loss": "zero_one", "prior": "anchor", "gamma": "bound"}
+
+
+class Crippled(Explorer):
+    """One jump from a proposal that is off centre and too narrow, and no moves."""
+
+    def _explore(self, target, n_draws, rng):
+        guess = target.guess
+        proposal = guess.widened(0.3).at(guess.color(np.full(len(guess.mean), 0.7)))
+        return Exploration(Plan(proposal, (Rung(beta=1.0, angle=1.0, n_moves=0),), n_draws))
+
+
+def two_gaussians(rng, n, d, gap):
+    """Classes at ± gap along the first column, in units that are far from standard."""
+    y = rng.integers(2, size=n)
+    X = rng.normal(size=(n, d))
+    X[:, 0] += gap * (2 * y - 1)
+    return 1000 * X, y
+
+
+def error_rates(coef, intercept, gap):
+    coef = 1000 * coef
+    size = np.linalg.norm(coef, axis=-1)
+    tails = [stats.norm.sf((gap * coef[..., 0] + s * intercept) / size) for s in (1, -1)]
+    return np.mean(tails, axis=0).ravel()
+
+
+def classification(estimator, rng, n=200, d=3, gap=1.0):
+    fit = estimator.fit(*two_gaussians(rng, n, d, gap))
+    truth = error_rates(fit.posterior_.coef, fit.posterior_.intercept, gap).mean()
+    results = {method: (fit.bound(DELTA, method=method), truth) for method in BOUNDED}
+    X_test, y_test = two_gaussians(rng, 4000, d, gap)
+    error = 1 - fit.score(X_test, y_test) if gap else 0.5
+    fresh = two_gaussians(rng, 1000, d, gap)[0]
+    results["predict"] = fit.bound(DELTA, target="predict"), error
+    results["predict, unlabelled"] = fit.bound(DELTA, target="predict", X_unlabeled=fresh), error
+    return results
+
+
+def flattering_rows(estimator, rng, n=600, gap=0.5, share=0.3):
+    """Bad rows that are easy to classify, so that an uncorrected bound would be too low."""
+    X, y = two_gaussians(rng, n, 2, gap)
+    bad = rng.random(n) < share
+    X[bad, 0] = 3000 * (2 * y[bad] - 1)
+    fit = estimator.fit(X, y)
+    truth = error_rates(fit.posterior_.coef, fit.posterior_.intercept, gap).mean()
+    results = {"assumed_contamination": (fit.bound(DELTA, assumed_contamination=share), truth)}
+    for method in BOUNDED:
+        results[f"{method}, n_bad"] = fit.bound(DELTA, method=method, n_bad=int(bad.sum())), truth
+    return results
+
+
+def linear_rows(rng, n, d, noise):
+    X = rng.normal(size=(n, d))
+    return X, X[:, 0] + noise(n)
+
+
+def residual_moments(coef, intercept):
+    """The mean of y - prediction, and its variance without the noise."""
+    return -intercept, np.sum((coef - np.eye(coef.shape[-1])[0]) ** 2, axis=-1)
+
+
+def capped_square(mean, variance, clip):
+    sd = np.sqrt(variance)
+    low, high = (-clip - mean) / sd, (clip - mean) / sd
+    inside = stats.norm.cdf(high) - stats.norm.cdf(low)
+    edges = (mean - clip) * stats.norm.pdf(low) - (mean + clip) * stats.norm.pdf(high)
+    return np.mean((mean**2 + variance) * inside + sd * edges + clip**2 * (1 - inside))
+
+
+def regression(estimator, rng, n=200, d=3):
+    fit = estimator.fit(*linear_rows(rng, n, d, rng.standard_normal))
+    mean, variance = residual_moments(fit.posterior_.coef, fit.posterior_.intercept)
+    truth = capped_square(mean, variance + 1, fit.clip_)
+    results = {method: (fit.bound(DELTA, method=method), truth) for method in BOUNDED}
+    # The residual is Gaussian for every draw, so κ = 3.
+    results["kurtosis"] = (
+        fit.bound(DELTA, method="kurtosis", kurtosis=3),
+        np.mean(mean**2 + variance + 1),
+    )
+    mean, variance = residual_moments(fit.coef_, fit.intercept_)
+    bound = fit.bound(DELTA, target="predict", X_unlabeled=rng.normal(size=(1000, d)))
+    results["predict, unlabelled"] = bound, capped_square(mean, variance + 1, fit.clip_)
+    return results
+
+
+def absolute_loss(estimator, rng):
+    fit = estimator.fit(*linear_rows(rng, 400, 2, rng.standard_normal))
+    mean, variance = residual_moments(fit.posterior_.coef, fit.posterior_.intercept)
+    sd = np.sqrt(variance + 1)
+    assert sd.max() < 1.2  # |r| is a 1-Lipschitz function of a Gaussian, so σ = 1.2 holds
+    truth = stats.foldnorm.mean(np.abs(mean) / sd, scale=sd).mean()
+    return {"subgaussian": (fit.bound(DELTA, method="subgaussian", sigma=1.2), truth)}
+
+
+def heavy_tails(estimator, rng, n=2000, n_bad=0):
+    """Student-t(5) noise: E r⁴ is 25 at the truth, and below 36 for any draw near it."""
+    X, y = linear_rows(rng, n, 2, lambda size: rng.standard_t(5, size))
+    y[:n_bad] = X[:n_bad, 0]
+    fit = estimator.fit(X, y)
+    mean, variance = residual_moments(fit.posterior_.coef, fit.posterior_.intercept)
+    assert np.max(mean**2 + variance) < 0.8
+    truth, bad = np.mean(mean**2 + variance) + 5 / 3, {"n_bad": n_bad}
+    options = {
+        "median_of_means, sigma": {"method": "median_of_means", "sigma": 6, **bad},
+        "median_of_means, kurtosis": {"method": "median_of_means", "kurtosis": 9, **bad},
+        "soft_truncation": {"method": "soft_truncation", "second_moment": 36, **bad},
+    }
+    if not n_bad:
+        options["variance"] = {"method": "variance", "sigma": 6}
+        options["kurtosis"] = {"method": "kurtosis", "kurtosis": 9}
+    return {name: (fit.bound(DELTA, **keywords), truth) for name, keywords in options.items()}
+
+
+def vote(rng, seed, gap):
+    members = [LogisticRegression(C=C) for C in np.geomspace(1e-9, 1e-3, 7)]
+    fit = skpacbayes.GibbsVotingClassifier(members, random_state=seed)
+    fit.fit(*two_gaussians(rng, 300, 5, gap))
+    errors = [error_rates(m.coef_, m.intercept_, gap)[0] for m in fit.estimators_]
+    results = {m: (fit.bound(DELTA, method=m), fit.weights_ @ errors) for m in (*BOUNDED, "occam")}
+    error = 1 - fit.score(*two_gaussians(rng, 4000, 5, gap))
+    return {**results, "tandem": (fit.bound(DELTA, method="tandem"), error)}
+
+
+def regression_vote(rng, seed):
+    fit = skpacbayes.GibbsVotingRegressor([Ridge(a) for a in (1, 30, 100)], random_state=seed)
+    fit.fit(*linear_rows(rng, 2000, 2, lambda size: rng.standard_t(5, size)))
+    moments = [residual_moments(m.coef_, m.intercept_) for m in fit.estimators_]
+    truth = fit.weights_ @ [mean**2 + variance for mean, variance in moments] + 5 / 3
+    return {"median_of_means": (fit.bound(DELTA, method="median_of_means", sigma=6), truth)}
+
+
+def scenario(problem, kind, data=None, **settings):
+    settings = {"n_draws": 128, **settings}
+    return lambda rng, seed: problem(kind(random_state=seed, **settings), rng, **(data or {}))
+
+
+NOISE = {"n": 40, "d": 60, "gap": 0.0}
+CRIPPLED = {"sampler": Crippled(), "n_draws": 3}
+FIXED_PRIOR = {"anchor_fraction": 0, "standardize": False}
+SCENARIOS = {
+    "classifier": scenario(classification, GibbsClassifier),
+    "robust classifier": scenario(classification, MoMGibbsClassifier),
+    "tightest classifier": scenario(classification, GibbsClassifier, **TIGHTEST),
+    "crippled classifier": scenario(classification, GibbsClassifier, **CRIPPLED),
+    "classifier, fixed prior": scenario(
+        classification, GibbsClassifier, prior_scale=1e-3, **FIXED_PRIOR
+    ),
+    "noise, wide": scenario(classification, GibbsClassifier, NOISE),
+    "noise, wide, anchor as prior": scenario(
+        classification, GibbsClassifier, NOISE, prior="anchor"
+    ),
+    "noise, wide, crippled": scenario(classification, GibbsClassifier, NOISE, **CRIPPLED),
+    "flattering bad rows": scenario(flattering_rows, GibbsClassifier),
+    "regressor": scenario(regression, GibbsRegressor),
+    "robust regressor": scenario(regression, MoMGibbsRegressor),
+    "tightest regressor": scenario(regression, GibbsRegressor, prior="anchor", gamma="bound"),
+    "crippled regressor": scenario(regression, GibbsRegressor, **CRIPPLED),
+    "regressor, fixed prior": scenario(regression, GibbsRegressor, clip=3.0, **FIXED_PRIOR),
+    "wide regressor": scenario(regression, GibbsRegressor, {"n": 40, "d": 60}),
+    "absolute loss": scenario(absolute_loss, GibbsRegressor, loss="absolute_error"),
+    "heavy tails": scenario(heavy_tails, GibbsRegressor),
+    "heavy tails, crippled": scenario(heavy_tails, GibbsRegressor, **CRIPPLED),
+    "heavy tails, bad rows": scenario(
+        heavy_tails, GibbsRegressor, {"n_bad": 20}, **FIXED_PRIOR, clip=3.0
+    ),
+    "vote": lambda rng, seed: vote(rng, seed, gap=1.0),
+    "vote on noise": lambda rng, seed: vote(rng, seed, gap=0.0),
+    "vote, heavy tails": regression_vote,
+}
+
+
+def repeat(name, seed):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        results = SCENARIOS[name](np.random.default_rng(seed), seed)
+    return [{"method": m, "fails": b < t, "ratio": b / t} for m, (b, t) in results.items()]
+
+
+def failure_table(name, repetitions, n_jobs=None):
+    runs = Parallel(n_jobs)(delayed(repeat)(name, seed) for seed in range(repetitions))
+    by_method = pd.DataFrame([row for run in runs for row in run]).groupby("method", sort=False)
+    table = by_method.agg(failures=("fails", "sum"), bound_over_truth=("ratio", "median"))
+    return table.assign(p_value=stats.binom.sf(table["failures"] - 1, repetitions, DELTA))
+
+
+if __name__ == "__main__":
+    repetitions = int(sys.argv[1]) if sys.argv[1:] else 200
+    table = pd.concat({name: failure_table(name, repetitions, -1) for name in SCENARIOS})
+    print(f"Failures in {repetitions} repetitions at δ = {DELTA}\n{table.round(3).to_string()}")
+    sys.exit(int(table["p_value"].min() < 0.001))

@@ -1,0 +1,150 @@
+"""Each fast path against its slow, obvious twin."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import sparse, special
+
+from skpacbayes import losses, risks
+from skpacbayes._target.batched_risk import BatchedRisk
+from skpacbayes._target.design import make_design
+from skpacbayes._target.frame import fit_frame
+from skpacbayes._target.gram_risk import GramBlocks, GramMean
+from skpacbayes._target.rows import Rows
+from skpacbayes._target.smoothing import smoothed, smoothed_log_loss
+from skpacbayes._target.working_loss import WorkingLoss
+
+RISKS = [
+    risks.EmpiricalMean(),
+    risks.MedianOfMeans(n_blocks=7),
+    risks.MedianOfMeans(n_blocks=150),
+    risks.TrimmedMean(trim=0.1),
+    risks.Catoni(scale=3.0),
+    risks.SoftTruncation(scale=30.0),
+]
+LAYOUTS = [
+    (np.asarray, np.float64, False),
+    (np.asarray, np.float32, False),
+    (np.asarray, np.float32, True),
+    (sparse.csr_array, np.float32, True),
+]
+
+
+def table(rng, n=1500):
+    X = rng.normal(size=(n, 4)) * (rng.random((n, 4)) < [1, 1, 0.3, 0.05])
+    return X * [1, 1e3, 1, 1] + [0, 1e9, 0, 0]
+
+
+def standardised(X, frame):
+    return np.column_stack([(X - frame.x_center) / frame.x_scale, np.ones(len(X))])
+
+
+@pytest.mark.parametrize(("container", "dtype", "weighted"), LAYOUTS)
+@pytest.mark.parametrize("risk", RISKS)
+@pytest.mark.parametrize("loss", [losses.SquaredError(), losses.Huber(), losses.Quantile(0.8)])
+def test_regression(loss, risk, container, dtype, weighted, rng):
+    X = table(rng)
+    y, weights = 5 * rng.standard_t(3, len(X)), rng.uniform(0.1, 2, len(X)) ** weighted
+    rows = Rows.of(container(X), y, weights)
+    frame = fit_frame(rows, fit_intercept=True, center=True)
+    theta = 0.3 * rng.normal(size=(150, 5))
+    residuals = y - frame.y_center - frame.y_scale * theta @ standardised(X, frame).T
+    working = WorkingLoss(loss, frame.y_scale, 0.5)
+    fast = BatchedRisk(rows, frame, working, [risk], theta[0], dtype)(theta)
+    slow = risk(loss(residuals, 0.5 * frame.y_scale), weights)
+    np.testing.assert_allclose(fast, slow, rtol=3e-6 if dtype is np.float32 else 1e-9)
+
+
+@pytest.mark.parametrize(("container", "dtype", "weighted"), LAYOUTS)
+@pytest.mark.parametrize("risk", RISKS[:4])
+@pytest.mark.parametrize("loss", [losses.LogLoss(), losses.Hinge()])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_classification(n_classes, loss, risk, container, dtype, weighted, rng):
+    X = table(rng)
+    y, weights = rng.integers(n_classes, size=len(X)), rng.uniform(0.1, 2, len(X)) ** weighted
+    rows = Rows.of(container(X), y, weights, n_classes)
+    frame = fit_frame(rows, fit_intercept=True, center=True)
+    theta = 20 * rng.normal(size=(40, frame.n_parameters)) * rng.random((40, 1))
+    scores = theta.reshape(40, -1, 5) @ standardised(X, frame).T
+    if n_classes == 2:
+        scores = np.concatenate([0 * scores, scores], axis=1)
+    own = scores[:, y, np.arange(len(y))]
+    if loss.probabilistic:
+        each = special.logsumexp(scores, axis=1) - own
+    else:
+        each = np.max(scores + (np.arange(n_classes)[:, None] != y), axis=1) - own
+    slow = sum(
+        weights[y == c].sum() / weights.sum() * risk(each[:, y == c], weights[y == c])
+        for c in range(n_classes)
+    )
+    fast = BatchedRisk(rows, frame, WorkingLoss(loss), [risk] * n_classes, theta[0], dtype)
+    np.testing.assert_allclose(fast(theta), slow, rtol=2e-5 if dtype is np.float32 else 1e-10)
+
+
+@pytest.mark.parametrize(("offset", "noise"), [(1e12, 1.0), (0.0, 1e-9)])
+@pytest.mark.parametrize(
+    ("risk", "path"), [(RISKS[0], GramMean), (RISKS[1], GramBlocks), (RISKS[2], None)]
+)
+def test_huge_responses_and_almost_exact_fits_against_exact_arithmetic(
+    offset, noise, risk, path, rng
+):
+    X = rng.normal(size=(200, 2))
+    y = offset + X @ [3.0, -2.0] + noise * rng.normal(size=200)
+    rows = Rows.of(X, y)
+    frame = fit_frame(rows, fit_intercept=True, center=True)
+    design = make_design(rows, frame)
+    center = np.linalg.lstsq(design.dense(), design.targets, rcond=None)[0]
+    theta = center + noise / 30 * rng.normal(size=(3, 3))
+    exact = np.vectorize(Fraction, otypes=[object])
+    Z = (exact(X) - exact(frame.x_center)) / exact(frame.x_scale)
+    fitted = exact(theta[:, :2]) @ Z.T + exact(theta[:, 2:])
+    residuals = exact(y) - Fraction(frame.y_center) - Fraction(frame.y_scale) * fitted
+    loss = WorkingLoss(losses.SquaredError(), frame.y_scale)
+    fast = BatchedRisk(rows, frame, loss, [risk], center, np.float32)
+    assert path is None or isinstance(fast._evaluate, path)
+    np.testing.assert_allclose(fast(theta), risk(residuals.astype(float) ** 2), rtol=1e-5)
+
+
+def test_a_function_sees_the_rows_in_their_own_order(rng):
+    X, y = rng.normal(size=(50, 2)), rng.integers(2, size=50)
+    rows = Rows.of(X, y, None, 2)
+    frame = fit_frame(rows, fit_intercept=True, center=True)
+    theta = rng.normal(size=(4, 3))
+    loss = WorkingLoss(losses.LogLoss())
+    fast = BatchedRisk(rows, frame, loss, [lambda L: L[:, 7]], theta[0], np.float64)
+    margin = (2 * y[7] - 1) * theta @ standardised(X, frame)[7]
+    np.testing.assert_allclose(fast(theta), -special.log_expit(margin))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_logistic_gradient_matches_differences(n_classes, rng):
+    rows = Rows.of(rng.normal(size=(80, 2)), rng.integers(n_classes, size=80), None, n_classes)
+    frame = fit_frame(rows, fit_intercept=True, center=True)
+    theta, mean = rng.normal(size=(1, frame.n_parameters)), [risks.EmpiricalMean()] * n_classes
+    risk = BatchedRisk(rows, frame, WorkingLoss(losses.LogLoss()), mean, theta[0], np.float64)
+    steps = 1e-6 * np.eye(frame.n_parameters)
+    differences = (risk(theta + steps) - risk(theta - steps)) / 2e-6
+    gradient = risk.tiles.logistic_gradient(theta, np.full(80, 1 / 80))
+    np.testing.assert_allclose(gradient[0], differences, atol=1e-8)
+
+
+def test_sparse_products_match_dense_ones(rng):
+    X, weights = table(rng), rng.random((1500, 3))
+    dense, thin = (Rows.of(make(X), X[:, 0]) for make in (np.asarray, sparse.csr_array))
+    frame = fit_frame(dense, fit_intercept=True, center=True)
+    other = fit_frame(thin, fit_intercept=True, center=True)
+    np.testing.assert_allclose(other.x_scale, frame.x_scale, rtol=1e-9)
+    Z = standardised(X, frame)
+    for rows in (dense, thin):
+        design = make_design(rows, frame)
+        np.testing.assert_allclose(design.tdot(weights, slice(None)), Z.T @ weights, atol=1e-8)
+        for columns in (weights, weights[:, :1]):
+            expected = np.einsum("im,ij,ik->mjk", columns, Z, Z)
+            np.testing.assert_allclose(design.grams(columns, slice(None)), expected, atol=1e-8)
+
+
+def test_closed_form_smoothing_matches_quadrature():
+    points, spread = np.linspace(-8, 8, 33), np.full(33, 0.5)
+    expected = smoothed(losses.LogLoss(), points, spread)
+    np.testing.assert_allclose(smoothed_log_loss(points, spread), expected, atol=3e-4)
