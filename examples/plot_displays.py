@@ -60,7 +60,7 @@ _, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
 for method in ("betting", "kl", "mcallester"):
     CertificateDisplay.from_estimator(clean, method=method, ax=left)
 left.set_ylim(bottom=0)
-left.legend(ncols=2, fontsize="small", loc="lower left")
+left.legend(fontsize="x-small", loc="lower left")
 GammaDisplay.from_estimator(clean, X, y, ax=right)
 
 # %%

@@ -86,6 +86,17 @@ def test_classifier_weighs_rows_and_votes(class_weight):
     assert model.certificate().empirical == pytest.approx(unweighted)
 
 
+def test_integer_weights_act_as_repeats_up_to_the_split():
+    values = np.arange(20_000) % 2
+    weights, members = 1 + 2 * values, [DummyRegressor(), *constants(0.0)]
+    model = GibbsVotingRegressor(members, gamma=2, random_state=0)
+    weighted = clone(model).fit(values[:, None], values, weights)
+    repeated = model.fit(values.repeat(weights)[:, None], values.repeat(weights))
+    # The mean is 0.75 with the weights and 0.5 without; a split moves it by about 0.003.
+    assert_allclose(weighted.predict_draws([[0]]), repeated.predict_draws([[0]]), atol=0.015)
+    assert_allclose(weighted.weights_, repeated.weights_, atol=0.015)
+
+
 def test_a_robust_risk_is_taken_class_by_class():
     rare = np.arange(300) < 12
     members = [DummyClassifier(), DecisionTreeClassifier()]
