@@ -12,6 +12,7 @@ from skpacbayes._types import Array, Matrix
 # Partitions mix rows within stretches of the shuffled order about this long, so that block sums
 # read memory that is in the cache. Each partition is still uniform, because of the shuffle.
 _STRETCH = 4096
+_SORTED = 1024  # up to this many blocks, numpy's vectorised sort beats its selection
 
 
 def shuffled_order(n_rows: int) -> Array:
@@ -38,7 +39,10 @@ def mean_of_medians(block_means: Array, n_blocks: int) -> Array:
     """Reduce (n_draws, n_partitions * n_blocks) to (n_draws,). The input may be overwritten."""
     means = np.ascontiguousarray(block_means).reshape(len(block_means), -1, n_blocks)
     middle = n_blocks // 2
-    means.partition(middle, axis=-1)
+    if n_blocks <= _SORTED:
+        means.sort(axis=-1)
+    else:
+        means.partition(middle, axis=-1)
     medians = means[..., middle].astype(float)
     if n_blocks % 2 == 0:
         medians = (medians + means[..., :middle].max(axis=-1)) / 2

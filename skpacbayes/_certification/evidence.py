@@ -112,25 +112,32 @@ def summarise_losses(
     else:
         rate = min(float(weights @ means), 1.0)
         levels, masses, capped = np.array([0.0, 1.0]), np.array([1 - rate, rate]), means
-    medians = np.empty((len(grid), len(weights)))
+    medians = [_block_medians(sums[:, draws], edges, grid) for draws in slices(len(weights), 128)]
+    grid_array = np.array(grid, dtype=int)
+    return LossSummary(n, levels, masses, means, capped, grid_array, np.hstack(medians))
+
+
+def _block_medians(sums: Array, edges: Array, grid: list[int]) -> Array:
+    """Return each draw's median of block means for each number of blocks, from the finest sums."""
+    medians = np.empty((len(grid), sums.shape[1]))
     for row, n_blocks in reversed(list(enumerate(grid))):
-        edges = edges[:: len(sums) // n_blocks]
-        sums = sums.reshape(n_blocks, -1, len(weights)).sum(axis=1)
-        block_means = np.ascontiguousarray((sums / np.diff(edges)[:, None]).T)
+        if len(sums) > n_blocks:
+            edges = edges[:: len(sums) // n_blocks]
+            sums = sums.reshape(n_blocks, -1, sums.shape[1]).sum(axis=1)
+        block_means = np.divide(sums.T, np.diff(edges), order="C")
         block_means.sort(axis=1)
         medians[row] = block_means[:, n_blocks // 2]
-    return LossSummary(n, levels, masses, means, capped, np.array(grid, dtype=int), medians)
+    return medians
 
 
 def _add_to_blocks(sums: Array, losses: Array, edges: Array) -> None:
     """Add the rows of a tile to the blocks whose `edges` are counted from its first row."""
-    edges = edges.clip(0, len(losses))
-    for block in np.flatnonzero(np.diff(edges)):
-        rows = losses[edges[block] : edges[block + 1]]
-        if rows.dtype == bool:
-            sums[block] += rows.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(rows)))
-        else:
-            sums[block] += rows.sum(axis=0)
+    cuts = edges.clip(0, len(losses))
+    # Errors are counted in bytes where they can be, which is eight times less work.
+    dtype = np.min_scalar_type(len(losses)) if losses.dtype == bool else float
+    values = losses.view(np.uint8) if losses.dtype == bool else losses
+    for block in np.flatnonzero(cuts[1:] > cuts[:-1]):
+        sums[block] += np.add.reduce(values[cuts[block] : cuts[block + 1]], dtype=dtype)
 
 
 def _histogram(losses: Array, weights: Array) -> Array:

@@ -28,15 +28,15 @@ def measure_draws(
 ) -> tuple[LossSummary, float | None]:
     """Return the draws' losses on every certified row and, if `soft`, the mean of 1 - p(y | x)."""
     design, columns = make_design(certified, frame), draw_columns(theta, frame)
-    doubts = np.zeros(len(certified))
+    doubts, weights = np.zeros(len(certified)), np.full(len(theta), 1 / len(theta))
 
     def errors(part: slice) -> Array:
-        y, scores = certified.y[part], design.dot(columns, part)
+        y = certified.y[part]
         if frame.n_outputs == 1:
-            margins = np.multiply(scores, (2.0 * y - 1)[:, None], out=scores)
+            margins = design.signed_dot(2.0 * y - 1, columns, part)
             wrong = margins <= 0
         else:
-            scores = scores.reshape(len(y), -1, len(theta))
+            scores = design.dot(columns, part).reshape(len(y), -1, len(theta))
             own = split_scores(scores, y)
             wrong = own <= scores.max(axis=1)
             margins = own - soft_max(scores)[0] if soft else own
@@ -44,7 +44,7 @@ def measure_draws(
             with np.errstate(over="ignore"):
                 odds = np.exp(margins, out=margins)
             odds += 1
-            doubts[part] = np.reciprocal(odds, out=odds).mean(axis=1)
+            doubts[part] = np.divide(1, odds, out=odds) @ weights
         return wrong
 
     if loss is None:
@@ -59,7 +59,6 @@ def measure_draws(
             with np.errstate(over="ignore"):
                 return np.divide(loss(residuals), cap, out=residuals)
 
-    tile_rows = max(design.least_tile // 8, TILE // 2 // columns.shape[1], frame.width // 8)
-    weights = np.full(len(theta), 1 / len(theta))
+    tile_rows = max(design.least_tile // 8, TILE // columns.shape[1], frame.width // 8)
     summary = summarise_losses(losses_of, len(certified), weights, tile_rows)
     return summary, float(doubts.sum() / max(len(doubts), 1)) if soft else None

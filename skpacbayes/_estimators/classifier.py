@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length
 from skpacbayes._certification.issue import Disagreement
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.linear import LinearGibbs
-from skpacbayes._fitting.prediction import class_probabilities
+from skpacbayes._fitting.prediction import class_probabilities, mean_probabilities
 from skpacbayes._target.working_loss import margins
 from skpacbayes._types import Array
 
@@ -32,15 +32,12 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
     def _is_soft(self) -> bool:
         return getattr(self._fit_.definition.loss, "probabilistic", False)
 
-    def _probabilities(self, scores: Array) -> Array:
-        return class_probabilities(scores, soft=self._is_soft)
-
     def predict_proba(self, X: Any) -> Array:
         """Return the draws' mean probabilities, of shape (n_rows, n_classes).
 
         For the hinge and 0-1 losses they are the shares of the draws' vote.
         """
-        return self._reduce(self._matrix(X), lambda s: self._probabilities(s).mean(axis=2))
+        return self._reduce(self._matrix(X), lambda s: mean_probabilities(s, soft=self._is_soft))
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class of each row, of shape (n_rows,)."""
@@ -53,7 +50,8 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
 
     def predict_draws(self, X: Any) -> Array:
         """Return each draw's probabilities or vote, of shape (n_draws, n_rows, n_classes)."""
-        return np.moveaxis(self._reduce(self._matrix(X), self._probabilities), 2, 0)
+        each = self._reduce(self._matrix(X), lambda s: class_probabilities(s, soft=self._is_soft))
+        return np.moveaxis(each, 2, 0)
 
     def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
         """Return how strongly the posterior mean prefers another class to each row's label.
@@ -78,7 +76,7 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
     def _disagreement(self, X: Any) -> Disagreement:
         def shares(scores: Array) -> Array:
             votes = class_probabilities(scores, soft=False).mean(axis=2)
-            winners = self._probabilities(scores).mean(axis=2).argmax(axis=1)
+            winners = mean_probabilities(scores, soft=self._is_soft).argmax(axis=1)
             return 1 - votes[np.arange(len(votes)), winners]
 
         X = self._matrix(X)

@@ -14,7 +14,7 @@ from skpacbayes._certification.evidence import Evidence
 from skpacbayes._certification.split import split_rows
 from skpacbayes._checks import check_number
 from skpacbayes._estimators.certified import CertifiedEstimator
-from skpacbayes._estimators.features import fit_features
+from skpacbayes._estimators.features import OUTPUT, fit_features
 from skpacbayes._estimators.inputs import check_columns, numeric_matrix, sample_weights
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
 from skpacbayes._estimators.reports import summary, to_arviz
@@ -68,9 +68,7 @@ class LinearGibbs(CertifiedEstimator):
 
         self.features_ = None
         if self.features is not None:
-            self.features_, X = fit_features(self.features, X, y, anchor_rows, features_rng)
-            X = numeric_matrix(self, X, "the output of features")
-            check_consistent_length(X, y)
+            self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
         rows = Rows.of(X, self._encode(y), weights, len(getattr(self, "classes_", ())))
         check_size(len(rows), rows.n_columns, rows.n_outputs, model.fit_intercept)
         _check_risk_suits(model.risk, rows, class_weight)
@@ -100,7 +98,7 @@ class LinearGibbs(CertifiedEstimator):
         check_is_fitted(self)
         if self.features_ is not None:
             check_columns(self, X, reset=False)
-            return numeric_matrix(self, self.features_.transform(X), "the output of features")
+            return numeric_matrix(self, self.features_.transform(X), OUTPUT)
         # A table's names explain more than its values do; a bare vector has no columns to count.
         has_names = hasattr(X, "columns")
         if has_names:

@@ -126,7 +126,7 @@ _DOCS = {
     sampler : "smc", "emcee" or an object of `skpacbayes.samplers`, default="smc"
         The explorer that tunes the sealed run.
     n_draws : int or "auto", default="auto"
-        Draws in the posterior. "auto" is from 256 to 2048, by the shape of the problem.
+        Draws in the posterior. "auto" is from 256 to 4096, by the shape of the problem.
     fit_intercept : bool, default=True
     standardize : bool, default=True
         Place the prior on the standardised problem. Results are always in your units.

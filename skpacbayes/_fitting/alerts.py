@@ -11,18 +11,18 @@ from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.risks import Risk
 from skpacbayes.samplers._seal import SealedRun
 
-_LEAST_ESS = 20  # or a quarter of the draws, if that is fewer
-_LEAST_WEIGHT_ESS = 4  # particles that carry a reweighting
+_LEAST_CARRIERS = 4  # particles on which a reweighting rests
+_LEAST_DISTINCT = 0.25  # share of the draws
 
 
 def warn_if_degenerate(run: SealedRun) -> None:
-    n_draws, ess = len(run.theta), run.ess
-    carried = float(run.weight_ess.min()) * n_draws
-    if ess >= min(_LEAST_ESS, n_draws / 4) and carried >= min(_LEAST_WEIGHT_ESS, n_draws / 8):
+    n_draws, n_distinct = len(run.theta), len(np.unique(run.theta[:, 0]))
+    carriers = float(run.weight_ess.min()) * n_draws
+    if n_distinct >= _LEAST_DISTINCT * n_draws and carriers >= min(_LEAST_CARRIERS, n_draws / 8):
         return
     warnings.warn(
-        f"The posterior's cloud is degenerate: its {n_draws} draws are worth about {ess:.0f} "
-        f"independent ones, and one reweighting rested on {carried:.1f} of them. The certificate "
+        f"The posterior's cloud is degenerate: {n_distinct} of its {n_draws} draws are distinct, "
+        f"and one reweighting rested on {carriers:.1f} of them. The certificate "
         "is still valid, but it is looser than it need be, and intervals are unreliable. Pass "
         "sampler=TemperedSMC(effort=5) (from skpacbayes.samplers) or more n_draws, or soften the "
         "posterior with a higher temperature or a lower gamma.",

@@ -6,13 +6,11 @@ import numpy as np
 
 from skpacbayes._certification.linear_evidence import draw_columns
 from skpacbayes._target.design import make_design
-from skpacbayes._target.frame import Frame
+from skpacbayes._target.frame import TILE, Frame
 from skpacbayes._target.rows import Rows
 from skpacbayes._target.working_loss import soft_max
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array, Matrix
-
-_TILE = 2**18
 
 
 def reduce_scores(X: Matrix, theta: Array, frame: Frame, reduce: Callable[[Array], Array]) -> Array:
@@ -23,7 +21,7 @@ def reduce_scores(X: Matrix, theta: Array, frame: Frame, reduce: Callable[[Array
     def evaluate(part: slice) -> Array:
         return reduce(design.dot(columns, part).reshape(-1, frame.n_outputs, len(theta)))
 
-    parts = slices(len(design), _TILE // max(columns.shape[1], min(frame.width, 2048)))
+    parts = slices(len(design), TILE // max(columns.shape[1], min(frame.width, 2048)))
     return np.concatenate(list(thread_map(evaluate, parts)))
 
 
@@ -34,3 +32,14 @@ def class_probabilities(scores: Array, *, soft: bool) -> Array:
     if soft:
         return soft_max(scores)[1]
     return 1.0 * (scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])[:, None])
+
+
+def mean_probabilities(scores: Array, *, soft: bool) -> Array:
+    """Return the mean over the draws of `class_probabilities`, (n_rows, n_classes)."""
+    if scores.shape[1] > 1 or not soft:
+        return class_probabilities(scores, soft=soft).mean(axis=2)
+    # Each class is summed on its own, so that a probability near 0 keeps its digits.
+    odds = np.exp(scores[:, 0].clip(-700, 700))
+    first = 1 / (1 + odds)
+    totals = np.column_stack([first.sum(axis=1), np.einsum("ij,ij->i", first, odds)])
+    return totals / totals.sum(axis=1, keepdims=True)

@@ -9,6 +9,8 @@ from skpacbayes.samplers._smc import Explorer
 
 MOST_PARAMETERS = 20_000
 MOST_DIRECTIONS = 3_000  # the proposal is dense in every direction that the rows can inform
+# (draws, up to this many rows times outputs)
+_DRAWS_BY_SIZE = ((4096, 5_000), (2048, 25_000), (1024, 100_000), (512, 250_000))
 
 
 @dataclass(frozen=True)
@@ -44,5 +46,5 @@ def count_draws(settings: Settings, rows: Rows) -> int:
     model, n_scores = settings.model, len(rows) * rows.n_outputs
     is_easy = not (model.is_robust or isinstance(model.loss, ZeroOne))
     if is_easy and rows.n_columns * rows.n_outputs < min(64, len(rows)):
-        return next((n for n in (2048, 1024, 512) if n * n_scores <= 1e8), 256)
+        return next((n for n, most in _DRAWS_BY_SIZE if n_scores <= most), 256)
     return 512 if n_scores <= 2_000 else 256

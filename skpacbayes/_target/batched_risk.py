@@ -18,7 +18,7 @@ from skpacbayes.losses import SquaredError
 from skpacbayes.risks import EmpiricalMean, MedianOfMeans, Risk, TrimmedMean
 
 _GRAM_ELEMENTS = 2**23  # block Gram matrices may take this many numbers, or as many as X
-_LEAST_DRAWS = 8  # in a chunk that spans all rows; with fewer, reading Z takes all the time
+_LEAST_DRAWS = 16  # in a chunk that spans all rows; with fewer, reading Z takes all the time
 
 
 class BatchedRisk:
@@ -101,7 +101,7 @@ class BatchedRisk:
 
     def _chunked(self, evaluate: Callable[[Array], Array]) -> Callable[[Array], Array]:
         """Evaluate a few draws at a time, because a robust risk needs all of a draw's losses."""
-        step = max(_LEAST_DRAWS, min(128, 4 * TILE // len(self.tiles.rows) // 16 * 16))
+        step = max(_LEAST_DRAWS, min(128, TILE // len(self.tiles.rows) // 16 * 16))
 
         def evaluate_all(theta: Array) -> Array:
             chunks = [theta[draws] for draws in slices(len(theta), step)]

@@ -59,6 +59,10 @@ class Design(ABC):
             total += self.grams(weights[part, None], part)[0]
         return total
 
+    def signed_dot(self, signs: Array, columns: Array, part: slice) -> Array:
+        """Return diag(signs) @ Z[part] @ columns."""
+        return signs[:, None] * self.dot(columns, part)
+
     @abstractmethod
     def dot(self, columns: Array, part: slice) -> Array:
         """Return Z[part] @ columns."""
@@ -98,6 +102,9 @@ class _DenseDesign(Design):
 
     def dot(self, columns: Array, part: slice) -> Array:
         return self.dense(part) @ columns
+
+    def signed_dot(self, signs: Array, columns: Array, part: slice) -> Array:
+        return (signs[:, None] * self.dense(part)) @ columns
 
     def tdot(self, values: Array, part: slice) -> Array:
         return self.dense(part).T @ values

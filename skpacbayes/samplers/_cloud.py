@@ -11,14 +11,19 @@ from skpacbayes._types import Array
 
 @dataclass(frozen=True)
 class Cloud:
-    """`log_ratio` is the log of the unnormalised target over the proposal, at each row of `z`."""
+    """`log_ratio` is the log of the unnormalised target over the proposal, at each row of `z`.
+
+    `founders` says which of the first draws each particle descends from.
+    """
 
     z: Array
     log_ratio: Array
+    founders: Array
 
     @classmethod
     def at(cls, z: Array, target: Target, proposal: Gaussian) -> "Cloud":
-        return cls(z, target.log_density(proposal.color(z)) - proposal.white_log_density(z))
+        log_ratio = target.log_density(proposal.color(z)) - proposal.white_log_density(z)
+        return cls(z, log_ratio, np.arange(len(z)))
 
     @classmethod
     def draw(
@@ -40,7 +45,21 @@ class Cloud:
         ends = np.cumsum(np.exp(log_weights - log_weights.max()))
         points = (np.arange(len(self)) + rng.random()) / len(self) * ends[-1]
         chosen = np.searchsorted(ends, points).clip(max=len(self) - 1)
-        return Cloud(self.z[chosen], self.log_ratio[chosen])
+        return Cloud(self.z[chosen], self.log_ratio[chosen], self.founders[chosen])
+
+    def ess(self) -> float:
+        """Estimate how many independent draws would give as good a mean.
+
+        Families are nearly independent, so their scatter shows the mean's error, however well or
+        badly the moves mixed (Chan and Lai 2013).
+        """
+        gaps = self.z - self.z.mean(axis=0)
+        firsts = np.flatnonzero(np.diff(self.founders, prepend=-1))  # resampling keeps the order
+        between = 1 - np.sum(np.square(np.diff(firsts, append=len(self)) / len(self)))
+        scatter = np.sum(np.square(np.add.reduceat(gaps, firsts)))
+        if len(firsts) == 1 or scatter == 0:
+            return 1.0
+        return float(np.clip(len(self) * between * np.sum(gaps * gaps) / scatter, 1, len(self)))
 
 
 def paired_normals(size: int, n_parameters: int, rng: np.random.Generator) -> Array:

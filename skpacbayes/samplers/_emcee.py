@@ -44,7 +44,7 @@ class Emcee(Explorer):
         self.effort = effort
 
     def _explore(self, target: Target, n_draws: int, rng: np.random.Generator) -> Exploration:
-        guess, budget = target.guess, self._budget(target, n_draws)
+        guess, budget = target.guess, self._budget(target)
         n_parameters = len(guess.mean)
         if n_parameters > _MOST_PARAMETERS:
             raise ValueError(

@@ -81,4 +81,4 @@ def _accept(
     chances = np.where(np.isnan(log_chances), 0.0, np.exp(np.minimum(log_chances, 0)))
     taken = paired_uniforms(len(cloud), rng) <= chances
     z = np.where(taken[:, None], offer.z, cloud.z)
-    return Cloud(z, np.where(taken, offer.log_ratio, cloud.log_ratio)), chances
+    return Cloud(z, np.where(taken, offer.log_ratio, cloud.log_ratio), cloud.founders), chances

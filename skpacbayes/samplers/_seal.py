@@ -22,23 +22,15 @@ from skpacbayes.samplers._plan import Plan
 class SealedRun:
     """Draws of weight Ẑ/P each. `log_target` is the -γR̂ + log π that the run itself used.
 
-    The last three fields hold one value for each rung, and only describe the run.
+    The other fields only describe the run; the last two hold one value for each rung.
     """
 
     theta: Array
     log_target: Array
     log_evidence: float
+    ess: float
     weight_ess: Array
     acceptance: Array
-    progress: Array
-
-    @property
-    def ess(self) -> float:
-        """An estimate: each reweighting adds variance, and the moves after it wear that down."""
-        excess = 0.0
-        for share, progress in zip(self.weight_ess, self.progress, strict=True):
-            excess = (excess + 1 / share - 1) * math.exp(-2 * progress)
-        return min(len(self.theta) / (1 + excess), len(np.unique(self.theta[:, 0])))
 
 
 def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
@@ -46,7 +38,7 @@ def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
     proposal = plan.proposal
     cloud = Cloud.draw(target, proposal, plan.n_draws, rng)
     beta, log_evidence = 0.0, 0.0
-    record = np.zeros((3, len(plan.rungs)))
+    record = np.zeros((2, len(plan.rungs)))
     for step, rung in enumerate(plan.rungs):
         log_weights = (rung.beta - beta) * cloud.log_ratio
         log_evidence += float(logsumexp(log_weights)) - math.log(plan.n_draws)
@@ -55,7 +47,7 @@ def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
         for _ in range(rung.n_moves):
             moved = move(cloud, target, proposal, rung, rng)
             cloud = moved.cloud
-            record[1:, step] += moved.acceptance / rung.n_moves, moved.progress
+            record[1, step] += moved.acceptance / rung.n_moves
     cloud = refresh(cloud, target, proposal, rng)
     log_target = cloud.log_ratio + proposal.white_log_density(cloud.z)
-    return SealedRun(proposal.color(cloud.z), log_target, log_evidence, *record)
+    return SealedRun(proposal.color(cloud.z), log_target, log_evidence, cloud.ess(), *record)

@@ -14,13 +14,15 @@ from skpacbayes.samplers._proposal import recenter, refit
 from skpacbayes.samplers._temper import Pilot, temper, within_budget
 
 _PILOT_SIZE = 256
+_LEAST_ESS = 0.6
 _MOST_REFITS = 3
-_SHORT_LADDER = 2  # no refit is worth its pilot
+_MARGIN = 1.2  # particles stick in the tails of a proposal that is too narrow
+_SHORT_LADDER = 1  # no refit is worth its pilot
 _LONG_LADDER = 8
 # The sealed run's budget is in evaluations of the whole cloud. A small problem gets as many as
 # fit a nominal time, and a large one a fixed number, so that its time is linear in its rows.
 # No clock is read: a seed gives the same draws on a slow machine.
-_NOMINAL_NANOSECONDS = 3e8
+_NOMINAL_NANOSECONDS = 5e8
 _LEAST_BUDGET, _MOST_BUDGET = 40, 400
 _BUDGET_PER_PARAMETER = 0.5
 
@@ -41,9 +43,9 @@ class Explorer(BaseEstimator):
     def _explore(self, target: Target, n_draws: int, rng: np.random.Generator) -> Exploration:
         raise NotImplementedError
 
-    def _budget(self, target: Target, n_draws: int) -> float:
+    def _budget(self, target: Target) -> float:
         least = max(_LEAST_BUDGET, _BUDGET_PER_PARAMETER * min(len(target.guess.mean), 1000))
-        affordable = min(_NOMINAL_NANOSECONDS / (target.cost * n_draws), _MOST_BUDGET)
+        affordable = min(_NOMINAL_NANOSECONDS / (target.cost * 2 * _PILOT_SIZE), _MOST_BUDGET)
         return check_number("effort", self.effort) * max(least, affordable)
 
     def _pilot(
@@ -52,7 +54,7 @@ class Explorer(BaseEstimator):
         proposal: Gaussian,
         budget: float,
         rng: np.random.Generator,
-        least_ess: float = 0.5,
+        least_ess: float = _LEAST_ESS,
     ) -> Pilot:
         return temper(
             target,
@@ -73,7 +75,7 @@ class TemperedSMC(Explorer):
     effort : float, default=1.0
         Multiplies the most work that a fit may spend on rungs and moves. An easy posterior uses
         a small part of that; raise it after a ``ConvergenceWarning``.
-    ess_target : float in (0, 1), default=0.5
+    ess_target : float in (0, 1), default=0.6
         The share of the particles that each reweighting should keep effective. A higher share
         gives a longer ladder and a steadier log evidence.
     n_moves : int or "auto", default="auto"
@@ -86,7 +88,7 @@ class TemperedSMC(Explorer):
     """
 
     def __init__(
-        self, *, effort: float = 1.0, ess_target: float = 0.5, n_moves: int | str = "auto"
+        self, *, effort: float = 1.0, ess_target: float = _LEAST_ESS, n_moves: int | str = "auto"
     ) -> None:
         self.effort = effort
         self.ess_target = ess_target
@@ -95,7 +97,7 @@ class TemperedSMC(Explorer):
     def _explore(self, target: Target, n_draws: int, rng: np.random.Generator) -> Exploration:
         least_ess = check_number("ess_target", self.ess_target, 0, 1)
         n_moves = check_count("n_moves", self.n_moves, words=("auto",))
-        budget, proposal = self._budget(target, n_draws), target.guess
+        budget, proposal = self._budget(target), target.guess
         if target.is_rough:
             proposal = recenter(target, proposal, _PILOT_SIZE, rng)
         pilot = self._pilot(target, proposal, budget, rng, least_ess)
@@ -106,7 +108,7 @@ class TemperedSMC(Explorer):
         for _ in range(_MOST_REFITS if can_refit else 0):
             if len(pilot.rungs) <= longest:
                 break
-            proposal = refit(proposal, pilot.cloud.z, _PILOT_SIZE / 2)
+            proposal = refit(proposal, pilot.cloud.z, pilot.cloud.ess()).widened(_MARGIN)
             longest = max(_LONG_LADDER, int(budget / 4))
             pilot = self._pilot(target, proposal, budget, rng, least_ess)
         if n_moves == "auto":

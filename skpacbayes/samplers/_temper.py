@@ -19,6 +19,10 @@ _MOST_LEAPS = 6
 # Progress is the share of its position that a particle forgets, added over moves.
 _RUNG_PROGRESS = 1.0
 _FINAL_PROGRESS = 1.5
+_ALL_BUT_EXACT = 0.9  # a proposal with this share of effective draws leaves little to repair
+# Progress is an average, and hides the particles that sit on a peak, of which there are more the
+# more moves are rejected.
+_STICKINESS = 0.7
 
 
 @dataclass(frozen=True)
@@ -46,17 +50,22 @@ def temper(
     while rung.beta < 1:
         is_last = len(rungs) + 1 >= most_rungs
         beta = 1.0 if is_last else _next_beta(cloud.log_ratio, rung.beta, least_ess)
-        cloud = cloud.resample((beta - rung.beta) * cloud.log_ratio, rng)
+        log_weights = (beta - rung.beta) * cloud.log_ratio
+        cloud = cloud.resample(log_weights, rng)
         if not rungs and beta < 1 and target.force is not None:
             rung = replace(rung, angle=0.7, n_leaps=1)
         rung, progress = replace(rung, beta=beta), 0.0
         wanted = _RUNG_PROGRESS if beta < 1 else _FINAL_PROGRESS
+        if not rungs and beta == 1 and weight_ess(log_weights) > _ALL_BUT_EXACT:
+            wanted = _RUNG_PROGRESS / 2
         for _ in range(most_moves):
             moved = move(cloud, target, proposal, rung, rng)
             cloud, progress = moved.cloud, progress + moved.progress
             rung = _adapted(rung, moved.acceptance, target.is_rough)
-            if progress >= _RUNG_PROGRESS / 2:
+            if progress >= (wanted if target.is_rough else _RUNG_PROGRESS / 2):
                 break
+        if target.is_rough:
+            wanted /= max(moved.acceptance, 0.1) ** _STICKINESS
         rungs.append(replace(rung, n_moves=math.ceil(wanted / max(moved.progress, 1e-4))))
     return Pilot(cloud, tuple(rungs))
 

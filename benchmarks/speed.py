@@ -1,0 +1,143 @@
+"""Effective draws a second, beside emcee, NumPyro's NUTS and BlackJAX's tempered SMC.
+
+python benchmarks/speed.py [logistic-10 logistic-50 mom-clean mom-dirty]
+
+Effective draws are the posterior variance over the mean squared error of the posterior mean,
+across seeds and against a long reference run, for the worst parameter, and never more than the
+number of draws. Our time is that of the whole fit and its certificate.
+"""
+
+import sys
+import time
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import peers
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.preprocessing import scale
+
+from skpacbayes import GibbsClassifier, MoMGibbsRegressor
+from skpacbayes._blocks import block_matrix, shuffled_order
+from skpacbayes._fitting import fit
+from skpacbayes.samplers import TemperedSMC
+
+N_ROWS, N_SEEDS, WANTED = 2000, 20, 4000
+OURS = "skpacbayes, defaults"
+
+
+def ours(estimator, X, y):
+    """Return draws in the standardised coordinates that the peers use."""
+
+    def run(seed):
+        model = clone(estimator).set_params(random_state=seed).fit(X, y)
+        model.bound()
+        return model.posterior_._theta
+
+    return run
+
+
+def emcee_pair(estimator, X, y, plain_risk):
+    """emcee on the risk as a user would vectorise it in NumPy, and on our own fast path."""
+    with mock.patch.object(fit, "seal", wraps=fit.seal) as seal:
+        model = clone(estimator).set_params(random_state=0).fit(X, y)
+    fast, frame = seal.call_args.args[1], model.posterior_._frame
+    Z = np.column_stack([(X - frame.x_center) / frame.x_scale, np.ones(len(X))])
+    plain = replace(fast, risk=plain_risk(model, Z, y))
+    probes = model.posterior_._theta[:9]
+    np.testing.assert_allclose(plain.risk(probes), fast.risk(probes), rtol=1e-5)
+    return {
+        "emcee, NumPy density": peers.vectorised_emcee(plain, 1500),
+        "emcee, our density": peers.vectorised_emcee(fast, 1500),
+    }
+
+
+def plain_logistic(model, Z, y):
+    signed = Z * (2 * y - 1)[:, None]
+    return lambda theta: np.log1p(np.exp(-theta @ signed.T)).mean(axis=1)
+
+
+def plain_median_of_means(model, Z, y):
+    frame, kept = model.posterior_._frame, np.flatnonzero(~model.screened_)
+    blocks = block_matrix(np.ones(len(kept)), model.n_blocks_, 8)
+    order = kept[shuffled_order(len(kept))]
+    Z, y = frame.y_scale * Z[order], y[order] - frame.y_center
+
+    def risk(theta):
+        means = blocks @ (y[:, None] - Z @ theta.T) ** 2
+        return np.median(means.reshape(8, model.n_blocks_, -1), axis=1).mean(axis=0)
+
+    return risk
+
+
+def logistic(d):
+    rng = np.random.default_rng(0)
+    X = scale(rng.normal(size=(N_ROWS, d)))
+    y = (rng.random(N_ROWS) < expit(X @ rng.normal(size=d) * 2 / np.sqrt(d))).astype(int)
+    samplers = {
+        OURS: ours(GibbsClassifier(), X, y),
+        "NumPyro NUTS": peers.numpyro_nuts(X, y),
+        "BlackJAX SMC": peers.blackjax_smc(X, y),
+        **emcee_pair(GibbsClassifier(), X, y, plain_logistic),
+    }
+    return samplers, peers.numpyro_nuts(X, y, n_draws=200_000, n_warmup=2000)(99)
+
+
+def median_of_means(share):
+    """No gradient sampler applies, so the reference is a set of our own long runs."""
+    rng = np.random.default_rng(0)
+    X = scale(rng.normal(size=(N_ROWS, 10)))
+    y = X @ rng.normal(size=10) * 2 / np.sqrt(10) + rng.normal(size=N_ROWS)
+    y += y.std() * rng.uniform(10, 30, N_ROWS) * (np.arange(N_ROWS) < share * N_ROWS)
+    samplers = {
+        OURS: ours(MoMGibbsRegressor(), X, y),
+        **emcee_pair(MoMGibbsRegressor(), X, y, plain_median_of_means),
+    }
+    long = ours(
+        MoMGibbsRegressor(n_draws=1024, sampler=TemperedSMC(effort=10, ess_target=0.9)), X, y
+    )
+    return samplers, np.vstack([long(100 + seed) for seed in range(8)])
+
+
+PROBLEMS = {
+    "logistic-10": lambda: logistic(10),
+    "logistic-50": lambda: logistic(50),
+    "mom-clean": lambda: median_of_means(0.0),
+    "mom-dirty": lambda: median_of_means(0.1),
+}
+
+
+def timed(sampler, seed):
+    began = time.perf_counter()
+    draws = sampler(seed)
+    return time.perf_counter() - began, len(draws), draws.mean(axis=0)
+
+
+def measure(samplers, reference):
+    """The samplers take turns, so that a slow minute of the machine falls on all of them."""
+    rounds = [[timed(run, seed) for run in samplers.values()] for seed in range(N_SEEDS + 1)]
+    runs = zip(*rounds[1:], strict=True)  # the first round compiles
+    return pd.DataFrame([summarise(each, reference) for each in runs], list(samplers))
+
+
+def summarise(runs, reference):
+    times, (n_draws, *_), means = zip(*runs, strict=True)
+    errors = np.mean((np.array(means) - reference.mean(axis=0)) ** 2, axis=0)
+    effective, seconds = min(np.min(reference.var(axis=0) / errors), n_draws), np.mean(times)
+    return {
+        "draws": n_draws,
+        "effective": effective,
+        "seconds": seconds,
+        "a second": effective / seconds,
+        # A run that falls short is scaled up in proportion.
+        f"seconds to {WANTED}": seconds * max(1, WANTED / effective),
+    }
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PROBLEMS:
+        table = measure(*PROBLEMS[name]())
+        table["ours ÷ this"] = table.loc[OURS, "a second"] / table["a second"]
+        print(f"\n{name}\n{table.round(3).to_string()}", flush=True)
