@@ -18,6 +18,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import skpacbayes
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 from skpacbayes.samplers._plan import Plan, Rung
+from skpacbayes.samplers._proposal import Proposal
 from skpacbayes.samplers._smc import Exploration, Explorer
 
 DELTA = 0.2
@@ -31,7 +32,9 @@ class Crippled(Explorer):
     def _explore(self, target, n_draws, rng):
         guess = target.guess
         proposal = guess.widened(0.3).at(guess.color(np.full(len(guess.mean), 0.7)))
-        return Exploration(Plan(proposal, (Rung(beta=1.0, angle=1.0, n_moves=0),), n_draws))
+        return Exploration(
+            Plan(Proposal(proposal), (Rung(beta=1.0, angle=1.0, n_moves=0),), n_draws)
+        )
 
 
 def two_gaussians(rng, n, d, gap):

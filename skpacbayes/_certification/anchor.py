@@ -8,13 +8,13 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import logsumexp
 
 from skpacbayes._certification.certified_loss import CappedLoss, capped_loss
 from skpacbayes._storage import stored
 from skpacbayes._target.design import make_design
 from skpacbayes._target.frame import Frame
-from skpacbayes._target.gaussian import Gaussian
+from skpacbayes._target.gaussian import Gaussian, standard_log_density
 from skpacbayes._target.rows import Rows
 from skpacbayes._target.start import Model, Start, find_start
 from skpacbayes._target.variational import rescale_to_prior
@@ -91,14 +91,7 @@ class Anchor:
         gaps = (frame.convert(theta, self.frame) - self.centers[:, None]) * ~unseen
         z = self.gaussian.at(np.zeros(len(unseen))).whiten(gaps)
         log_det = self.gaussian.log_det - 0.5 * np.log(self.gaussian.variances[unseen]).sum()
-        n_seen, distance, df = np.count_nonzero(~unseen), np.sum(z * z, axis=-1), self.df
-        if math.isinf(df):
-            shape = -0.5 * distance - 0.5 * n_seen * math.log(2 * math.pi)
-        else:
-            shape = -(df + n_seen) / 2 * np.log1p(distance / df) - n_seen / 2 * math.log(
-                df * math.pi
-            )
-            shape += gammaln((df + n_seen) / 2) - gammaln(df / 2)
+        shape = standard_log_density(np.sum(z * z, axis=-1), int(np.sum(~unseen)), self.df)
         shape = logsumexp(shape, axis=0) - math.log(len(self.centers))
         if unseen.any():
             shape += self.unseen_columns(theta, frame).log_density()

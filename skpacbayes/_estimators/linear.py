@@ -70,7 +70,7 @@ class LinearGibbs(CertifiedEstimator):
         if self.features is not None:
             self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
         rows = Rows.of(X, self._encode(y), weights, len(getattr(self, "classes_", ())))
-        check_size(len(rows), rows.n_columns, rows.n_outputs, model.fit_intercept)
+        check_size(rows, settings)
         _check_risk_suits(model.risk, rows, class_weight)
         with worker_threads(check_jobs(self.n_jobs)):
             self.posterior_, self._fit_ = fit_posterior(
@@ -88,8 +88,7 @@ class LinearGibbs(CertifiedEstimator):
         if fit.outlier_share is not None:
             self.contamination_ = fit.outlier_share
         if isinstance(risk, MedianOfMeans):
-            counts = [tuned.n_blocks for tuned in fit.definition.risks]
-            self.n_blocks_ = max(count for count in counts if count != "auto")
+            self.n_blocks_ = max(tuned.n_blocks for tuned in fit.definition.risks)
             if risk.contamination != "auto":
                 self.contamination_ = float(risk.contamination)
 

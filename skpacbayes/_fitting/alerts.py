@@ -11,21 +11,23 @@ from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.risks import Risk
 from skpacbayes.samplers._seal import SealedRun
 
-_LEAST_CARRIERS = 4  # particles on which a reweighting rests
+_LEAST_CARRIERS = 2.5  # effective draws, at the end and at each reweighting
 _LEAST_DISTINCT = 0.25  # share of the draws
 
 
 def warn_if_degenerate(run: SealedRun) -> None:
     n_draws, n_distinct = len(run.theta), len(np.unique(run.theta[:, 0]))
     carriers = float(run.weight_ess.min()) * n_draws
-    if n_distinct >= _LEAST_DISTINCT * n_draws and carriers >= min(_LEAST_CARRIERS, n_draws / 8):
+    enough = min(_LEAST_CARRIERS, n_draws / 8)
+    if n_distinct >= _LEAST_DISTINCT * n_draws and min(carriers, run.ess) >= enough:
         return
     warnings.warn(
-        f"The posterior's cloud is degenerate: {n_distinct} of its {n_draws} draws are distinct, "
-        f"and one reweighting rested on {carriers:.1f} of them. The certificate "
-        "is still valid, but it is looser than it need be, and intervals are unreliable. Pass "
-        "sampler=TemperedSMC(effort=5) (from skpacbayes.samplers) or more n_draws, or soften the "
-        "posterior with a higher temperature or a lower gamma.",
+        f"The posterior's cloud is degenerate: its {n_draws} draws ({n_distinct} distinct) are "
+        f"worth about {min(carriers, run.ess):.0f} independent ones. The certificate is still "
+        "valid, though looser than it need be, but the draws' spread is unreliable. Pass "
+        "sampler=TemperedSMC(effort=5) (from skpacbayes.samplers), or soften the posterior with a "
+        "higher temperature. Median of means grows rough with many blocks; risk='trimmed_mean' is "
+        "as robust, and smooth.",
         ConvergenceWarning,
         stacklevel=2,
     )

@@ -9,6 +9,8 @@ from skpacbayes.samplers._smc import Explorer
 
 MOST_PARAMETERS = 20_000
 MOST_DIRECTIONS = 3_000  # the proposal is dense in every direction that the rows can inform
+MOST_CLOUD = 10**8  # draws times parameters
+_STORED_PER_DRAW = 400  # block sums, while the evidence is gathered
 # (draws, up to this many rows times outputs)
 _DRAWS_BY_SIZE = ((4096, 5_000), (2048, 25_000), (1024, 100_000), (512, 250_000))
 
@@ -27,9 +29,15 @@ class Settings:
     verbose: bool
 
 
-def check_size(n_rows: int, n_columns: int, n_outputs: int, fit_intercept: bool) -> None:
+def check_size(rows: Rows, settings: Settings) -> None:
     """Refuse a model that would not fit in ordinary time or memory."""
-    width = n_columns + fit_intercept
+    n_rows, n_columns, n_outputs = len(rows), rows.n_columns, rows.n_outputs
+    width = n_columns + settings.model.fit_intercept
+    if (settings.n_draws or 0) * max(width * n_outputs, _STORED_PER_DRAW) > MOST_CLOUD:
+        raise ValueError(
+            f"n_draws={settings.n_draws:,} is too many: the limit is "
+            f"{MOST_CLOUD // max(width * n_outputs, _STORED_PER_DRAW):,} for this model."
+        )
     if width * n_outputs > MOST_PARAMETERS or min(width, n_rows) * n_outputs > MOST_DIRECTIONS:
         raise ValueError(
             f"This model has {width * n_outputs:,} parameters ({n_columns:,} columns, "

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import linalg
+from scipy.special import gammaln
 
 from skpacbayes._storage import stored
 from skpacbayes._target.design import Design
@@ -73,13 +74,10 @@ class Gaussian(ABC):
         """Return the covariance times `gradient`."""
         return self.spread(self.pull(gradient))
 
-    def white_log_density(self, z: Array) -> Array:
-        """Return the log density at ``color(z)``."""
-        constant = self.log_det + 0.5 * len(self.mean) * math.log(2 * math.pi)
-        return -0.5 * np.einsum("...j,...j->...", z, z) - constant
-
     def log_density(self, theta: Array) -> Array:
-        return self.white_log_density(self.whiten(theta))
+        z = self.whiten(theta)
+        distances = np.einsum("...j,...j->...", z, z)
+        return standard_log_density(distances, len(self.mean), math.inf) - self.log_det
 
     def site(self, mean: Array, near: "Gaussian | None") -> "Gaussian":
         """Return the Gaussian that stands for this one when it serves as a prior: itself."""
@@ -119,6 +117,10 @@ class DenseGaussian(Gaussian):
 
     def widened(self, factor: float) -> Gaussian:
         return replace(self, factor=self.factor / factor)
+
+    def reshaped(self, covariance: Array) -> Gaussian:
+        """Return the Gaussian that has this covariance in our whitened coordinates."""
+        return replace(self, factor=self.factor @ np.linalg.cholesky(linalg.inv(covariance)))
 
     @property
     def variances(self) -> Array:
@@ -180,6 +182,15 @@ class LowRankGaussian(Gaussian):
     @cached_property
     def log_det(self) -> float:
         return float(np.log(self.scales).sum() + np.log(self.stretch).sum())
+
+
+def standard_log_density(distances: Array, n_dimensions: int, df: float) -> Array:
+    """Return the standard Student-t's log density (Gaussian for infinite `df`) at squared norms."""
+    if math.isinf(df):
+        return -0.5 * (distances + n_dimensions * math.log(2 * math.pi))
+    power = (df + n_dimensions) / 2
+    constant = gammaln(power) - gammaln(df / 2) - n_dimensions / 2 * math.log(df * math.pi)
+    return constant - power * np.log1p(distances / df)
 
 
 def from_precision(mean: Array, precision: Array) -> DenseGaussian:

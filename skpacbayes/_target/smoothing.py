@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-
 from scipy.special import ndtr
 
 from skpacbayes._types import Array

@@ -9,7 +9,8 @@ import numpy as np
 
 from skpacbayes._target.batched_risk import BatchedRisk, class_members
 from skpacbayes._target.design import make_design
-from skpacbayes._target.gaussian import Gaussian
+from skpacbayes._target.force import Force, full_force, subspace_force
+from skpacbayes._target.gaussian import DenseGaussian, Gaussian, LowRankGaussian
 from skpacbayes._target.placed_prior import PlacedPrior
 from skpacbayes._target.start import Start
 from skpacbayes._target.variational import rescale_to_prior
@@ -27,10 +28,7 @@ _GRADIENT_PARAMETERS = 64  # from here on, a gradient is worth its cost
 
 @dataclass(frozen=True)
 class Target:
-    """`guess` is a Gaussian near the target, and `is_rough` says that it fits only a stand-in.
-
-    `force` is any fixed approximation to the gradient of the log density.
-    """
+    """`guess` is a Gaussian near the target, and `is_rough` says that it fits only a stand-in."""
 
     risk: Callable[[Array], Array]
     prior: PlacedPrior | Gaussian
@@ -38,7 +36,7 @@ class Target:
     guess: Gaussian
     cost: float
     is_rough: bool
-    force: Callable[[Array], Array] | None = None
+    force: Force | None = None
 
     def log_density(self, theta: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -52,20 +50,28 @@ def make_target(
     """Join the parts. `fit` is the Gaussian fit of the start's surrogate at this γ."""
     rows, loss = start.rows.take(start.in_risk), start.loss
     is_zero_one = isinstance(loss.plugin, ZeroOne)
-    guess = rescale_to_prior(fit, prior) if is_zero_one else fit
+    guess = _along_its_ray(rescale_to_prior(fit, prior), prior) if is_zero_one else fit
     dtype = _precision(start, gamma, guess)
     risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, dtype)
     force = None
     if type(loss.plugin) is LogLoss and len(guess.mean) >= _GRADIENT_PARAMETERS:
-        weights = (start.rows.weights * start.trusted)[start.in_risk][risk.order]
-        weights *= gamma / weights.sum()
-        site = prior.site(guess.mean, guess)
-
-        def force(theta: Array) -> Array:
-            return -risk.tiles.logistic_gradient(theta, weights) - site.gradient(theta)
-
+        site, surrogate = prior.site(guess.mean, guess), start.surrogate
+        if isinstance(guess, LowRankGaussian):
+            force = subspace_force(surrogate.design, gamma * surrogate.weights, site, guess)
+        else:
+            weights = (start.rows.weights * start.trusted)[start.in_risk][risk.order]
+            force = full_force(risk.tiles, gamma * weights / weights.sum(), site)
     cost = risk.cost + 20 * len(guess.mean) + len(guess.mean) * min(len(guess.mean), len(rows)) / 10
     return Target(risk, prior, gamma, guess, cost, start.model.is_robust or is_zero_one, force)
+
+
+def _along_its_ray(fit: Gaussian, prior: PlacedPrior | Gaussian) -> Gaussian:
+    """Give the length of θ, which the 0-1 loss ignores, the spread that the prior leaves it."""
+    if not isinstance(fit, DenseGaussian):
+        return fit
+    site, ray = prior.site(fit.mean, fit), fit.whiten(2 * fit.mean)
+    curvature = np.sum(np.square(site.whiten(site.mean + fit.mean))) + len(ray)
+    return fit.reshaped(np.eye(len(ray)) + np.outer(ray, ray) / curvature)
 
 
 def _precision(start: Start, gamma: float, guess: Gaussian) -> type:
@@ -100,4 +106,7 @@ def tune_risks(start: Start, theta: Array) -> list[Any]:
         residuals = design.residuals(theta)
         losses = loss.unit * loss(np.copysign(np.abs(residuals).clip(loss.scale / 2), residuals))
     outliers = start.outliers[start.in_risk]
-    return [risk.tune(losses[m], outliers[m]) if len(m) else risk for m in class_members(rows)]
+    tuned = [risk.tune(losses[m], outliers[m]) if len(m) else None for m in class_members(rows)]
+    # A class with no rows is never evaluated; it repeats another's risk to keep the list uniform.
+    spare = next(each for each in tuned if each is not None)
+    return [spare if each is None else each for each in tuned]

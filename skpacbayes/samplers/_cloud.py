@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skpacbayes._target.gaussian import Gaussian
 from skpacbayes._target.target import Target
 from skpacbayes._types import Array
+from skpacbayes.samplers._proposal import Proposal
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,15 @@ class Cloud:
     founders: Array
 
     @classmethod
-    def at(cls, z: Array, target: Target, proposal: Gaussian) -> "Cloud":
-        log_ratio = target.log_density(proposal.color(z)) - proposal.white_log_density(z)
+    def at(cls, z: Array, target: Target, proposal: Proposal) -> "Cloud":
+        log_ratio = target.log_density(proposal.gaussian.color(z)) - proposal.white_log_density(z)
         return cls(z, log_ratio, np.arange(len(z)))
 
     @classmethod
     def draw(
-        cls, target: Target, proposal: Gaussian, size: int, rng: np.random.Generator
+        cls, target: Target, proposal: Proposal, size: int, rng: np.random.Generator
     ) -> "Cloud":
-        cloud = cls.at(paired_normals(size, len(proposal.mean), rng), target, proposal)
+        cloud = cls.at(proposal.velocities(size, rng), target, proposal)
         if not np.isfinite(cloud.log_ratio).any():
             raise ValueError(
                 "The log posterior is not finite at any draw. Check the loss, the risk and the "
@@ -60,22 +60,6 @@ class Cloud:
         if len(firsts) == 1 or scatter == 0:
             return 1.0
         return float(np.clip(len(self) * between * np.sum(gaps * gaps) / scatter, 1, len(self)))
-
-
-def paired_normals(size: int, n_parameters: int, rng: np.random.Generator) -> Array:
-    """Return standard normal rows, the second half being minus the first.
-
-    Each row has the right law and none depends on a particle, which is all that proper weighting
-    asks. The pairs cancel in the posterior mean, most usefully along directions that the data
-    leave to the prior.
-    """
-    half = rng.standard_normal(((size + 1) // 2, n_parameters))
-    return np.concatenate([half, -half])[:size]
-
-
-def paired_uniforms(size: int, rng: np.random.Generator) -> Array:
-    """Return uniforms on (0, 1], one for each pair of `paired_normals`."""
-    return np.tile(1 - rng.random((size + 1) // 2), 2)[:size]
 
 
 def weight_ess(log_weights: Array) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from skpacbayes._checks import check_count
 from skpacbayes._target.target import Target
 from skpacbayes.samplers._plan import Plan
-from skpacbayes.samplers._proposal import refit
+from skpacbayes.samplers._refit import refit
 from skpacbayes.samplers._smc import Exploration, Explorer
 from skpacbayes.samplers._temper import within_budget
 
@@ -71,10 +71,12 @@ class Emcee(Explorer):
         slowest = float(np.nan_to_num(times, nan=len(chain)).clip(1, len(chain)).max())
 
         proposal = refit(guess, chain.reshape(-1, n_parameters), n_walkers * len(chain) / slowest)
-        rungs = within_budget(self._pilot(target, proposal, budget, rng).rungs, budget)
+        pilot = self._pilot(target, proposal, budget, rng)
         diagnostics = {
             "emcee_chain": guess.color(chain[:: -(-len(chain) // _KEPT_STEPS)].swapaxes(0, 1)),
             "emcee_autocorrelation_time": slowest,
             "emcee_acceptance": float(sampler.acceptance_fraction.mean()),
         }
-        return Exploration(Plan(proposal, rungs, n_draws), diagnostics)
+        return Exploration(
+            Plan(pilot.proposal, within_budget(pilot.rungs, budget), n_draws), diagnostics
+        )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from skpacbayes._target.gaussian import Gaussian
+from skpacbayes.samplers._proposal import Proposal
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,6 @@ class Rung:
 class Plan:
     """A proposal with an exact density, and a ladder of rungs that ends at beta = 1."""
 
-    proposal: Gaussian
+    proposal: Proposal
     rungs: tuple[Rung, ...]
     n_draws: int

@@ -1,51 +1,55 @@
-"""Ways to improve a proposal that was fitted to a stand-in for the target."""
+"""The proposal, whose density is known exactly, and its randomness."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
-from skpacbayes._target.gaussian import DenseGaussian, Gaussian
-from skpacbayes._target.target import Target
+from skpacbayes._target.gaussian import Gaussian, standard_log_density
 from skpacbayes._types import Array
-from skpacbayes.samplers._cloud import paired_normals
-
-_MOST_STEPS = 6
-_REACH = 2.0  # slopes are read over this many sd, so that they rise above a rough surface
-_STEP_LENGTHS = np.array([0.0, 0.25, 0.5, 1.0, 2.0, 4.0])
-_N_PROBES = 32
 
 
-def recenter(target: Target, proposal: Gaussian, size: int, rng: np.random.Generator) -> Gaussian:
-    """Walk the mean uphill along slopes regressed from the target's values alone."""
-    n_parameters = len(proposal.mean)
-    if 4 * n_parameters > size:
-        return proposal
-    for _ in range(_MOST_STEPS):
-        z = _REACH * paired_normals(size // 2 * 2, n_parameters, rng)
-        heights = target.log_density(proposal.color(z))
-        if not np.isfinite(heights).all():
-            break
-        step = proposal.spread(linalg.lstsq(z, heights - heights.mean())[0])
-        probes = proposal.color(paired_normals(_N_PROBES, n_parameters, rng))
-        along = (probes + _STEP_LENGTHS[:, None, None] * step).reshape(-1, n_parameters)
-        levels = target.log_density(along).reshape(-1, _N_PROBES).mean(axis=1)
-        proposal = proposal.at(proposal.mean + _STEP_LENGTHS[levels.argmax()] * step)
-        if levels.max() < levels[0] + math.sqrt(n_parameters):
-            break
-    return proposal
+@dataclass(frozen=True)
+class Proposal:
+    """A Student-t with the centre and shape of `gaussian`, or that Gaussian if `df` is infinite.
+
+    Moves drift toward the proposal, so only heavy tails let particles reach a posterior's outer
+    peaks, and leave them again.
+    """
+
+    gaussian: Gaussian
+    df: float = math.inf
+
+    def white_log_density(self, z: Array) -> Array:
+        """Return the log density at ``gaussian.color(z)``."""
+        distances = np.einsum("ij,ij->i", z, z)
+        return standard_log_density(distances, z.shape[1], self.df) - self.gaussian.log_det
+
+    def velocities(self, size: int, rng: np.random.Generator, z: Array | None = None) -> Array:
+        """Draw from the proposal or, given `z`, a partner for each row that shares its scale.
+
+        A Student-t is a Gaussian of random scale. Rotating a row toward such a partner is then
+        reversible for the proposal.
+        """
+        normals = paired_normals(size, len(self.gaussian.mean), rng)
+        if math.isinf(self.df):
+            return normals
+        known, distances = (0, 0.0) if z is None else (z.shape[1], np.einsum("ij,ij->i", z, z))
+        squares = np.tile(rng.chisquare(self.df + known, (size + 1) // 2), 2)[:size]
+        return normals * np.sqrt((self.df + distances) / squares)[:, None]
 
 
-def refit(proposal: Gaussian, z: Array, n_effective: float) -> Gaussian:
-    """Match the moments of whitened draws, shrunk as far as `n_effective` of them deserve."""
-    n_parameters = z.shape[1]
-    shift = z.mean(axis=0)
-    gaps = z - shift
-    # James-Stein: a shift no longer than its own sampling error is not taken.
-    trust = max(0.0, 1 - gaps.var() * n_parameters / n_effective / (shift @ shift + 1e-300))
-    moved = proposal.at(proposal.color(trust * shift))
-    if not isinstance(moved, DenseGaussian):
-        return moved
-    share = n_effective / (n_effective + 2 * n_parameters)
-    covariance = share * gaps.T @ gaps / len(z) + (1 - share) * np.eye(n_parameters)
-    return DenseGaussian(moved.mean, moved.factor @ np.linalg.cholesky(linalg.inv(covariance)))
+def paired_normals(size: int, n_parameters: int, rng: np.random.Generator) -> Array:
+    """Return standard normal rows, the second half being minus the first.
+
+    Each row has the right law and none depends on a particle, which is all that proper weighting
+    asks. The pairs cancel in the posterior mean, most usefully along directions that the data
+    leave to the prior.
+    """
+    half = rng.standard_normal(((size + 1) // 2, n_parameters))
+    return np.concatenate([half, -half])[:size]
+
+
+def paired_uniforms(size: int, rng: np.random.Generator) -> Array:
+    """Return uniforms on (0, 1], one for each pair of `paired_normals`."""
+    return np.tile(1 - rng.random((size + 1) // 2), 2)[:size]

@@ -50,4 +50,6 @@ def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
             record[1, step] += moved.acceptance / rung.n_moves
     cloud = refresh(cloud, target, proposal, rng)
     log_target = cloud.log_ratio + proposal.white_log_density(cloud.z)
-    return SealedRun(proposal.color(cloud.z), log_target, log_evidence, cloud.ess(), *record)
+    return SealedRun(
+        proposal.gaussian.color(cloud.z), log_target, log_evidence, cloud.ess(), *record
+    )

@@ -1,5 +1,6 @@
 """The default explorer."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,14 +11,15 @@ from skpacbayes._checks import check_count, check_number
 from skpacbayes._target.gaussian import Gaussian
 from skpacbayes._target.target import Target
 from skpacbayes.samplers._plan import Plan
-from skpacbayes.samplers._proposal import recenter, refit
+from skpacbayes.samplers._proposal import Proposal
+from skpacbayes.samplers._refit import recenter, refit
 from skpacbayes.samplers._temper import Pilot, temper, within_budget
 
 _PILOT_SIZE = 256
 _LEAST_ESS = 0.6
 _MOST_REFITS = 3
-_MARGIN = 1.2  # particles stick in the tails of a proposal that is too narrow
-_SHORT_LADDER = 1  # no refit is worth its pilot
+_LEAST_REFIT_ESS = 10
+_FAR_OFF = 4.0  # mean squared shift, in variances of the proposal
 _LONG_LADDER = 8
 # The sealed run's budget is in evaluations of the whole cloud. A small problem gets as many as
 # fit a nominal time, and a large one a fixed number, so that its time is linear in its rows.
@@ -44,26 +46,26 @@ class Explorer(BaseEstimator):
         raise NotImplementedError
 
     def _budget(self, target: Target) -> float:
-        least = max(_LEAST_BUDGET, _BUDGET_PER_PARAMETER * min(len(target.guess.mean), 1000))
+        least = max(_LEAST_BUDGET, _BUDGET_PER_PARAMETER * min(len(target.guess.mean), 600))
         affordable = min(_NOMINAL_NANOSECONDS / (target.cost * 2 * _PILOT_SIZE), _MOST_BUDGET)
         return check_number("effort", self.effort) * max(least, affordable)
 
     def _pilot(
         self,
         target: Target,
-        proposal: Gaussian,
+        gaussian: Gaussian,
         budget: float,
         rng: np.random.Generator,
         least_ess: float = _LEAST_ESS,
     ) -> Pilot:
         return temper(
             target,
-            proposal,
+            _with_margin(gaussian) if _can_refit(target) else Proposal(gaussian),
             rng,
             size=_PILOT_SIZE,
             least_ess=least_ess,
             most_rungs=int(np.clip(budget / 2, 10, 1000)),
-            most_moves=2 if target.force is not None else max(2, int(budget / 16)),
+            most_moves=max(2, int(budget / 16)) if _can_refit(target) else 2,
         )
 
 
@@ -101,18 +103,32 @@ class TemperedSMC(Explorer):
         if target.is_rough:
             proposal = recenter(target, proposal, _PILOT_SIZE, rng)
         pilot = self._pilot(target, proposal, budget, rng, least_ess)
-        # A few hundred draws cannot improve on the variational fit of a smooth target, nor on
-        # anything in many dimensions.
-        can_refit = target.is_rough and 4 * len(proposal.mean) <= _PILOT_SIZE
-        longest = _SHORT_LADDER
-        for _ in range(_MOST_REFITS if can_refit else 0):
-            if len(pilot.rungs) <= longest:
+        for _ in range(_MOST_REFITS if _can_refit(target) else 0):
+            if len(pilot.rungs) == 1:
                 break
-            proposal = refit(proposal, pilot.cloud.z, pilot.cloud.ess()).widened(_MARGIN)
-            longest = max(_LONG_LADDER, int(budget / 4))
-            pilot = self._pilot(target, proposal, budget, rng, least_ess)
+            # A pilot that has collapsed onto one peak can show only that the posterior is far off.
+            ess, shift = pilot.cloud.ess(), pilot.cloud.z.mean(axis=0)
+            if ess < _LEAST_REFIT_ESS and np.mean(shift**2) < _FAR_OFF:
+                break
+            proposal = refit(pilot.proposal.gaussian, pilot.cloud.z, ess)
+            earlier, pilot = pilot, self._pilot(target, proposal, budget, rng, least_ess)
+            if len(pilot.rungs) < _LONG_LADDER or len(pilot.rungs) > 0.8 * len(earlier.rungs):
+                break
         if n_moves == "auto":
             rungs = within_budget(pilot.rungs, budget)
         else:
             rungs = tuple(replace(rung, n_moves=n_moves) for rung in pilot.rungs)
-        return Exploration(Plan(proposal, rungs, n_draws))
+        return Exploration(Plan(pilot.proposal, rungs, n_draws))
+
+
+def _can_refit(target: Target) -> bool:
+    """A pilot cannot improve on the fit of a smooth target, nor on any in many dimensions."""
+    return target.is_rough and 4 * len(target.guess.mean) < _PILOT_SIZE
+
+
+def _with_margin(gaussian: Gaussian) -> Proposal:
+    """Cover a rough target's outer peaks, at a cost of under a nat in any dimension."""
+    n_parameters = len(gaussian.mean)
+    return Proposal(
+        gaussian.widened(1 + 0.6 / math.sqrt(n_parameters)), max(3, n_parameters**2 / 4)
+    )

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
-from skpacbayes._target.gaussian import Gaussian
 from skpacbayes._target.target import Target
 from skpacbayes._types import Array
 from skpacbayes.samplers._cloud import Cloud, weight_ess
 from skpacbayes.samplers._moves import WIDEST_ANGLE, move
 from skpacbayes.samplers._plan import Rung
+from skpacbayes.samplers._proposal import Proposal
 
 _ACCEPTANCE = 0.25
 _LEAP_ACCEPTANCE = 0.65
@@ -29,13 +29,14 @@ _STICKINESS = 0.7
 class Pilot:
     """The last cloud of an adaptive run, and rungs with as many moves as each would like."""
 
+    proposal: Proposal
     cloud: Cloud
     rungs: tuple[Rung, ...]
 
 
 def temper(
     target: Target,
-    proposal: Gaussian,
+    proposal: Proposal,
     rng: np.random.Generator,
     *,
     size: int,
@@ -67,7 +68,7 @@ def temper(
         if target.is_rough:
             wanted /= max(moved.acceptance, 0.1) ** _STICKINESS
         rungs.append(replace(rung, n_moves=math.ceil(wanted / max(moved.progress, 1e-4))))
-    return Pilot(cloud, tuple(rungs))
+    return Pilot(proposal, cloud, tuple(rungs))
 
 
 def within_budget(rungs: tuple[Rung, ...], budget: float) -> tuple[Rung, ...]:

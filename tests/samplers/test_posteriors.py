@@ -124,3 +124,11 @@ def test_a_degenerate_cloud_warns_and_says_what_to_change(line):
     model = MoMGibbsRegressor(temperature=1e-6, sampler=TemperedSMC(effort=0.01), random_state=0)
     with pytest.warns(ConvergenceWarning, match="effort.*temperature"):
         model.fit(*line)
+
+
+@pytest.mark.parametrize(("n", "n_classes"), [(30, 2), (15, 3), (120, 3)])
+def test_gradient_moves_keep_a_nearly_separable_posterior_mixed(n, n_classes, rng):
+    X, y = rng.normal(size=(n, 70)), np.arange(n) % n_classes
+    fits = [GibbsClassifier(random_state=seed).fit(X, y).posterior_ for seed in range(3)]
+    assert np.ptp([fit.log_evidence for fit in fits]) < 1.5
+    assert min(fit.ess for fit in fits) > 100

@@ -1,13 +1,17 @@
 """A sealed run is properly weighted whatever its plan: E[Ẑ mean h(θ)] = ∫ h exp(-γR̂) dπ."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
+from skpacbayes._target.force import Force
 from skpacbayes._target.gaussian import DenseGaussian, LowRankGaussian
 from skpacbayes._target.target import Target
 from skpacbayes.samplers import _moves
 from skpacbayes.samplers._plan import Plan, Rung
+from skpacbayes.samplers._proposal import Proposal
 from skpacbayes.samplers._seal import seal
 
 # R̂ = |θ - CENTER|² / 2 under a standard normal prior, at γ = 2.
@@ -20,11 +24,15 @@ LOW_RANK = LowRankGaussian(
     np.zeros(2), np.array([1.3, 1]), np.array([[0.6], [0.8]]), np.array([0.7])
 )
 PLANS = {
-    "no moves": Plan(SKEWED, (Rung(1.0, 1.0, 0),), 3),
-    "one draw": Plan(SKEWED, (Rung(0.5, 1.0, 1), Rung(1.0, 1.0, 1)), 1),
-    "ladder": Plan(SKEWED, (Rung(0.2, 0.5, 1), Rung(0.6, 3.0, 1), Rung(1.0, 0.7, 2)), 4),
-    "leaps on a wrong force": Plan(SKEWED, (Rung(0.4, 0.6, 1, 2), Rung(1.0, 0.9, 1, 2)), 6),
-    "low rank": Plan(LOW_RANK, (Rung(0.5, 1.0, 1), Rung(1.0, 1.0, 1)), 4),
+    "no moves": Plan(Proposal(SKEWED), (Rung(1.0, 1.0, 0),), 3),
+    "one draw": Plan(Proposal(SKEWED), (Rung(0.5, 1.0, 1), Rung(1.0, 1.0, 1)), 1),
+    "ladder": Plan(Proposal(SKEWED), (Rung(0.2, 0.5, 1), Rung(0.6, 3.0, 1), Rung(1.0, 0.7, 2)), 4),
+    "leaps on a wrong force": Plan(
+        Proposal(SKEWED), (Rung(0.4, 0.6, 1, 2), Rung(1.0, 0.9, 1, 2)), 6
+    ),
+    "heavy tails": Plan(Proposal(SKEWED, 3.0), (Rung(0.1, 1.0, 2), Rung(1.0, 2.0, 2)), 4),
+    "heavy tails, low rank": Plan(Proposal(LOW_RANK, 3.0), (Rung(1.0, 1.0, 1),), 4),
+    "low rank": Plan(Proposal(LOW_RANK), (Rung(0.5, 1.0, 1), Rung(1.0, 1.0, 1)), 4),
 }
 TARGET = Target(
     risk=lambda theta: 0.5 * np.sum((theta - CENTER) ** 2, axis=1),
@@ -33,15 +41,15 @@ TARGET = Target(
     guess=PRIOR,
     cost=1.0,
     is_rough=False,
-    force=lambda theta: -2 * np.tanh(theta - 1),
+    force=Force(lambda z, proposal: z - 2 * np.tanh(z - 1)),
 )
 
 
-def worst_z_score(plan, n_runs=3000):
+def worst_z_score(plan, n_runs=3000, target=TARGET):
     rng = np.random.default_rng(0)
     estimates = []
     for _ in range(n_runs):
-        run = seal(plan, TARGET, rng)
+        run = seal(plan, target, rng)
         moments = [1, *run.theta.mean(axis=0), np.mean((run.theta - MEAN) ** 2)]
         estimates.append(np.exp(run.log_evidence) * np.array(moments))
     truth = EVIDENCE * np.array([1, *MEAN, VARIANCE])
@@ -51,6 +59,12 @@ def worst_z_score(plan, n_runs=3000):
 @pytest.mark.parametrize("name", PLANS)
 def test_the_cloud_is_properly_weighted(name):
     assert worst_z_score(PLANS[name]) < 3.5
+
+
+def test_leaps_in_a_subspace_are_properly_weighted():
+    target = replace(TARGET, force=replace(TARGET.force, basis=LOW_RANK.basis))
+    plan = replace(PLANS["leaps on a wrong force"], proposal=Proposal(LOW_RANK))
+    assert worst_z_score(plan, target=target) < 3.5
 
 
 def test_a_move_that_forgets_its_heat_is_caught(monkeypatch):

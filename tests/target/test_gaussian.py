@@ -21,7 +21,7 @@ def test_conditioning_gives_the_exact_gaussian(n_rows, kind, twice, rng):
 
     assert isinstance(gaussian, kind)
     twin = stats.multivariate_normal(gaussian.mean, covariance)
-    np.testing.assert_allclose(gaussian.white_log_density(z), twin.logpdf(theta))
+    np.testing.assert_allclose(gaussian.log_density(theta), twin.logpdf(theta))
     np.testing.assert_allclose(gaussian.whiten(theta), z)
     np.testing.assert_allclose(gaussian.variances, np.diag(covariance))
     np.testing.assert_allclose(gaussian.solve(z), z @ covariance)

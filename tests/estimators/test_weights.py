@@ -1,0 +1,47 @@
+"""Weights shape the posterior as repeats do, up to Monte Carlo error."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+
+from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "model", [GibbsRegressor(), GibbsClassifier(), GibbsRegressor(risk="trimmed_mean")], ids=str
+)
+def test_integer_weights_equal_repeats(model, container, line, rng):
+    X, y = line[0], line[1] > 1 if is_classifier(model) else line[1]
+    counts = rng.integers(4, size=300)
+    model.set_params(random_state=0, n_draws=2048)
+    weighted = clone(model).fit(container(X), y, counts)
+    repeated = clone(model).fit(container(X.repeat(counts, axis=0)), y.repeat(counts))
+    sd = repeated.posterior_.coef.std(axis=0)
+    np.testing.assert_array_less(np.abs(weighted.coef_ - repeated.coef_), 0.3 * sd)
+    np.testing.assert_allclose(weighted.posterior_.coef.std(axis=0), sd, rtol=0.1)
+    assert np.any(np.abs(clone(model).fit(X, y).coef_ - repeated.coef_) > 0.6 * sd)
+
+
+@pytest.mark.parametrize("kind", [GibbsRegressor, MoMGibbsRegressor])
+def test_rows_of_weight_zero_leave_the_posterior(kind, line):
+    X, y = line
+    kept = np.arange(300) % 3 > 0
+    X[~kept], y[~kept] = 1e9, -1e9
+    with_zeros = kind(random_state=0).fit(X, y, kept)
+    np.testing.assert_allclose(with_zeros.coef_, kind(random_state=0).fit(X[kept], y[kept]).coef_)
+    assert with_zeros.certificate().n_certified == 225
+
+
+@pytest.mark.parametrize("kind", [GibbsClassifier, MoMGibbsClassifier])
+def test_class_weights(kind, line):
+    X, y = line[0][:, :1], np.where(line[1] > 4, "rare", "common")
+    plain, balanced = (kind(class_weight=w, random_state=0).fit(X, y) for w in (None, "balanced"))
+    table = {label: 150 / np.sum(y == label) for label in ("rare", "common")}
+    np.testing.assert_allclose(
+        kind(class_weight=table, random_state=0).fit(X, y).coef_, balanced.coef_
+    )
+    assert np.sum(balanced.predict(X) == "rare") > 1.5 * np.sum(plain.predict(X) == "rare")
+    assert "unweighted" in str(balanced.certificate())
+    assert "unweighted" not in str(plain.certificate())
