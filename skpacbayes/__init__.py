@@ -18,6 +18,7 @@ from skpacbayes._estimators.public import (
     MoMGibbsClassifier,
     MoMGibbsRegressor,
 )
+from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._estimators.voting_classifier import GibbsVotingClassifier
 from skpacbayes._estimators.voting_regressor import GibbsVotingRegressor
 from skpacbayes._version import __version__
@@ -31,6 +32,7 @@ __all__ = [
     "GibbsVotingRegressor",
     "MoMGibbsClassifier",
     "MoMGibbsRegressor",
+    "Summary",
     "__version__",
     "bounds",
     "certify",

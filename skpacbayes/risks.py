@@ -246,11 +246,14 @@ class Catoni(_ScaledRisk):
             return np.average(psi, axis=-1, weights=weights)
 
         top = np.log1p(2 * scaled.max(axis=-1)) + 1e-300
-        root = find_root(balance, (0.0, top), args=(np.arange(len(top)),), tolerances=_ROOT)
+        root = find_root(
+            balance, (0.0, top), args=(np.arange(len(top)),), tolerances={"xrtol": 1e-12}
+        )
         return (scale * (lowest + np.expm1(root.x))).reshape(losses.shape[:-1])
 
-
-_ROOT = {"xrtol": 1e-12}
+    def tolerance(self, n_rows: int) -> int:
+        """A rule of thumb: far losses still pull, and past a quarter of the rows they win."""
+        return n_rows // 4
 
 
 class SoftTruncation(_ScaledRisk):

@@ -165,6 +165,13 @@ def test_faulty_plugins_are_named(line):
         def __call__(self, residuals, scale=1.0):
             return residuals**2 - scale**2 / 2
 
+    class Relative(losses.RegressionLoss):
+        def __call__(self, residuals, scale=1.0):
+            return residuals**2 / np.abs(residuals).max(axis=0)
+
+    def forgets_the_axis(losses):
+        return np.minimum(losses, np.quantile(losses, 0.8)).mean(axis=1)
+
     def gives_nan(losses):
         return np.full(len(losses), np.nan)
 
@@ -174,6 +181,8 @@ def test_faulty_plugins_are_named(line):
     for plugin, message in [
         ({"prior": Unnormalised()}, "Unnormalised.* integrates to 2.5"),
         ({"loss": Negative()}, "Negative.* non-negative"),
+        ({"loss": Relative()}, "Relative.* each residual on its own"),
+        ({"risk": forgets_the_axis}, "forgets_the_axis.* depends on the other draws"),
         ({"risk": gives_nan}, "gives_nan returned NaN"),
         ({"risk": wrong_axis}, "wrong_axis must map"),
     ]:

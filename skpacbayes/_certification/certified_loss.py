@@ -54,6 +54,9 @@ def capped_loss(
     if clip is None:
         clip = 2 * _robust_scale(anchor_y)
     loss = CappedLoss(plugin, clip, clip / 2 if scale is None else scale)
+    probes = clip * np.array([[0.3, -1.0], [-2.0, 5.0]])
+    if not np.allclose(loss(probes)[:1, :1], loss(probes[:1, :1]), rtol=1e-9, atol=0):
+        raise ValueError(f"The loss {plugin!r} must treat each residual on its own, and does not.")
     if not 0 < loss.cap < np.inf:
         raise ValueError(
             f"The loss {plugin!r} is {loss.cap:g} for a residual of clip={clip:g}, and must be "

@@ -13,8 +13,14 @@ from skpacbayes.samplers._seal import SealedRun
 
 
 def complexities(run: SealedRun, log_anchor: Array) -> Array:
-    """Return c = -γR̂ + log π - log Ẑ - log π* at each draw, both densities being in one frame."""
-    return run.log_target - run.log_evidence - log_anchor
+    """Return c = -γR̂ + log π - log Ẑ - log π* at each draw, both densities being in one frame.
+
+    The first three terms cancel, and where outliers overwhelm a risk they are large enough for
+    rounding to take the rest. So c is raised by the most that the rungs can have rounded away.
+    """
+    size = np.abs(run.log_target) + abs(run.log_evidence)
+    rounding = (len(run.weight_ess) + 8) * np.finfo(float).eps * size
+    return run.log_target - run.log_evidence - log_anchor + rounding
 
 
 def draw_columns(theta: Array, frame: Frame) -> Array:

@@ -1,10 +1,12 @@
 """A user's transformer, fitted on the anchor rows so that the certificate covers it."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing, check_consistent_length
 
 from skpacbayes._estimators.inputs import numeric_matrix
@@ -26,6 +28,17 @@ def seeded_clone(template: BaseEstimator, rng: np.random.Generator) -> Any:
     return fresh  # a FrozenEstimator's set_params returns None
 
 
+def holds_frozen(step: Any) -> bool:
+    """Return whether any part of `step`, at any depth, keeps a fit that was made elsewhere."""
+    parts = step.get_params(deep=True).values() if hasattr(step, "get_params") else ()
+    return any(isinstance(part, FrozenEstimator) for part in (step, *parts))
+
+
+def through(transformer: Any, X: Any) -> Any:
+    """Transform a copy, because a step with copy=False writes to its input."""
+    return transformer.transform(copy.deepcopy(X))
+
+
 def fit_features(
     estimator: Any, X: Any, y: Array, anchor_rows: Array, rng: np.random.Generator
 ) -> tuple[Any, Matrix]:
@@ -36,7 +49,7 @@ def fit_features(
     transformer = seeded_clone(template, rng)
     transformer.fit(_safe_indexing(X, anchor_rows), y[anchor_rows])
     try:
-        output = transformer.transform(X)
+        output = through(transformer, X)
     except ValueError as error:
         raise ValueError(
             f"features was fitted on the {len(anchor_rows)} anchor rows, and failed on the others: "

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import assert_all_finite, validate_data
 
 from skpacbayes._checks import check_number
@@ -41,6 +42,14 @@ def numeric_matrix(estimator: BaseEstimator, X: Any, name: str = "X") -> Matrix:
             X.sum_duplicates()
     _check_range(name, X.data if sparse.issparse(X) else X)
     return X
+
+
+def check_not_tiny(X: Matrix) -> None:
+    """Refuse a column whose variance would underflow, so that it would pass for constant."""
+    low, high = min_max_axis(X, axis=0) if sparse.issparse(X) else (X.min(axis=0), X.max(axis=0))
+    sizes = np.maximum(-low, high).astype(float)
+    if len(tiny := np.flatnonzero((sizes > 0) & (sizes < 1 / LARGEST))):
+        raise ValueError(f"Column {tiny[0]} of X stays within ±{1 / LARGEST:g}. Rescale it.")
 
 
 def responses(estimator: BaseEstimator, y: Any) -> Array:

@@ -14,14 +14,19 @@ from skpacbayes._certification.evidence import Evidence
 from skpacbayes._certification.split import split_rows
 from skpacbayes._checks import check_number
 from skpacbayes._estimators.certified import CertifiedEstimator
-from skpacbayes._estimators.features import OUTPUT, fit_features
-from skpacbayes._estimators.inputs import check_columns, numeric_matrix, sample_weights
+from skpacbayes._estimators.features import OUTPUT, fit_features, holds_frozen, through
+from skpacbayes._estimators.inputs import (
+    check_columns,
+    check_not_tiny,
+    numeric_matrix,
+    sample_weights,
+)
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
 from skpacbayes._estimators.reports import summary, to_arviz
 from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._fitting.fit import Fit, fit_posterior
 from skpacbayes._fitting.prediction import reduce_scores
-from skpacbayes._fitting.settings import check_size
+from skpacbayes._fitting.settings import Settings, check_size
 from skpacbayes._target.rows import Rows
 from skpacbayes._threads import worker_threads
 from skpacbayes._types import Array, Matrix
@@ -71,20 +76,23 @@ class LinearGibbs(CertifiedEstimator):
             self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
         rows = Rows.of(X, self._encode(y), weights, len(getattr(self, "classes_", ())))
         check_size(rows, settings)
+        check_not_tiny(X)
         _check_risk_suits(model.risk, rows, class_weight)
         with worker_threads(check_jobs(self.n_jobs)):
             self.posterior_, self._fit_ = fit_posterior(
                 rows, anchor_rows, certified_rows, settings, sampler_rng
             )
-        self._publish(model.risk)
+        self._publish(settings)
 
-    def _publish(self, risk: Any) -> None:
-        fit = self._fit_
+    def _publish(self, settings: Settings) -> None:
+        fit, risk = self._fit_, settings.model.risk
         self.coef_ = self.posterior_.coef.mean(axis=0)
         self.intercept_ = self.posterior_.intercept.mean(axis=0)
         self.gamma_, self.screened_ = fit.definition.gamma, fit.screened
         if fit.evidence is not None and fit.evidence.loss is not None:
             self.clip_ = fit.evidence.loss.clip
+        elif settings.clip is not None:
+            self.clip_ = settings.clip
         if fit.outlier_share is not None:
             self.contamination_ = fit.outlier_share
         if isinstance(risk, MedianOfMeans):
@@ -97,7 +105,7 @@ class LinearGibbs(CertifiedEstimator):
         check_is_fitted(self)
         if self.features_ is not None:
             check_columns(self, X, reset=False)
-            return numeric_matrix(self, self.features_.transform(X), OUTPUT)
+            return numeric_matrix(self, through(self.features_, X), OUTPUT)
         # A table's names explain more than its values do; a bare vector has no columns to count.
         has_names = hasattr(X, "columns")
         if has_names:
@@ -117,7 +125,11 @@ class LinearGibbs(CertifiedEstimator):
     def _evidence(self) -> Evidence:
         if self._fit_.evidence is None:
             raise ValueError(self._fit_.refusal)
-        return self._fit_.evidence
+        evidence = self._fit_.evidence
+        if holds_frozen(self.features_):
+            frozen = "The frozen part of features was fitted on other rows than these."
+            return replace(evidence, assumptions=(*evidence.assumptions, frozen))
+        return evidence
 
     def _before_scaling(self, slopes: Array) -> "LinearGibbs":
         """Return a copy certified as if X's columns had not been multiplied by `slopes`.
@@ -145,7 +157,7 @@ class LinearGibbs(CertifiedEstimator):
 
         Returns
         -------
-        ndarray of shape (*coef_.shape, 2)
+        ndarray of shape (n_columns, 2), or (n_outputs, n_columns, 2) for a classifier
         """
         check_is_fitted(self)
         return np.moveaxis(np.quantile(self.posterior_.coef, tails(level), axis=0), 0, -1)

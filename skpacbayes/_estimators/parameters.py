@@ -99,7 +99,8 @@ _DOCS = {
     "risk": """risk : str, Risk or callable, default="mean"
         The estimator R̂: "mean", "median_of_means", "trimmed_mean", "catoni", "soft_truncation",
         an object of `skpacbayes.risks`, or a function from losses (n_draws, n_rows) to
-        (n_draws,). Any but the mean counts as robust, and gets the robust start.""",
+        (n_draws,) that treats each draw on its own. Any but the mean counts as robust, and gets
+        the robust start.""",
     "blocks": """contamination : float in [0, 0.5) or "auto", default="auto"
         The share of bad rows to withstand; "auto" is the share that the robust start finds.
     n_blocks : int or "auto", default="auto"
@@ -147,7 +148,7 @@ _DOCS = {
         The posterior mean; with `features`, in their space.
     intercept_ : float
     clip_ : float
-        The residual at which the certified loss is capped, if there is a certificate.""",
+        The residual at which the certified loss is capped.""",
     "classification_attributes": """classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
         The posterior mean; with `features`, in their space.

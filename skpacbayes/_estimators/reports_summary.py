@@ -6,13 +6,14 @@ from html import escape
 from typing import Any
 
 from skpacbayes._certification.certificate import Certificate
+from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 
 _DIGITS = (4, 15)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary:
+class Summary(Stored):
     """Coefficients, sampler diagnostics and the certificate. Print it, or call `to_frame`.
 
     Attributes

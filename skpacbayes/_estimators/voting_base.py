@@ -1,5 +1,6 @@
 """What the two voting estimators share."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -206,7 +207,9 @@ class GibbsVoting(CertifiedEstimator):
         if self._needs_dense_ and sparse.issparse(X):
             X = X.toarray()  # the members' scaler would skip its centring
         return Parallel(self.n_jobs, prefer="threads", return_as="generator")(
-            delayed(self._predict_member)(self.estimators_[member], X) for member in members
+            # A member with copy=False writes to its input.
+            delayed(self._predict_member)(self.estimators_[member], copy.deepcopy(X))
+            for member in members
         )
 
     def _weighted_predictions(self, X: Any) -> Iterator[tuple[float, Array]]:

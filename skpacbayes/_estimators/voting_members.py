@@ -1,5 +1,6 @@
 """The members of a vote. Every function here that fits one is handed the anchor rows alone."""
 
+import copy
 from dataclasses import dataclass
 from itertools import cycle, islice, product
 from typing import Any
@@ -88,7 +89,7 @@ def default_members(estimator: Any, X: Any) -> list[Any]:
 def fit_default(member: Any, training: Training) -> Any:
     weights = {"forest__sample_weight": training.weights} if np.ptp(training.weights) else {}
     with config_context(enable_metadata_routing=False):
-        return member.fit(training.X, training.y, **weights)
+        return member.fit(*copy.deepcopy((training.X, training.y)), **weights)
 
 
 def fit_given(member: Any, training: Training) -> Any:

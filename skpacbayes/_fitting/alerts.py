@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skpacbayes._fitting.problem import Problem
 from skpacbayes._target.batched_risk import class_members
+from skpacbayes._target.target import MOST_NATS
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.risks import Risk
 from skpacbayes.samplers._seal import SealedRun
@@ -18,6 +19,15 @@ _LEAST_DISTINCT = 0.25  # share of the draws
 def warn_if_degenerate(run: SealedRun) -> None:
     n_draws, n_distinct = len(run.theta), len(np.unique(run.theta[:, 0]))
     carriers = float(run.weight_ess.min()) * n_draws
+    if abs(run.log_evidence) > MOST_NATS:
+        warnings.warn(
+            f"gamma times the risk is about {-run.log_evidence:.1e}, too large for float64. "
+            "The draws are not those of the posterior, and the certificate is loose. Extreme "
+            "values have overwhelmed the risk: use risk='trimmed_mean', or remove them.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+        return
     enough = min(_LEAST_CARRIERS, n_draws / 8)
     if n_distinct >= _LEAST_DISTINCT * n_draws and min(carriers, run.ess) >= enough:
         return
@@ -44,9 +54,8 @@ def warn_if_overwhelmed(problem: Problem) -> None:
             where = "rows of one class" if rows.n_classes else "rows"
             warnings.warn(
                 f"The robust start found {found} outliers among {len(members)} {where}, and "
-                f"{risk!r} is sure to withstand only {tolerated}. Leave n_blocks, contamination "
-                "and trim at 'auto', or raise them. Where outliers are half of the rows, only "
-                "risk='trimmed_mean' withstands them.",
+                f"{risk!r} withstands only {tolerated}. Leave n_blocks, contamination and trim at "
+                "'auto', or raise them, or use risk='trimmed_mean'.",
                 ContaminationWarning,
                 stacklevel=2,
             )

@@ -40,6 +40,7 @@ class Fit:
     class_shares: Array | None
     outlier_share: float | None
     screened: Array
+    standardize: bool
 
 
 def fit_posterior(
@@ -124,4 +125,5 @@ def _describe_fit(problem: Problem, rows: Rows, run: SealedRun, gamma: float) ->
         class_shares=shares,
         outlier_share=found if start.model.looks_for_outliers else None,
         screened=screened,
+        standardize=start.model.standardize,
     )

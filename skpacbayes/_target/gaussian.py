@@ -196,7 +196,13 @@ def standard_log_density(distances: Array, n_dimensions: int, df: float) -> Arra
 def from_precision(mean: Array, precision: Array) -> DenseGaussian:
     """Return the Gaussian with this precision, which is overwritten."""
     precision.flat[:: len(mean) + 1] *= 1 + _JITTER * (len(mean) + 8)
-    return DenseGaussian(mean, np.linalg.cholesky(precision))
+    try:
+        return DenseGaussian(mean, linalg.cholesky(precision, lower=True))
+    except ValueError as error:  # not finite, or not positive definite
+        raise ValueError(
+            "The posterior is too sharp in some directions and too flat in others for float64. "
+            "Bring gamma, temperature and prior_scale nearer to their defaults."
+        ) from error
 
 
 def curvature_of(design: Design, weights: Array) -> Array:

@@ -54,8 +54,11 @@ def place_prior(
     units = 1.0 if standardize else frame.units
     loc = _per_parameter("loc", prior.loc, 0.0, frame) / units
     scale = _per_parameter("scale", prior.scale, 1.0, frame) * prior_scale / units
-    if scale.min() <= 0:
-        raise ValueError(f"The prior's scale must be positive; got {prior.scale!r}.")
+    if not 1e-100 <= scale.min() <= scale.max() <= 1e100:
+        raise ValueError(
+            "The prior's scale times prior_scale must be positive, and within a factor of 1e100 of "
+            f"the data's own; got {prior.scale!r} times {prior_scale:g}."
+        )
     if type(prior) is GaussianPrior:
         return LowRankGaussian.independent(loc, scale)
     if type(prior) not in _PRIORS.values():

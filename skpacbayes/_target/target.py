@@ -12,17 +12,18 @@ from skpacbayes._target.design import make_design
 from skpacbayes._target.force import Force, full_force, subspace_force
 from skpacbayes._target.gaussian import DenseGaussian, Gaussian, LowRankGaussian
 from skpacbayes._target.placed_prior import PlacedPrior
-from skpacbayes._target.start import Start
+from skpacbayes._target.start import Model, Start
 from skpacbayes._target.variational import rescale_to_prior
 from skpacbayes._target.working_loss import margins
 from skpacbayes._types import Array
-from skpacbayes.losses import LogLoss, ZeroOne
-from skpacbayes.risks import Risk
+from skpacbayes.losses import _CLASSIFICATION_LOSSES, _REGRESSION_LOSSES, LogLoss, ZeroOne
+from skpacbayes.risks import _RISKS, Risk
 
 _FLOAT32_NOISE = 0.1  # nats of rounding in γR̂, at worst, for which float32 tiles are used
 # Beyond this, float64 rounds γR̂ by more than a thousandth of a nat, and KL̂ is a difference of
 # such numbers.
 MOST_NATS = 1e13
+_BUILT_IN = {*_CLASSIFICATION_LOSSES.values(), *_REGRESSION_LOSSES.values(), *_RISKS.values()}
 _GRADIENT_PARAMETERS = 64  # from here on, a gradient is worth its cost
 
 
@@ -49,10 +50,10 @@ def make_target(
 ) -> Target:
     """Join the parts. `fit` is the Gaussian fit of the start's surrogate at this γ."""
     rows, loss = start.rows.take(start.in_risk), start.loss
+    _check_resolvable(start, gamma, fit)
     is_zero_one = isinstance(loss.plugin, ZeroOne)
     guess = _along_its_ray(rescale_to_prior(fit, prior), prior) if is_zero_one else fit
-    dtype = _precision(start, gamma, guess)
-    risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, dtype)
+    risk = _batched_risk(start, risks, gamma, guess)
     force = None
     if type(loss.plugin) is LogLoss and len(guess.mean) >= _GRADIENT_PARAMETERS:
         site, surrogate = prior.site(guess.mean, guess), start.surrogate
@@ -74,20 +75,46 @@ def _along_its_ray(fit: Gaussian, prior: PlacedPrior | Gaussian) -> Gaussian:
     return fit.reshaped(np.eye(len(ray)) + np.outer(ray, ray) / curvature)
 
 
-def _precision(start: Start, gamma: float, guess: Gaussian) -> type:
-    """Return float32 unless its rounding would show in the log density."""
-    loss = start.loss
-    nats = gamma * loss.unit * start.surrogate.value(guess.mean)
-    if not nats < MOST_NATS and not isinstance(loss.plugin, ZeroOne):
+def _batched_risk(start: Start, risks: list[Any], gamma: float, guess: Gaussian) -> BatchedRisk:
+    """Return the risk in float32, unless its rounding would show in the log density."""
+    rows, loss = start.rows.take(start.in_risk), start.loss
+    is_built_in = type(loss.plugin) in _BUILT_IN and type(start.model.risk) in _BUILT_IN
+    if is_built_in:
+        risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, np.float32)
+        # A score is rounded in proportion to its terms, which cancel if X is collinear.
+        terms = guess.variances.sum() + (guess.mean @ guess.mean if rows.n_classes else 0.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            nats = gamma * risk(guess.mean[None])[0]
+        if nats * (1 + math.sqrt(terms / len(rows)) / loss.scale) * 2.0**-24 < _FLOAT32_NOISE:
+            return risk
+        del risk
+    risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, np.float64)
+    if not is_built_in:
+        _check_draws_are_separate(risk, start.model, gamma, guess)
+    return risk
+
+
+def _check_draws_are_separate(
+    risk: BatchedRisk, model: Model, gamma: float, guess: Gaussian
+) -> None:
+    """Particles that affect each other's density are not properly weighted."""
+    probes = guess.color(np.random.default_rng(0).standard_normal((8, len(guess.mean))))
+    if not np.allclose(gamma * risk(probes)[:2], gamma * risk(probes[:2]), rtol=1e-9, atol=1e-4):
+        raise ValueError(
+            f"Under loss={model.loss!r} and risk={getattr(model.risk, '__name__', model.risk)}, a "
+            "draw's risk is random or depends on the other draws, which would void the "
+            "certificate. A reduction over the rows needs axis=1."
+        )
+
+
+def _check_resolvable(start: Start, gamma: float, fit: Gaussian) -> None:
+    nats = gamma * start.surrogate.loss.unit * start.surrogate.value(fit.mean)
+    if not nats < MOST_NATS:
         raise ValueError(
             f"gamma times the risk is about {nats:.1e}, more than float64 can resolve "
             f"({MOST_NATS:.0e}). Lower gamma (now {gamma:.3g}), or use a robust risk if y holds "
             "extreme values."
         )
-    # A score is rounded in proportion to the terms that it sums, which cancel if X is collinear.
-    terms = guess.variances.sum() + (guess.mean @ guess.mean if start.rows.n_classes else 0.0)
-    nats *= 1 + math.sqrt(terms / start.in_risk.sum()) / loss.scale
-    return np.float32 if nats * 2.0**-24 < _FLOAT32_NOISE else np.float64
 
 
 def tune_risks(start: Start, theta: Array) -> list[Any]:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
+from skpacbayes._estimators.features import holds_frozen
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
 from skpacbayes.model_selection._steps import (
@@ -107,10 +107,10 @@ class Audit:
 
 def check_features(step: Any, name: str = "features") -> list[str]:
     """Refuse the parts of an estimator's `features` that escape being fitted on the anchor rows."""
-    if isinstance(step, FrozenEstimator):
+    if holds_frozen(step):
         raise ValueError(
-            f"Cannot certify through {describe(name, step)}: it was not fitted on the anchor rows, "
-            "and may have seen the others. Give features= the transformer itself."
+            f"Cannot certify through {describe(name, step)}: a FrozenEstimator is not fitted on "
+            "the anchor rows, and may have seen the others. Give features= the estimator itself."
         )
     if isinstance(step, FunctionTransformer) and step.func is not None:
         return [check_row_wise(describe(name, step), step)]

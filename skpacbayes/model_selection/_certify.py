@@ -122,7 +122,7 @@ def certify(
 def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> CertifiedEstimator:
     if not (
         isinstance(estimator, LinearGibbs)
-        and estimator.get_params()["standardize"]
+        and estimator._fit_.standardize
         and estimator.posterior_._frame.fit_intercept
         and estimator.features_ is None
         and estimator._evidence().has_learned_anchor

@@ -77,4 +77,6 @@ def _same(one: Array, other: Array) -> bool:
         return np.array_equal(one.astype(str), other.astype(str))
     # Matrix products round differently with the batch's size, in float32 too.
     noise = 1e-6 * np.abs(one).max(axis=0, initial=0, where=np.isfinite(one))
-    return bool(np.all(np.isclose(one, other, rtol=1e-5, atol=noise, equal_nan=True)))
+    with np.errstate(invalid="ignore"):
+        is_near = np.abs(one - other) <= noise
+    return bool(np.all(is_near | np.isclose(one, other, rtol=1e-5, atol=0, equal_nan=True)))

@@ -17,8 +17,8 @@ class Posterior(Stored):
 
     Attributes
     ----------
-    coef : ndarray of shape (n_draws, *coef_.shape)
-    intercept : ndarray of shape (n_draws, *intercept_.shape)
+    coef, intercept : ndarray
+        In the shapes of ``coef_`` and ``intercept_``, after a leading axis of draws.
     log_evidence : float
         log Ẑ, where Ẑ is an unbiased estimate of the integral of exp(-γR̂) under the prior.
     ess : float

@@ -5,11 +5,14 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, scale
 
 from skpacbayes import (
     GibbsClassifier,
     GibbsRegressor,
+    GibbsVotingRegressor,
     MoMGibbsClassifier,
     MoMGibbsRegressor,
     losses,
@@ -40,6 +43,8 @@ from skpacbayes import (
         ({"prior": priors.LaplacePrior(loc=np.nan)}, "loc"),
         ({"prior": priors.StudentTPrior(df=-1)}, "df"),
         ({"prior_scale": 0}, "prior_scale"),
+        ({"prior_scale": 1e-200}, "prior_scale"),
+        ({"prior_scale": 1e200}, "prior_scale"),
         ({"gamma": -1}, "gamma"),
         ({"gamma": np.inf}, "gamma"),
         ({"gamma": "best"}, "gamma"),
@@ -81,6 +86,7 @@ def test_bad_data(kind, two_classes):
         ((np.where(first[:, None], np.inf, X), y), "infinity"),
         ((np.where(first[:, None], 1e300, X), y), "beyond"),
         ((X, np.where(first, np.nan, y)), "NaN"),
+        ((X * [1, 1e-170, 1], y), "Column 1 of X"),
         ((X[:, 0], y), "2D array"),
         ((X[1:], y), "inconsistent numbers"),
         ((X, np.column_stack([y, y])), "1d array"),
@@ -104,6 +110,7 @@ def test_bad_labels(two_classes):
         (y, {"class_weight": {0: -1}}, "class_weight"),
         (y, {"class_weight": {0: 0, 1: 0}}, "zero"),
         (y, {"class_weight": "balanced", "risk": np.median}, "median cannot take"),
+        (y, {"loss": "zero_one", "gamma": 1e20}, "gamma"),
         (y, {"loss": "zero_one", "gamma": "calibrated"}, "calibrated"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -160,3 +167,17 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was(failure, line):
 def test_a_refit_forgets_the_attributes_of_the_last_fit(line):
     model = GibbsRegressor(risk="median_of_means").fit(*line)
     assert not hasattr(model.set_params(risk="mean").fit(*line), "n_blocks_")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GibbsRegressor(features=StandardScaler(copy=False)),
+        GibbsVotingRegressor([make_pipeline(StandardScaler(copy=False), Ridge(copy_X=False))] * 2),
+    ],
+)
+def test_a_step_that_works_in_place_does_not_reach_the_callers_array(model, line):
+    X, y = line
+    original = X.copy()
+    assert model.fit(X, y).score(X, y) > 0.9
+    np.testing.assert_array_equal(X, original)

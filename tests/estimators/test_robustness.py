@@ -152,3 +152,8 @@ def test_blocks_follow_the_contamination(line):
 def test_settings_that_cannot_withstand_the_outliers_warn(model, line):
     with pytest.warns(ContaminationWarning, match="found 30 outliers"):
         model.fit(*contaminate(*line, fraction=0.1, random_state=0)[:2])
+
+
+def test_catoni_warns_past_its_reach(line):
+    with pytest.warns(ContaminationWarning, match="Catoni"):
+        GibbsRegressor(risk="catoni").fit(*contaminate(*line, fraction=0.4, random_state=0)[:2])

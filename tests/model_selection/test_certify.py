@@ -16,7 +16,7 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.feature_selection import VarianceThreshold
+from sklearn.feature_selection import SelectFromModel, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.kernel_approximation import AdditiveChi2Sampler, PolynomialCountSketch, RBFSampler
@@ -213,7 +213,7 @@ class Resampling(Pipeline):
         (make_pipeline(FrozenEstimator(gibbs().fit(X, Y))), "FrozenEstimator"),
         (GridSearchCV(gibbs(), {}, cv=2, refit=False), "refit=True"),
         (gibbs(features=make_union(FrozenEstimator(PCA().fit(X)))), "FrozenEstimator"),
-        (gibbs(features=pre.FunctionTransformer(pre.scale)), "other rows"),
+        (gibbs(features=SelectFromModel(FrozenEstimator(Ridge().fit(X, Y)))), "FrozenEstimator"),
     ],
 )
 def test_other_wrappers_are_refused(model, message):
@@ -288,3 +288,10 @@ def test_unlabelled_rows_go_through_the_steps_unchanged():
     bare = gibbs().fit(X[:120], Y[:120]).certificate(target="predict", X_unlabeled=fresh)
     assert not bare.vacuous
     assert value == pytest.approx(bare.value, rel=1e-4)
+
+
+def test_a_parameter_changed_after_the_fit_does_not_count():
+    model = make_pipeline(pre.StandardScaler(), gibbs(standardize=False)).fit(X, Y)
+    model[-1].set_params(standardize=True)
+    with pytest.raises(ValueError, match="standardize=True"):
+        certify(model)

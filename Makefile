@@ -1,0 +1,43 @@
+# Each target sets up what it needs in $(VENV). Only Python 3.10 or later and make are assumed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+
+.PHONY: demo test test-oldest docs benchmarks
+
+demo: $(VENV)/has-package
+	$(BIN)/python examples/plot_demo.py
+
+test: $(VENV)/has-test $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n auto
+
+# Give it the oldest Python too: make test-oldest PYTHON=python3.10 VENV=.venv-oldest
+test-oldest: $(VENV)/has-package
+	$(INSTALL) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --resolution lowest-direct --upgrade \
+		-e ".[plot,arviz,pandas]" --group test
+	$(BIN)/pytest -q -n auto
+
+docs: $(VENV)/has-docs
+	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build/html
+
+benchmarks: $(VENV)/has-benchmarks
+	for study in regression ablation classification; do \
+		$(BIN)/python benchmarks/accuracy.py $$study || exit; done
+	for script in textbook intervals tightness validity speed scale; do \
+		$(BIN)/python benchmarks/$$script.py || exit; done
+
+$(VENV)/has-package: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) "pip>=25.1"
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/has-%: $(VENV)/has-package
+	$(INSTALL) -e ".[plot,arviz,pandas]" --group $*
+	touch $@

@@ -1,0 +1,59 @@
+"""What was stored in any released format still opens whole."""
+
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import skpacbayes
+from skpacbayes._storage import _CLASSES, FORMAT
+from tests.stored.make_sample import answers
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def stored_bytes(number):
+    return (Path(__file__).parent / "stored" / f"format_{number}.pickle").read_bytes()
+
+
+class PublicOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert not (module.startswith("skpacbayes") and "._" in f"{module}.{name}"), (module, name)
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_the_stored_sample_opens_whole(number):
+    sample = PublicOnly(io.BytesIO(stored_bytes(number))).load()
+    for model, X, y, expected in sample["estimators"]:
+        found = answers(model, X, y)
+        for name, value in expected.items():
+            np.testing.assert_allclose(found[name] * 1.0, value * 1.0, rtol=1e-6, err_msg=name)
+    certificate, summary, posterior, comparison = sample["records"]
+    assert certificate == skpacbayes.Certificate(**sample["certificate"])
+    assert str(certificate) in str(summary)
+    np.testing.assert_array_equal(posterior.coef, sample["estimators"][0][0].posterior_.coef)
+    assert "plain" in str(comparison)
+
+
+def test_the_newest_sample_holds_every_kind_of_record():
+    assert [tag for tag in _CLASSES if tag.encode() not in stored_bytes(FORMAT)] == []
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in skpacbayes.__all__ if n.endswith(("Regressor", "Classifier"))]
+)
+def test_new_pickles_name_only_public_classes(name, two_classes):
+    model = getattr(skpacbayes, name)(random_state=0).fit(*two_classes)
+    copy = PublicOnly(io.BytesIO(pickle.dumps(model))).load()
+    assert copy.certificate() == model.certificate()
+
+
+def test_a_later_format_is_refused_with_advice():
+    model = skpacbayes.GibbsRegressor()
+    state = model.__getstate__()
+    assert (state["format"], state["version"]) == (FORMAT, skpacbayes.__version__)
+    with pytest.raises(ValueError, match="Upgrade"):
+        model.__setstate__({**state, "format": FORMAT + 1})
