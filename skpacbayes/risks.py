@@ -15,6 +15,7 @@ from sklearn.utils import check_array
 
 from skpacbayes._blocks import block_matrix, mean_of_medians, shuffled_order
 from skpacbayes._checks import check_count, check_number
+from skpacbayes._threads import slices
 from skpacbayes._types import Array
 
 __all__ = ["Catoni", "EmpiricalMean", "MedianOfMeans", "Risk", "SoftTruncation", "TrimmedMean"]
@@ -24,6 +25,7 @@ _AUTO = ("auto",)
 _UNTUNED_CONTAMINATION = 0.2
 # The share of blocks left clean. The median needs a half; this much also gives K > 2 × outliers.
 _CLEAN_BLOCKS = 0.62
+_CACHED_LOSSES = 2**15
 
 
 class Risk(BaseEstimator, ABC):
@@ -240,11 +242,11 @@ class Catoni(_ScaledRisk):
 
         # The unknown is log(1 + μ), in which the equation is nearly linear at any outlier size.
         def balance(log_root: Array, draws: Array) -> Array:
-            gap = scaled[draws.astype(int)] - np.expm1(log_root)[..., None]
-            size = np.minimum(np.abs(gap), 1e150)
-            psi = np.copysign(np.log1p(size + 0.5 * size * size), gap)
-            return np.average(psi, axis=-1, weights=weights)
+            roots, rows = np.expm1(log_root)[:, None], draws.astype(int)
+            parts = slices(len(rows), _CACHED_LOSSES // scaled.shape[1])
+            return np.concatenate([_catoni_psi(scaled[rows[p]] - roots[p]) @ shares for p in parts])
 
+        shares = np.ones(scaled.shape[1]) if weights is None else weights
         top = np.log1p(2 * scaled.max(axis=-1)) + 1e-300
         root = find_root(
             balance, (0.0, top), args=(np.arange(len(top)),), tolerances={"xrtol": 1e-12}
@@ -254,6 +256,12 @@ class Catoni(_ScaledRisk):
     def tolerance(self, n_rows: int) -> int:
         """A rule of thumb: far losses still pull, and past a quarter of the rows they win."""
         return n_rows // 4
+
+
+def _catoni_psi(gaps: Array) -> Array:
+    size = np.abs(gaps).clip(max=1e150)
+    size *= 1 + 0.5 * size
+    return np.copysign(np.log1p(size, out=size), gaps, out=size)
 
 
 class SoftTruncation(_ScaledRisk):
