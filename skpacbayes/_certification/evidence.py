@@ -82,9 +82,12 @@ def summarise_losses(
     grid = [k for k in _BLOCK_GRID if k <= min(n, max(_ALWAYS_USEFUL, n // _LEAST_LENGTH))]
     edges = np.arange(max(grid, default=1) + 1) * n // max(grid, default=1)
 
+    # float32 counts errors exactly, in half the memory.
+    dtype = np.float32 if 0 < n < 2**24 and losses_of(slice(0, 1)).dtype == bool else np.float64
+
     def add_up(run: slice) -> tuple[int, Array, Array, Array]:
         first, last = np.searchsorted(edges, [run.start, run.stop - 1], side="right") - 1
-        sums, capped = np.zeros((last - first + 1, len(weights))), np.zeros(len(weights))
+        sums, capped = np.zeros((last - first + 1, len(weights)), dtype), np.zeros(len(weights))
         histogram = np.zeros(_LAST_BIN - _FIRST_BIN + 1)
         for part in slices(run.stop - run.start, tile_rows, run.start):
             losses = losses_of(part)
@@ -94,25 +97,23 @@ def summarise_losses(
                 capped += np.minimum(losses, 1, out=losses).sum(axis=0)
         return first, sums, capped, histogram
 
-    sums, capped = np.zeros((len(edges) - 1, len(weights))), np.zeros(len(weights))
+    sums, capped = np.zeros((len(edges) - 1, len(weights)), dtype), np.zeros(len(weights))
     histogram = np.zeros(_LAST_BIN - _FIRST_BIN + 1)
     for first, piece, piece_capped, piece_histogram in thread_map(add_up, slices(n, _PIECE)):
         sums[first : first + len(piece)] += piece
         capped += piece_capped
         histogram += piece_histogram
 
-    means, capped = sums.sum(axis=0) / max(n, 1), capped / max(n, 1)
+    means, capped = sums.sum(axis=0).astype(float) / max(n, 1), capped / max(n, 1)
     if histogram.any():
         used = np.flatnonzero(histogram)
         levels = ((used + _FIRST_BIN) << _DROPPED_BITS).view(float)
-        levels, masses = (
-            np.where(used + _FIRST_BIN == _LAST_BIN, np.inf, levels),
-            histogram[used] / n,
-        )
+        levels[used + _FIRST_BIN == _LAST_BIN] = np.inf
+        masses = histogram[used] / n
     else:
         rate = min(float(weights @ means), 1.0)
         levels, masses, capped = np.array([0.0, 1.0]), np.array([1 - rate, rate]), means
-    medians = [_block_medians(sums[:, draws], edges, grid) for draws in slices(len(weights), 128)]
+    medians = [_block_medians(sums[:, draws], edges, grid) for draws in slices(len(weights), 512)]
     grid_array = np.array(grid, dtype=int)
     return LossSummary(n, levels, masses, means, capped, grid_array, np.hstack(medians))
 
@@ -124,9 +125,9 @@ def _block_medians(sums: Array, edges: Array, grid: list[int]) -> Array:
         if len(sums) > n_blocks:
             edges = edges[:: len(sums) // n_blocks]
             sums = sums.reshape(n_blocks, -1, sums.shape[1]).sum(axis=1)
-        block_means = np.divide(sums.T, np.diff(edges), order="C")
+        block_means = np.divide(sums.T, np.diff(edges).astype(sums.dtype), order="C")
         block_means.sort(axis=1)
-        medians[row] = block_means[:, n_blocks // 2]
+        medians[row] = np.nextafter(block_means[:, n_blocks // 2], np.inf)  # the division rounded
     return medians
 
 

@@ -20,10 +20,10 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
 
     class_weight: Any
 
-    def _learn_targets(self, y: Any) -> tuple[Array, Array | str | None]:
+    def _learn_targets(self, y: Any) -> tuple[Array, Array, Array | str | None]:
         y = labels(self, y)
-        self.classes_, _ = encode_labels(y)
-        return y, class_weight_table(self.class_weight, self.classes_)
+        self.classes_, codes = encode_labels(y)
+        return y, codes, class_weight_table(self.class_weight, self.classes_)
 
     def _encode(self, y: Any) -> Array:
         return known_labels(self.classes_, labels(self, y))

@@ -1,5 +1,6 @@
 """Data as users hold it, turned into checked arrays. The caller's objects are never changed."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,25 @@ def class_weight_table(class_weight: Any, classes: Array) -> Array | str | None:
         raise ValueError(f"class_weight names {sorted(unknown, key=str)}, which are not in y.")
     weights = [class_weight.get(name, 1.0) for name in names]
     return np.array([check_number("class_weight", w, ends="[)") for w in weights])
+
+
+def stack_parameters(coef: Any, intercept: Any, shape: tuple[int, ...]) -> tuple[Array, bool]:
+    """Return (n_sets, n_outputs, n_columns + 1), and whether there was no leading axis.
+
+    `shape` is that of ``coef_``.
+    """
+    slopes = check_array(coef, ensure_2d=False, allow_nd=True, dtype=float, input_name="coef")
+    offsets = check_array(np.ravel(intercept), ensure_2d=False, input_name="intercept")
+    n_sets, left_over = divmod(slopes.size, math.prod(shape))
+    n_outputs = math.prod(shape[:-1])
+    sizes = (1, n_outputs, n_sets * n_outputs)
+    if slopes.shape[-1] != shape[-1] or left_over or offsets.size not in sizes:
+        raise ValueError(
+            f"coef and intercept must have shapes {shape} and {shape[:-1]}, with or without a "
+            f"leading axis; got {slopes.shape} and {np.shape(intercept)}."
+        )
+    parts = slopes.reshape(n_sets, n_outputs, -1), np.resize(offsets, (n_sets, n_outputs, 1))
+    return np.concatenate(parts, axis=2), n_sets == 1 and slopes.ndim <= len(shape)
 
 
 def _given(estimator: BaseEstimator, y: Any) -> Any:

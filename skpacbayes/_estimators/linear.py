@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, indexable
+from sklearn.utils import Tags, check_consistent_length, check_random_state, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._certification.evidence import Evidence
@@ -20,6 +20,7 @@ from skpacbayes._estimators.inputs import (
     check_not_tiny,
     numeric_matrix,
     sample_weights,
+    stack_parameters,
 )
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
 from skpacbayes._estimators.reports import summary, to_arviz
@@ -46,8 +47,8 @@ class LinearGibbs(CertifiedEstimator):
         """Return the checked risk estimator."""
 
     @abstractmethod
-    def _learn_targets(self, y: Any) -> tuple[Array, Array | str | None]:
-        """Check y, record any classes, and return it with the class weights."""
+    def _learn_targets(self, y: Any) -> tuple[Array, Array, Array | str | None]:
+        """Record any classes, and return y checked, y encoded, and the class weights."""
 
     @abstractmethod
     def _encode(self, y: Any) -> Array:
@@ -60,7 +61,7 @@ class LinearGibbs(CertifiedEstimator):
         return tags
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        y, class_weight = self._learn_targets(y)
+        y, encoded, class_weight = self._learn_targets(y)
         settings = check_settings(self, self._risk(), class_weight)
         fraction, model = check_anchor_fraction(self), settings.model
         weights = sample_weights(sample_weight, y)
@@ -74,7 +75,7 @@ class LinearGibbs(CertifiedEstimator):
         self.features_ = None
         if self.features is not None:
             self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
-        rows = Rows.of(X, self._encode(y), weights, len(getattr(self, "classes_", ())))
+        rows = Rows.of(X, encoded, weights, len(getattr(self, "classes_", ())))
         check_size(rows, settings)
         check_not_tiny(X)
         _check_risk_suits(model.risk, rows, class_weight)
@@ -86,8 +87,7 @@ class LinearGibbs(CertifiedEstimator):
 
     def _publish(self, settings: Settings) -> None:
         fit, risk = self._fit_, settings.model.risk
-        self.coef_ = self.posterior_.coef.mean(axis=0)
-        self.intercept_ = self.posterior_.intercept.mean(axis=0)
+        self.coef_, self.intercept_ = self.posterior_._means()
         self.gamma_, self.screened_ = fit.definition.gamma, fit.screened
         if fit.evidence is not None and fit.evidence.loss is not None:
             self.clip_ = fit.evidence.loss.clip
@@ -234,29 +234,10 @@ class LinearGibbs(CertifiedEstimator):
         if definition.has_sample_weight and sample_weight is None:
             raise ValueError("log_posterior needs the sample_weight that was given to fit.")
         rows = Rows.of(X, y, sample_weights(sample_weight, y), len(getattr(self, "classes_", ())))
-        raw, is_single = self._stack_parameters(coef, intercept)
+        raw, is_single = stack_parameters(coef, intercept, self.coef_.shape)
         with worker_threads(self.n_jobs):
             values = definition.log_posterior(raw, rows, self.posterior_._theta.mean(axis=0))
         return float(values[0]) if is_single else values
-
-    def _stack_parameters(self, coef: ArrayLike, intercept: ArrayLike) -> tuple[Array, bool]:
-        frame, shape = self.posterior_._frame, self.coef_.shape
-        slopes = check_array(coef, ensure_2d=False, allow_nd=True, dtype=float, input_name="coef")
-        n_sets = slopes.size // self.coef_.size
-        offsets = check_array(np.ravel(intercept), ensure_2d=False, input_name="intercept")
-        if (
-            slopes.shape[-1] != shape[-1]
-            or slopes.size != n_sets * self.coef_.size
-            or offsets.size not in (1, frame.n_outputs, n_sets * frame.n_outputs)
-        ):
-            raise ValueError(
-                f"coef and intercept must have shapes {shape} and {np.shape(self.intercept_)}, "
-                f"with or without a leading axis; got {slopes.shape} and {np.shape(intercept)}."
-            )
-        offsets = np.resize(offsets, (n_sets, frame.n_outputs, 1))
-        stacked = np.concatenate([slopes.reshape(n_sets, frame.n_outputs, -1), offsets], axis=2)
-        is_single = n_sets == 1 and slopes.ndim <= len(shape)
-        return stacked[..., : frame.width].reshape(n_sets, -1), is_single
 
 
 def tails(level: float) -> Array:

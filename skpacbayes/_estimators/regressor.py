@@ -18,8 +18,9 @@ from skpacbayes._types import Array, Matrix
 class LinearRegressor(RegressorMixin, LinearGibbs):
     """Base class of the linear regressors."""
 
-    def _learn_targets(self, y: Any) -> tuple[Array, None]:
-        return responses(self, y), None
+    def _learn_targets(self, y: Any) -> tuple[Array, Array, None]:
+        y = responses(self, y)
+        return y, y, None
 
     def _encode(self, y: Any) -> Array:
         return responses(self, y)

@@ -31,12 +31,15 @@ class Definition:
     has_sample_weight: bool
 
     def log_posterior(self, raw: Array, rows: Rows, center: Array) -> Array:
-        """Return -γR̂ + log π at parameters in the user's units, π being a density in those."""
+        """Return -γR̂ + log π at parameters in the user's units, π being a density in those.
+
+        `raw` has shape (n_sets, n_outputs, n_columns + 1), with the intercept last.
+        """
         frame, rows = self.frame, rows.take(self.in_risk)
         if self.class_weights is not None:
             rows = replace(rows, weights=rows.weights * self.class_weights[rows.y])
         loss = WorkingLoss(self.loss, frame.y_scale, self.scale)
         risk = BatchedRisk(rows, frame, loss, self.risks, center, np.float64)
-        theta = frame.raw().convert(raw, frame)
+        theta = frame.raw().convert(raw[..., : frame.width].reshape(len(raw), -1), frame)
         log_prior = self.prior.log_density(theta) + frame.raw().log_jacobian(frame)
         return log_prior - self.gamma * risk(theta)

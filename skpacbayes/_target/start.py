@@ -118,8 +118,8 @@ def find_start(rows: Rows, model: Model) -> Start:
         outliers[used] = find(unweighted, far[used], model.fit_intercept)
     screened = outliers & far & model.screen
 
-    good = rows.take(used & ~outliers)
-    frame = fit_frame(good, fit_intercept=model.fit_intercept, center=True, spare=rows)
+    good, spare = rows.take(used & ~outliers), rows.take(used)
+    frame = fit_frame(good, fit_intercept=model.fit_intercept, center=True, spare=spare)
     theta, scale, per_weight, n_fitted = np.zeros(frame.n_parameters), 1.0, 1.0, 0.0
     if isinstance(model.loss, RegressionLoss):
         design = make_design(good, frame)
@@ -132,7 +132,7 @@ def find_start(rows: Rows, model: Model) -> Start:
     start = Start(model, weighted, outliers, screened, frame, loss, theta, per_weight, n_fitted)
     if model.standardize:
         return start
-    uncentred = fit_frame(good, fit_intercept=model.fit_intercept, center=False, spare=rows)
+    uncentred = fit_frame(good, fit_intercept=model.fit_intercept, center=False, spare=spare)
     return start.in_frame(uncentred)
 
 

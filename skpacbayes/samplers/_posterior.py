@@ -46,6 +46,10 @@ class Posterior(Stored):
     def intercept(self) -> Array:
         return in_user_units(self._theta, self._frame, self._is_classifier)[1]
 
+    def _means(self) -> tuple[Array, Array]:
+        coef, intercept = in_user_units(self._theta, self._frame, self._is_classifier)
+        return coef.mean(axis=0), intercept.mean(axis=0)
+
 
 def in_user_units(theta: Array, frame: Frame, is_classifier: bool) -> tuple[Array, Array]:
     """Split parameters, (..., n_parameters), into scikit-learn's coefficients and intercepts."""

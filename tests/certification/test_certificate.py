@@ -41,7 +41,9 @@ def test_summary_matches_the_whole_array(n, errors, rng):
     for n_blocks, medians in zip(summary.block_grid, summary.block_medians, strict=True):
         blocks = np.split(values, np.arange(1, n_blocks) * n // n_blocks)
         assert min(map(len, blocks)) >= n // n_blocks
-        np.testing.assert_allclose(medians, np.median([b.mean(axis=0) for b in blocks], axis=0))
+        expected = np.median([block.mean(axis=0) for block in blocks], axis=0)
+        np.testing.assert_allclose(medians, expected, rtol=3e-7, atol=1e-30)
+        assert np.all(medians >= expected * (1 - 1e-14))
 
 
 def test_against_the_prior_kl_and_the_empirical_loss_are_the_textbook_ones(regressor, line):
