@@ -7,11 +7,13 @@ import sys
 import time
 import timeit
 import tracemalloc
+import warnings
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -140,6 +142,7 @@ def threads():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", ConvergenceWarning)  # speed.py measures the draws' worth
     parts = {part.__name__: part for part in (kernels, fits, growth, shapes, threads)}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -130,9 +130,10 @@ def heavy_tails(estimator, rng, n=2000, n_bad=0):
     truth, bad = np.mean(mean**2 + variance) + 5 / 3, {"n_bad": n_bad}
     options = {
         "median_of_means, sigma": {"method": "median_of_means", "sigma": 6, **bad},
-        "median_of_means, kurtosis": {"method": "median_of_means", "kurtosis": 9, **bad},
         "soft_truncation": {"method": "soft_truncation", "second_moment": 36, **bad},
     }
+    if n > 10_000:  # with shorter blocks this bound is infinite, and could not fail
+        options["median_of_means, kurtosis"] = {"method": "median_of_means", "kurtosis": 9, **bad}
     if not n_bad:
         options["variance"] = {"method": "variance", "sigma": 6}
         options["kurtosis"] = {"method": "kurtosis", "kurtosis": 9}
@@ -187,6 +188,7 @@ SCENARIOS = {
     "wide regressor": scenario(regression, GibbsRegressor, {"n": 40, "d": 60}),
     "absolute loss": scenario(absolute_loss, GibbsRegressor, loss="absolute_error"),
     "heavy tails": scenario(heavy_tails, GibbsRegressor),
+    "heavy tails, many rows": scenario(heavy_tails, GibbsRegressor, {"n": 20_000, "n_bad": 5}),
     "heavy tails, crippled": scenario(heavy_tails, GibbsRegressor, **CRIPPLED),
     "heavy tails, bad rows": scenario(
         heavy_tails, GibbsRegressor, {"n_bad": 20}, **FIXED_PRIOR, clip=3.0

@@ -111,8 +111,9 @@ _DOCS = {
     "class_weight": """class_weight : dict or "balanced", default=None
         As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.""",
     "shared": """screen : bool or "auto", default="auto"
-        Leave out of R̂ the far-out rows of X that the robust start does not fit. They are still
-        certified. "auto" is on for robust risks.
+        Leave out of R̂ the far-out rows of X that the robust start does not fit, and the wrong
+        labels of a class in which they are over a third. They are still certified. "auto" is on
+        for robust risks.
     prior : str or Prior, default="gaussian"
         "gaussian", "laplace", "student_t", an object of `skpacbayes.priors`, or "anchor": the
         anchor serves as the prior, and R̂ uses the certified rows only.

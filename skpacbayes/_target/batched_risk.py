@@ -18,6 +18,7 @@ from skpacbayes.losses import SquaredError
 from skpacbayes.risks import EmpiricalMean, MedianOfMeans, Risk, TrimmedMean
 
 _GRAM_ELEMENTS = 2**23  # block Gram matrices may take this many numbers, or as many as X
+_CACHED_ROWS = 8192
 _LEAST_DRAWS = 16  # in a chunk that spans all rows; with fewer, reading Z takes all the time
 
 
@@ -87,7 +88,11 @@ class BatchedRisk:
         for group in self.tiles.groups:
             risk = self._risks[group.label]
             blocks = block_matrix(rows.weights[group.part], risk.n_blocks, risk.n_partitions)
-            paths.append((group, blocks.astype(self._dtype), risk.n_blocks))
+            # Past the cache, it is far faster to stream the losses and scatter them than to gather.
+            blocks = blocks.astype(self._dtype).asformat(
+                "csc" if len(group) > _CACHED_ROWS else "csr"
+            )
+            paths.append((group, blocks, risk.n_blocks))
             self.cost += risk.n_partitions * (len(group) / 5 + 2 * risk.n_blocks)
 
         def evaluate(theta: Array) -> Array:

@@ -26,6 +26,8 @@ from skpacbayes.losses import LogLoss, RegressionLoss, SquaredError, ZeroOne
 from skpacbayes.priors import Prior
 from skpacbayes.risks import EmpiricalMean
 
+_SWAMPED = 1 / 3  # from about this share of outliers, median of means has blocks of one row
+
 
 @dataclass(frozen=True)
 class Model:
@@ -116,7 +118,7 @@ def find_start(rows: Rows, model: Model) -> Start:
         far[used] = far_rows(unweighted)
         find = classification_outliers if rows.n_classes else regression_outliers
         outliers[used] = find(unweighted, far[used], model.fit_intercept)
-    screened = outliers & far & model.screen
+    screened = outliers & (far | _in_swamped_class(rows, outliers & ~far, used)) & model.screen
 
     good, spare = rows.take(used & ~outliers), rows.take(used)
     frame = fit_frame(good, fit_intercept=model.fit_intercept, center=True, spare=spare)
@@ -134,6 +136,16 @@ def find_start(rows: Rows, model: Model) -> Start:
         return start
     uncentred = fit_frame(good, fit_intercept=model.fit_intercept, center=False, spare=spare)
     return start.in_frame(uncentred)
+
+
+def _in_swamped_class(rows: Rows, outliers: Array, used: Array) -> Array | bool:
+    """Mark the classes in which wrong labels are too many for a risk to withstand.
+
+    A few flips among many rows of a common class can outnumber the true rows of a rare one.
+    """
+    if not rows.n_classes:
+        return False
+    return (np.bincount(rows.y, outliers) > _SWAMPED * np.bincount(rows.y, used))[rows.y]
 
 
 def class_weights(rows: Rows, class_weight: Array | str | None) -> Array | None:

@@ -157,3 +157,12 @@ def test_settings_that_cannot_withstand_the_outliers_warn(model, line):
 def test_catoni_warns_past_its_reach(line):
     with pytest.warns(ContaminationWarning, match="Catoni"):
         GibbsRegressor(risk="catoni").fit(*contaminate(*line, fraction=0.4, random_state=0)[:2])
+
+
+def test_flips_that_outnumber_a_rare_class(rng):
+    y = np.arange(4000) < 120
+    X = rng.normal(size=(4000, 2)) + 2.0 * y[:, None]
+    _, flipped, bad = contaminate(X, y, kind="flip", fraction=0.1, random_state=0)
+    model = MoMGibbsClassifier(random_state=0).fit(X, flipped)
+    assert roc_auc_score(y, model.decision_function(X)) > 0.99
+    assert model.screened_[bad].mean() > 0.8

@@ -148,3 +148,13 @@ def test_closed_form_smoothing_matches_quadrature():
     points, spread = np.linspace(-8, 8, 33), np.full(33, 0.5)
     expected = smoothed(losses.LogLoss(), points, spread)
     np.testing.assert_allclose(smoothed_log_loss(points, spread), expected, atol=3e-4)
+
+
+def test_median_of_means_on_many_rows(rng):
+    rows = Rows.of(rng.normal(size=(20_000, 1)), rng.standard_t(3, 20_000))
+    frame = fit_frame(rows, fit_intercept=True, center=True)
+    theta, risk = rng.normal(size=(20, 2)), risks.MedianOfMeans(n_blocks=4001)
+    loss = WorkingLoss(losses.AbsoluteError(), frame.y_scale)
+    fitted = frame.y_center + frame.y_scale * theta @ standardised(rows.X, frame).T
+    fast = BatchedRisk(rows, frame, loss, [risk], theta[0], np.float32)
+    np.testing.assert_allclose(fast(theta), risk(np.abs(rows.y - fitted)), rtol=1e-5)
