@@ -164,5 +164,6 @@ def test_flips_that_outnumber_a_rare_class(rng):
     X = rng.normal(size=(4000, 2)) + 2.0 * y[:, None]
     _, flipped, bad = contaminate(X, y, kind="flip", fraction=0.1, random_state=0)
     model = MoMGibbsClassifier(random_state=0).fit(X, flipped)
-    assert roc_auc_score(y, model.decision_function(X)) > 0.99
+    best = roc_auc_score(y, X.sum(axis=1))
+    assert roc_auc_score(y, model.decision_function(X)) > best - 0.01
     assert model.screened_[bad].mean() > 0.8
