@@ -15,12 +15,13 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import peers
+from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.preprocessing import scale
 
 from skpacbayes import GibbsClassifier, MoMGibbsRegressor
-from skpacbayes._blocks import block_matrix, shuffled_order
+from skpacbayes._blocks import make_blocks, shuffled_order
 from skpacbayes._fitting import fit
 from skpacbayes.samplers import TemperedSMC
 
@@ -61,13 +62,17 @@ def plain_logistic(model, Z, y):
 
 def plain_median_of_means(model, Z, y):
     frame, kept = model.posterior_._frame, np.flatnonzero(~model.screened_)
-    blocks = block_matrix(np.ones(len(kept)), model.n_blocks_, 8)
+    n_partitions = model._fit_.definition.risks[0].n_partitions
+    made = make_blocks(np.ones(len(kept)), model.n_blocks_, n_partitions)
+    (stretch,) = made.stretches
+    mix = sparse.vstack(made.mixes) if made.mixes else None
     order = kept[shuffled_order(len(kept))]
     Z, y = frame.y_scale * Z[order], y[order] - frame.y_center
 
     def risk(theta):
-        means = blocks @ (y[:, None] - Z @ theta.T) ** 2
-        return np.median(means.reshape(8, model.n_blocks_, -1), axis=1).mean(axis=0)
+        means = stretch.cells @ (y[:, None] - Z @ theta.T) ** 2
+        means = means if mix is None else mix @ means
+        return np.median(means.reshape(n_partitions, model.n_blocks_, -1), axis=1).mean(axis=0)
 
     return risk
 

@@ -187,8 +187,13 @@ class LogLoss(ClassificationLoss):
     probabilistic = True
 
     def __call__(self, margins: Array) -> Array:
-        # np.logaddexp is about ten times slower than these vectorised steps.
-        return np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0)
+        # np.logaddexp, and np.log1p without AVX-512, are several times slower than these steps.
+        odds = np.exp(-np.abs(margins))
+        rounded = 1 + odds
+        odds -= rounded - 1  # what the sum lost
+        odds += np.log(rounded)
+        odds -= np.minimum(margins, 0)
+        return odds
 
 
 class Hinge(ClassificationLoss):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_consistent_length
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from skpacbayes._certification.certified_loss import capped_loss
 from skpacbayes._checks import check_plugin
@@ -52,7 +53,8 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
     Returns
     -------
     callable
-        ``scorer(estimator, X, y, sample_weight=None)`` returns a float.
+        ``scorer(estimator, X, y, sample_weight=None)`` returns a float. Under metadata routing,
+        ``scorer.set_score_request(sample_weight=True)`` asks for the weights.
 
     Examples
     --------
@@ -73,6 +75,21 @@ class _RobustScorer(Stored):
 
     def __init__(self, loss: Any, risk: Any) -> None:
         self.loss, self.risk = loss, risk
+        self.weight_request: bool | str | None = None
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> "_RobustScorer":
+        """Say whether metadata routing is to pass weights, or under which name."""
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn asks this of each scorer in a dict of them, when routing is off."""
+        return True
 
     def __repr__(self) -> str:
         return f"robust_scorer({self.loss!r}, risk={self.risk!r})"

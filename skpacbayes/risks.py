@@ -13,7 +13,7 @@ from scipy.optimize.elementwise import find_root
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_array
 
-from skpacbayes._blocks import block_matrix, mean_of_medians, shuffled_order
+from skpacbayes._blocks import make_blocks, shuffled_order
 from skpacbayes._checks import check_count, check_number
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
@@ -25,6 +25,11 @@ _AUTO = ("auto",)
 _UNTUNED_CONTAMINATION = 0.2
 # The share of blocks left clean. The median needs a half; this much also gives K > 2 × outliers.
 _CLEAN_BLOCKS = 0.62
+# One median roughens the log posterior by nats that grow as the fourth root of the rows, whatever
+# the blocks. This many partitions for each √row bring that down to one or two nats.
+_SMOOTH = 2.0
+_ALL_BLOCKS = (2**13, 2**17)  # the range of the budget for blocks in all partitions
+_LEAST_PARTITIONS = 8
 _CACHED_LOSSES = 2**15
 
 
@@ -101,8 +106,9 @@ class MedianOfMeans(Risk):
     contamination : float in [0, 0.5) or "auto", default="auto"
         The share of bad rows that ``n_blocks="auto"`` prepares for. "auto" is the share that the
         robust start finds, or 0.2 outside a fit.
-    n_partitions : int, default=8
-        More partitions give a smoother posterior, at a proportional cost.
+    n_partitions : int or "auto", default=8
+        More partitions give a smoother posterior and a more accurate fit. "auto", which the `MoM`
+        estimators use, takes 2√n of them if the blocks are few enough, and at least 8.
 
     Examples
     --------
@@ -114,7 +120,7 @@ class MedianOfMeans(Risk):
         self,
         n_blocks: int | str = "auto",
         contamination: float | str = "auto",
-        n_partitions: int = 8,
+        n_partitions: int | str = 8,
     ) -> None:
         self.n_blocks = n_blocks
         self.contamination = contamination
@@ -128,25 +134,35 @@ class MedianOfMeans(Risk):
             raise ValueError(f"n_blocks={n_blocks} is more than the {n_rows} rows given.")
         order = shuffled_order(n_rows)
         weights = np.ones(n_rows) if weights is None else weights[order]
-        blocks = block_matrix(weights, n_blocks, self.n_partitions)
-        risks = mean_of_medians((blocks @ np.atleast_2d(losses).T[order]).T, n_blocks)
+        blocks = make_blocks(weights, n_blocks, self._count_partitions(n_rows, n_blocks))
+        columns = np.atleast_2d(losses).T
+        risks = blocks.mean_of_medians(s.cells @ columns[order[s.part]] for s in blocks.stretches)
         return risks.reshape(losses.shape[:-1])
 
     def tune(self, losses: Array, outliers: Array) -> Risk:
-        n_blocks = self._count_blocks(len(losses), float(outliers.mean()))
-        return clone(self).set_params(n_blocks=min(n_blocks, len(losses)))
+        n_blocks = min(self._count_blocks(len(losses), float(outliers.mean())), len(losses))
+        n_partitions = self._count_partitions(len(losses), n_blocks)
+        return clone(self).set_params(n_blocks=n_blocks, n_partitions=n_partitions)
 
     def tolerance(self, n_rows: int) -> int:
         return (self._count_blocks(n_rows, _UNTUNED_CONTAMINATION) - 1) // 2
 
     def _count_blocks(self, n_rows: int, found: float) -> int:
-        check_count("n_partitions", self.n_partitions)
+        check_count("n_partitions", self.n_partitions, words=_AUTO)
         share = check_number("contamination", self.contamination, 0, 0.5, ends="[)", words=_AUTO)
         if check_count("n_blocks", self.n_blocks, words=_AUTO) != "auto":
             return int(self.n_blocks)
         share = min(found if share == "auto" else share, 0.5)
         needed = max(math.sqrt(n_rows), n_rows * math.log1p(-share) / math.log(_CLEAN_BLOCKS))
         return min(math.ceil(needed) | 1, n_rows if n_rows % 2 else n_rows - 1)
+
+    def _count_partitions(self, n_rows: int, n_blocks: int) -> int:
+        if self.n_partitions != "auto":
+            return int(self.n_partitions)
+        if n_blocks in (1, n_rows):  # every partition is the same
+            return 1
+        affordable = np.clip(_SMOOTH * n_rows, *_ALL_BLOCKS) / n_blocks
+        return max(_LEAST_PARTITIONS, round(min(_SMOOTH * math.sqrt(n_rows), affordable)))
 
 
 class TrimmedMean(Risk):

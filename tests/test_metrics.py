@@ -2,11 +2,14 @@ import pickle
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.datasets import load_iris, make_regression
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import get_scorer, hinge_loss
 from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.utils.fixes import parse_version
 
 from skpacbayes import GibbsRegressor
 from skpacbayes.datasets import contaminate
@@ -110,3 +113,26 @@ def test_bad_input():
     ]:
         with pytest.raises(ValueError, match=message):
             robust_scorer(loss)(model, X, y)
+
+
+def test_weights_reach_the_scorer_with_and_without_routing():
+    weights, scorer = 1.0 + (Y > 0), robust_scorer("squared_error")
+    train, test = np.arange(200), np.arange(200, 300)
+    fitted = Ridge().fit(X[train], Y[train], sample_weight=weights[train])
+    expected = scorer(fitted, X[test], Y[test], sample_weight=weights[test])
+    assert expected != pytest.approx(scorer(fitted, X[test], Y[test]))
+
+    def score(model):
+        scoring = {"ours": scorer, "other": robust_scorer("huber")}
+        scoring["other"].set_score_request(sample_weight=False)
+        search = GridSearchCV(model, {}, scoring=scoring, cv=[(train, test)], refit=False)
+        return search.fit(X, Y, sample_weight=weights).cv_results_["mean_test_ours"][0]
+
+    if parse_version(sklearn.__version__) >= parse_version("1.7"):  # before, no scorer got them
+        assert score(Ridge()) == pytest.approx(expected)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = Ridge().set_fit_request(sample_weight=True)
+        with pytest.raises(UnsetMetadataPassedError):
+            score(model)
+        scorer.set_score_request(sample_weight=True)
+        assert score(model) == pytest.approx(expected)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, special, stats
+from scipy import integrate, optimize, sparse, special, stats
 from sklearn.metrics import mean_pinball_loss
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, losses, priors, risks
-from skpacbayes._blocks import block_matrix
+from skpacbayes._blocks import make_blocks, shuffled_order
 
 RISKS = [
     risks.EmpiricalMean(),
@@ -101,13 +101,47 @@ def test_risk_formulas(rng):
     assert risks.TrimmedMean(0.5)([[1, 2, 3, 9]], [1, 2, 4, 1])[0] == pytest.approx(8 / 4)
 
 
-@pytest.mark.parametrize(("n", "n_blocks"), [(10, 3), (101, 101), (10_000, 2001)])
-def test_each_partition_holds_each_row_once_in_even_blocks(n, n_blocks):
-    blocks = block_matrix(np.ones(n), n_blocks, 3)
-    for first in range(0, 3 * n_blocks, n_blocks):
-        assert sorted(blocks[first : first + n_blocks].indices) == list(range(n))
-    assert np.ptp(np.diff(blocks.indptr)) <= 1
-    np.testing.assert_allclose(blocks.sum(axis=1), 1)
+def block_matrices(weights, n_blocks, n_partitions):
+    """Return each partition as a sparse (n_blocks, n_rows) matrix."""
+    made = make_blocks(weights, n_blocks, n_partitions)
+    cells = [stretch.cells for stretch in made.stretches]
+    if made.mixes:
+        whole = (sparse.vstack(made.mixes) @ sparse.block_diag(cells)).tocsr()
+        return [whole[p * n_blocks : (p + 1) * n_blocks] for p in range(n_partitions)]
+    sizes = [each.shape[0] // n_partitions for each in cells]
+    return [
+        sparse.block_diag(
+            [c[p * k : (p + 1) * k] for c, k in zip(cells, sizes, strict=True)], "csr"
+        )
+        for p in range(n_partitions)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("n", "n_blocks", "n_partitions"),
+    [(10, 3, 3), (101, 101, 3), (10_000, 2000, 3), (333, 7, 5), (10_001, 101, 90), (20_000, 1, 2)],
+)
+def test_median_of_means_is_that_of_true_partitions(n, n_blocks, n_partitions, rng):
+    weights, values, order = rng.uniform(0.1, 2, n), rng.pareto(1, (3, n)), shuffled_order(n)
+    medians = []
+    for blocks in block_matrices(weights[order], n_blocks, n_partitions):
+        assert sorted(blocks.indices) == list(range(n))
+        assert np.ptp(np.diff(blocks.indptr)) <= (1 if n < 16 * n_blocks else 4)
+        members = np.split(order[blocks.indices], blocks.indptr[1:-1])
+        means = [np.average(values[:, rows], axis=1, weights=weights[rows]) for rows in members]
+        medians.append(np.median(means, axis=0))
+    risk = risks.MedianOfMeans(n_blocks, n_partitions=n_partitions)
+    np.testing.assert_allclose(risk(values, weights), np.mean(medians, axis=0))
+    assert n_blocks in (1, n) or np.ptp(medians, axis=0).all()
+
+
+@pytest.mark.parametrize(
+    ("n", "n_blocks", "expected"),
+    [(2500, 51, 100), (2500, 511, 16), (10**6, 1001, 131), (10**5, 40_001, 8), (99, 99, 1)],
+)
+def test_automatic_partitions_are_many_where_blocks_are_few(n, n_blocks, expected):
+    risk = risks.MedianOfMeans(n_blocks, n_partitions="auto")
+    assert risk.tune(np.ones(n), np.zeros(n, dtype=bool)).n_partitions == expected
 
 
 @pytest.mark.parametrize("n_bad", [0, 1, 10, 100, 300])

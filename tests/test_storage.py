@@ -9,7 +9,7 @@ import pytest
 
 import skpacbayes
 from skpacbayes._storage import _CLASSES, FORMAT
-from tests.stored.make_sample import answers
+from tests.stored.make_sample import answers, partition_prints
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -20,7 +20,8 @@ def stored_bytes(number):
 
 class PublicOnly(pickle.Unpickler):
     def find_class(self, module, name):
-        assert not (module.startswith("skpacbayes") and "._" in f"{module}.{name}"), (module, name)
+        path = f"{module}.{name}".removesuffix("._RobustScorer")  # which keeps its name
+        assert not (path.startswith("skpacbayes") and "._" in path), path
         return super().find_class(module, name)
 
 
@@ -36,6 +37,9 @@ def test_the_stored_sample_opens_whole(number):
     assert str(certificate) in str(summary)
     np.testing.assert_array_equal(posterior.coef, sample["estimators"][0][0].posterior_.coef)
     assert "plain" in str(comparison)
+    scorer, score = sample["scorer"]
+    assert scorer(*sample["estimators"][0][:3]) == pytest.approx(score)
+    np.testing.assert_allclose(partition_prints(), sample["partitions"])
 
 
 def test_the_newest_sample_holds_every_kind_of_record():

@@ -150,7 +150,7 @@ class MoMGibbsRegressor(LinearRegressor):
         self.random_state = random_state
 
     def _risk(self) -> Any:
-        return check_risk(MedianOfMeans(n_blocks=self.n_blocks, contamination=self.contamination))
+        return check_risk(MedianOfMeans(self.n_blocks, self.contamination, n_partitions="auto"))
 
 
 @documented
@@ -288,4 +288,4 @@ class MoMGibbsClassifier(LinearClassifier):
         self.random_state = random_state
 
     def _risk(self) -> Any:
-        return check_risk(MedianOfMeans(n_blocks=self.n_blocks, contamination=self.contamination))
+        return check_risk(MedianOfMeans(self.n_blocks, self.contamination, n_partitions="auto"))

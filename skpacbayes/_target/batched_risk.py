@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._blocks import block_matrix, mean_of_medians, shuffled_order
+from skpacbayes._blocks import Blocks, make_blocks, shuffled_order
 from skpacbayes._target.frame import TILE, Frame
 from skpacbayes._target.gram_risk import GramBlocks, GramMean
 from skpacbayes._target.rows import Rows
@@ -18,7 +18,9 @@ from skpacbayes.losses import SquaredError
 from skpacbayes.risks import EmpiricalMean, MedianOfMeans, Risk, TrimmedMean
 
 _GRAM_ELEMENTS = 2**23  # block Gram matrices may take this many numbers, or as many as X
-_CACHED_ROWS = 8192
+_MOST_DRAWS = 128
+_MOST_MEANS = 2**22
+_PER_BLOCK = 3  # nanoseconds to gather a block and select among them
 _LEAST_DRAWS = 16  # in a chunk that spans all rows; with fewer, reading Z takes all the time
 
 
@@ -56,9 +58,8 @@ class BatchedRisk:
             self._evaluate = self._block_path()
         else:
             self.cost += len(rows) * (2 if kind is TrimmedMean else 12)
-            self._evaluate = self._chunked(
-                self._by_object if isinstance(risks[0], Risk) else self._by_function
-            )
+            evaluate = self._by_object if isinstance(risks[0], Risk) else self._by_function
+            self._evaluate = _chunked(evaluate, TILE // len(self.tiles.rows))
 
     def __call__(self, theta: Array) -> Array:
         return self._loss.unit * self._evaluate(theta)
@@ -73,46 +74,40 @@ class BatchedRisk:
             return GramMean(self._rows, self._frame, self._center)
         return self.tiles.mean
 
+    def _blocks(self, risk: MedianOfMeans, part: slice) -> Blocks:
+        weights = self._rows.weights[part]
+        return make_blocks(weights, int(risk.n_blocks), int(risk.n_partitions), self._dtype)
+
     def _block_path(self) -> Callable[[Array], Array]:
         rows, width, risk = self._rows, self._frame.width, self._risks[0]
-        n_elements = risk.n_blocks * risk.n_partitions * (width + 1) * (width + 2) // 2
-        if (
-            self._is_squared
-            and len(rows) > risk.n_blocks * rows.n_columns
-            and n_elements <= max(_GRAM_ELEMENTS, len(rows) * width)
-        ):
-            self.cost = n_elements / 16 + 3 * risk.n_blocks * risk.n_partitions
-            blocks = block_matrix(rows.weights, risk.n_blocks, risk.n_partitions)
-            return GramBlocks(rows, self._frame, self._center, blocks, risk.n_blocks)
+        if self._is_squared and len(rows) > risk.n_blocks * rows.n_columns:
+            blocks = self._blocks(risk, slice(None))
+            n_cells = sum(stretch.cells.shape[0] for stretch in blocks.stretches)
+            n_elements = n_cells * (width + 1) * (width + 2) // 2
+            if n_elements <= max(_GRAM_ELEMENTS, len(rows) * width):
+                self.cost = n_elements / 16 + _PER_BLOCK * blocks.n_means
+                return GramBlocks(rows, self._frame, self._center, blocks, self._dtype)
         paths = []
         for group in self.tiles.groups:
-            risk = self._risks[group.label]
-            blocks = block_matrix(rows.weights[group.part], risk.n_blocks, risk.n_partitions)
-            # Past the cache, it is far faster to stream the losses and scatter them than to gather.
-            blocks = blocks.astype(self._dtype).asformat(
-                "csc" if len(group) > _CACHED_ROWS else "csr"
-            )
-            paths.append((group, blocks, risk.n_blocks))
-            self.cost += risk.n_partitions * (len(group) / 5 + 2 * risk.n_blocks)
+            blocks = self._blocks(self._risks[group.label], group.part)
+            paths.append((group, blocks))
+            self.cost += sum(stretch.cells.nnz for stretch in blocks.stretches) / 5
+            self.cost += _PER_BLOCK * blocks.n_means
 
         def evaluate(theta: Array) -> Array:
             total = np.zeros(len(theta))
-            for group, blocks, n_blocks in paths:
-                means = blocks @ self.tiles.losses(theta, group, "C")
-                total += group.share * mean_of_medians(means.T, n_blocks)
+            for group, blocks in paths:
+                means = (
+                    stretch.cells @ self.tiles.losses(theta, group.within(stretch.part), "C")
+                    for stretch in blocks.stretches
+                )
+                total += group.share * blocks.mean_of_medians(means)
             return total
 
-        return self._chunked(evaluate)
-
-    def _chunked(self, evaluate: Callable[[Array], Array]) -> Callable[[Array], Array]:
-        """Evaluate a few draws at a time, because a robust risk needs all of a draw's losses."""
-        step = max(_LEAST_DRAWS, min(128, TILE // len(self.tiles.rows) // 16 * 16))
-
-        def evaluate_all(theta: Array) -> Array:
-            chunks = [theta[draws] for draws in slices(len(theta), step)]
-            return np.concatenate(list(thread_map(evaluate, chunks)))
-
-        return evaluate_all
+        # A stretch must fit in the cache, and the means of all blocks in memory.
+        tile = max(blocks.tile for _, blocks in paths)
+        n_means = max(blocks.n_means for _, blocks in paths)
+        return _chunked(evaluate, min(TILE // tile, _MOST_MEANS // n_means))
 
     def _by_object(self, theta: Array) -> Array:
         total = np.zeros(len(theta))
@@ -143,6 +138,17 @@ class BatchedRisk:
         if not np.isfinite(estimates).all():
             raise ValueError(f"The risk {name} returned NaN or infinity.")
         return estimates / self._loss.unit
+
+
+def _chunked(evaluate: Callable[[Array], Array], step: int) -> Callable[[Array], Array]:
+    """Evaluate about `step` draws at a time, because a robust risk needs all of a draw's losses."""
+    step = int(np.clip(step // _LEAST_DRAWS * _LEAST_DRAWS, _LEAST_DRAWS, _MOST_DRAWS))
+
+    def evaluate_all(theta: Array) -> Array:
+        chunks = [theta[draws] for draws in slices(len(theta), step)]
+        return np.concatenate(list(thread_map(evaluate, chunks)))
+
+    return evaluate_all
 
 
 def class_members(rows: Rows) -> list[Array]:

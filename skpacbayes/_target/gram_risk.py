@@ -6,7 +6,7 @@ The matrices are those of [Z, r], r being the residuals of a centre close to the
 
 import numpy as np
 
-from skpacbayes._blocks import mean_of_medians
+from skpacbayes._blocks import Blocks
 from skpacbayes._target.design import make_design
 from skpacbayes._target.frame import TILE, Frame
 from skpacbayes._target.rows import Rows
@@ -30,33 +30,44 @@ class GramMean:
 
 
 class GramBlocks:
-    """The median of the blocks' mean squared residuals."""
+    """The median of the blocks' mean squared residuals, from a Gram matrix for each cell."""
 
     def __init__(
-        self, rows: Rows, frame: Frame, center: Array, blocks: Matrix, n_blocks: int
+        self, rows: Rows, frame: Frame, center: Array, blocks: Blocks, dtype: type
     ) -> None:
-        self._center, self._n_blocks = center, n_blocks
-        self._pairs = first, second = np.triu_indices(frame.width + 1)
-        self._grams = np.empty((len(first), blocks.shape[0]))
+        self._center, self._blocks, self._dtype = center, blocks, dtype
+        self._pairs = np.triu_indices(frame.width + 1)
         residuals = make_design(rows, frame).residuals(center)
-        lengths = np.diff(blocks.indptr)
+        self._grams = [
+            self._cell_grams(rows, frame, residuals, stretch.cells, stretch.part.start)
+            for stretch in blocks.stretches
+        ]
+
+    def _cell_grams(
+        self, rows: Rows, frame: Frame, residuals: Array, cells: Matrix, offset: int
+    ) -> Array:
+        first, second = self._pairs
+        packed, lengths = np.empty((cells.shape[0], len(first))), np.diff(cells.indptr)
         steps = np.arange(lengths.max())
         for part in slices(len(lengths), TILE // (len(steps) * frame.width)):
-            # A short block repeats its last row, with weight 0.
-            entries = blocks.indptr[:-1][part, None] + np.minimum(steps, lengths[part, None] - 1)
-            weights = blocks.data[entries] * (steps < lengths[part, None])
-            members = blocks.indices[entries].ravel()
+            # A short cell repeats its last row, with weight 0.
+            entries = cells.indptr[:-1][part, None] + np.minimum(steps, lengths[part, None] - 1)
+            weights = cells.data[entries] * (steps < lengths[part, None])
+            members = offset + cells.indices[entries].ravel()
             tile = make_design(rows.take(members), frame).dense()
             tile = np.column_stack([tile, residuals[members]]).reshape(*entries.shape, -1)
             grams = (tile * weights[..., None]).transpose(0, 2, 1) @ tile
-            self._grams[:, part] = (grams[:, first, second] * np.where(first == second, 1, 2)).T
+            packed[part] = grams[:, first, second] * np.where(first == second, 1, 2)
+        return packed
 
     def __call__(self, theta: Array) -> Array:
-        shifts = np.column_stack([self._center - theta, np.ones(len(theta))])
+        shifts = np.vstack([(self._center - theta).T, np.ones(len(theta))])
 
         def evaluate(draws: slice) -> Array:
-            products = shifts[draws, self._pairs[0]] * shifts[draws, self._pairs[1]]
-            return mean_of_medians(products @ self._grams, self._n_blocks)
+            products = shifts[self._pairs[0], draws] * shifts[self._pairs[1], draws]
+            with np.errstate(over="ignore"):  # an infinite mean still sorts last
+                means = ((grams @ products).astype(self._dtype) for grams in self._grams)
+                return self._blocks.mean_of_medians(means)
 
-        parts = slices(len(theta), max(32, TILE // max(self._grams.shape)))
+        parts = slices(len(theta), max(32, TILE // max(self._blocks.n_means, len(self._pairs[0]))))
         return np.concatenate(list(thread_map(evaluate, parts)))

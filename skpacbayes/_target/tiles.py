@@ -1,7 +1,7 @@
 """Losses of a batch of draws on a cache-sized run of rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,10 @@ class Group:
 
     def __len__(self) -> int:
         return self.part.stop - self.part.start
+
+    def within(self, part: slice) -> "Group":
+        """Return the run that `part` picks out of this one."""
+        return replace(self, part=slice(self.part.start + part.start, self.part.start + part.stop))
 
 
 class LossTiles:
@@ -85,6 +89,8 @@ class LossTiles:
         out = None
         for part, product in self._products(theta, group.label, group.part):
             tile = self.loss(self._arguments(product, part))
+            if len(tile) == len(group):
+                return np.asarray(tile, order=order)  # type: ignore[call-overload]
             if out is None:
                 out = np.empty((len(group), len(theta)), tile.dtype, order=order)  # type: ignore[call-overload]
             out[part.start - group.part.start : part.stop - group.part.start] = tile

@@ -27,6 +27,12 @@ def answers(model, X, y):
     return found
 
 
+def partition_prints():
+    """A stored model's `log_posterior` draws its partitions again, so they must never change."""
+    losses = np.cos(np.arange(5000.0)) ** 2
+    return [sp.risks.MedianOfMeans(n_blocks, n_partitions=70)(losses) for n_blocks in (71, 1001)]
+
+
 def main():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=(60, 2)), np.ones(60)])
@@ -49,9 +55,12 @@ def main():
     first = cases[0][0].fit(X, y)
     records = [first.certificate(), first.summary(), first.posterior_]
     records.append(sp.compare_posteriors({"plain": sp.GibbsRegressor(**small)}, X, y, cv=2))
+    scorer = sp.metrics.robust_scorer("squared_error").set_score_request(sample_weight=True)
     sample = {
+        "scorer": (scorer, scorer(first, X, y)),
         "estimators": [(m.fit(*data), *data, answers(m, *data)) for m, *data in cases],
         "records": records,
+        "partitions": partition_prints(),
         "certificate": vars(records[0]).copy(),
     }
     with (Path(__file__).parent / f"format_{FORMAT}.pickle").open("xb") as file:
