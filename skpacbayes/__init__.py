@@ -1,5 +1,7 @@
 """Robust Gibbs posteriors with PAC-Bayes certificates, as scikit-learn estimators."""
 
+import importlib
+
 from skpacbayes import (
     bounds,
     datasets,
@@ -51,3 +53,10 @@ __all__ = [
 for _name in __all__:
     if isinstance(globals()[_name], type):
         globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> object:
+    """Import `plotting` on first use, since it needs matplotlib."""
+    if name != "plotting":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.plotting")

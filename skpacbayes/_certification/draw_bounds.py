@@ -139,9 +139,13 @@ def _each_draw(
     n = evidence.losses.n
     if evidence.prior_masses is None:
         log_u = np.log(evidence.weights) - evidence.complexities
-        return formula(empirical=estimates, n=n, delta=delta, log_u=log_u, **moments)
-    each = np.empty(len(estimates))
-    for mass in np.unique(evidence.prior_masses):
-        alike = evidence.prior_masses == mass
-        each[alike] = formula(empirical=estimates[alike], n=n, delta=delta * mass, **moments)
+        each = formula(empirical=estimates, n=n, delta=delta, log_u=log_u, **moments)
+    else:
+        each = np.empty(len(estimates))
+        for mass in np.unique(evidence.prior_masses):
+            alike = evidence.prior_masses == mass
+            each[alike] = formula(empirical=estimates[alike], n=n, delta=delta * mass, **moments)
+    if evidence.loss is None and moments.get("kurtosis") is not None:
+        # An error rate meets the kurtosis assumption from 1 / κ up, and nowhere below it.
+        return np.maximum(each, 1 / moments["kurtosis"])
     return each

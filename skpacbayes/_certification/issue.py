@@ -102,8 +102,11 @@ def _assumptions(evidence: Evidence, options: Options) -> tuple[str, ...]:
         lines.append(f"Each draw's loss has a second moment of at most {options.second_moment:g}.")
     if options.kurtosis is not None:
         lines.append(
-            f"Each draw's loss has a second moment of at most {options.kurtosis:g} times its "
-            "squared mean."
+            f"Each draw's loss has a finite second moment, of at most {options.kurtosis:g} times "
+            "its squared mean."
+            if evidence.loss is not None
+            else f"A kurtosis of {options.kurtosis:g} holds only for error rates from "
+            f"1/{options.kurtosis:g} up, so no smaller one is claimed."
         )
     if options.assumed_contamination:
         lines.append(
@@ -118,7 +121,8 @@ def _assumptions(evidence: Evidence, options: Options) -> tuple[str, ...]:
                 "them, only anchor_fraction=0 gives a guarantee."
             )
     if options.has_unlabeled:
-        lines.append("X_unlabeled is a fresh sample from the same distribution, unseen by the fit.")
+        source = "clean data, with no replaced row" if options.n_bad else "the same distribution"
+        lines.append(f"X_unlabeled is a fresh sample from {source}, unseen by the fit.")
     return tuple(lines)
 
 

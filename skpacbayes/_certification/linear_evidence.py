@@ -29,6 +29,20 @@ def draw_columns(theta: Array, frame: Frame) -> Array:
     return np.ascontiguousarray(shaped.transpose(2, 1, 0)).reshape(frame.width, -1)
 
 
+def mean_doubts(margins: Array) -> Array:
+    """Return an upper bound on each row's mean of 1 - p(y | x), from log odds (n_rows, n_draws).
+
+    float32 is several times faster. Its cast, exponential and pairwise sum lose less than
+    50 · 2⁻²⁴ in all, and the result is raised by more than three times that.
+    """
+    with np.errstate(over="ignore"):
+        odds = margins.astype(np.float32, order="C")
+        np.exp(odds, out=odds)
+    odds += 1
+    totals = np.divide(1, odds, out=odds).sum(axis=1).astype(float)
+    return np.minimum(totals / margins.shape[1] + 1e-5, 1)
+
+
 def measure_draws(
     theta: Array, frame: Frame, certified: Rows, loss: CappedLoss | None, *, soft: bool
 ) -> tuple[LossSummary, float | None]:
@@ -47,10 +61,7 @@ def measure_draws(
             wrong = own <= scores.max(axis=1)
             margins = own - soft_max(scores)[0] if soft else own
         if soft:
-            with np.errstate(over="ignore"):
-                odds = np.exp(margins, out=margins)
-            odds += 1
-            doubts[part] = np.divide(1, odds, out=odds) @ weights
+            doubts[part] = mean_doubts(margins)
         return wrong
 
     if loss is None:

@@ -93,10 +93,10 @@ class Options:
             )
 
     def _check_predict(self, evidence: Evidence) -> None:
-        if self.has_unlabeled and (
-            evidence.predictor == "single" or self.method == "tandem" or not self.is_bounded
-        ):
-            raise ValueError(f"method={self.method!r} cannot use X_unlabeled for this predictor.")
+        if self.has_unlabeled and evidence.predictor == "single":
+            raise ValueError("rule='occam' predicts with one member, so it cannot use X_unlabeled.")
+        if self.has_unlabeled and (self.method == "tandem" or not self.is_bounded):
+            raise ValueError(f"method={self.method!r} cannot use X_unlabeled.")
         if evidence.predictor == "probabilities" and not self.is_bounded:
             raise ValueError(
                 f"target='predict' on mean probabilities needs a method among {BOUNDED_METHODS}."

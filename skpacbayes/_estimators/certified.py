@@ -93,13 +93,15 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             None is "draws", except that "tandem" is always about `predict`. For a regressor,
             "predict" needs `X_unlabeled` or a method on the unclipped loss.
         X_unlabeled : array-like of shape (n_fresh, n_columns), default=None
-            Fresh rows that `fit` has not seen. They tighten ``target="predict"``.
+            Fresh rows that `fit` has not seen. Enough of them tighten ``target="predict"``; they
+            take a share of `delta`, so a few can loosen it.
         sigma : float, default=None
             The sub-Gaussian parameter of each draw's loss, or else a bound on its sd.
         second_moment : float, default=None
             A bound on the mean square of each draw's loss.
         kurtosis : float, default=None
-            A bound on that mean square divided by the squared mean.
+            A bound on that mean square divided by the squared mean. It cannot hold for an error
+            rate below ``1 / kurtosis``, so a classifier's bound is never less than that.
         assumed_contamination : float in [0, 1), default=None
             Bound the risk on clean data, if each row is an outlier with at most this probability.
         n_bad : int, default=None

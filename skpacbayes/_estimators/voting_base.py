@@ -206,7 +206,7 @@ class GibbsVoting(CertifiedEstimator):
             check_columns(self, X, reset=False)
         if self._needs_dense_ and sparse.issparse(X):
             X = X.toarray()  # the members' scaler would skip its centring
-        return Parallel(self.n_jobs, prefer="threads", return_as="generator")(
+        return Parallel(self.n_jobs, require="sharedmem", return_as="generator")(
             # A member with copy=False writes to its input.
             delayed(self._predict_member)(self.estimators_[member], copy.deepcopy(X))
             for member in members

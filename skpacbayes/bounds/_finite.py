@@ -54,6 +54,8 @@ def occam_bound(
     risks = check_losses("empirical", empirical, loss_range)
     masses = check_losses("prior_mass", prior_mass)
     check_pairing(risks, "prior_mass", masses)
+    if (total := np.broadcast_arrays(risks, masses)[1].sum()) > 1 + 1e-9:
+        raise ValueError(f"prior_mass must add up to at most 1 over the hypotheses; got {total:g}.")
     with np.errstate(divide="ignore"):
         complexity = check_confidence(delta) - np.log(masses)
     return round_up(risks + loss_range * np.sqrt(complexity / (2 * n)), loss_range)

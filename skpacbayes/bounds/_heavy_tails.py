@@ -55,7 +55,7 @@ def median_of_means_bound(
     sigma : float, default=None
         Positive upper bound on the standard deviation of the loss.
     kurtosis : float, default=None
-        Upper bound, at least 1, on ``E[loss^2] / E[loss]^2``.
+        Upper bound, at least 1, on ``E[loss^2] / E[loss]^2``, both being finite.
     n_bad : int, default=0
         Number of rows that an adversary may have replaced. The bound is ``inf`` unless they are
         fewer than half of `n_blocks`.
@@ -121,8 +121,9 @@ def kurtosis_bound(
     delta : float, default=0.05
         Probability that the bound fails, in (0, 1).
     kurtosis : float
-        Upper bound, at least 1, on ``E[loss^2] / E[loss]^2``. Under squared loss, 3 needs the
-        residual itself to be Gaussian; Gaussian noise is not enough.
+        Upper bound, at least 1, on ``E[loss^2] / E[loss]^2``, both being finite. Under squared
+        loss, 3 needs the residual itself to be Gaussian; Gaussian noise is not enough. Under 0-1
+        loss the ratio is 1 over the error rate.
     log_u : float or array-like of shape (n_particles,), default=None
         Logarithm of each particle's weight under the anchor. The bounds then hold for all
         particles at once, each at the level ``min(delta, (0.1 * delta * u) ** (1 / 0.9))``.

@@ -8,7 +8,7 @@ from skpacbayes.bounds._finite import holdout_bound
 from skpacbayes.bounds._rounding import round_up
 
 
-def vote_bound(*, bound: float, loss_range: float = 1.0) -> float:
+def vote_bound(*, bound: float, loss_range: float = math.inf) -> float:
     """Bound the risk of a weighted vote or median by twice that of the draws.
 
     It covers the weighted hard vote under 0-1 loss, and the weighted median, never interpolated,
@@ -19,8 +19,8 @@ def vote_bound(*, bound: float, loss_range: float = 1.0) -> float:
     ----------
     bound : float
         Upper bound on the true risk averaged over the posterior.
-    loss_range : float, default=1.0
-        The loss lies in [0, `loss_range`]. May be ``inf``.
+    loss_range : float, default=inf
+        The loss lies in [0, `loss_range`].
 
     Returns
     -------

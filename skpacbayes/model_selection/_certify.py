@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._certification.certificate import Certificate
 from skpacbayes._checks import check_count
 from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.features import holds_frozen
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._types import Array
 from skpacbayes.model_selection._audit import Audit, check_features
@@ -85,6 +86,12 @@ def certify(
             "be paid for. Fit the estimator without it, with any learned transformer as features=."
         )
     check_is_fitted(estimator)
+    if any(map(holds_frozen, getattr(estimator, "estimators_", ()))):
+        raise ValueError(
+            "Cannot certify a vote that holds a FrozenEstimator, which may have seen these rows. "
+            "Give the vote the model itself. If you know that it was fitted on other rows, the "
+            "vote's own certificate method takes your word for it."
+        )
     audit = Audit()
     slopes = audit.follow(chain.steps)
     added = audit.assumptions + check_features(getattr(estimator, "features_", None))

@@ -23,7 +23,6 @@ from skpacbayes.losses import AbsoluteError
 from skpacbayes.model_selection._comparison import Comparison
 from skpacbayes.model_selection._trial import Split, run_trial
 
-_BLIND_SPLITTERS = (KFold, RepeatedKFold, ShuffleSplit)
 _FRACTIONS = (0.0, 0.1, 0.2)
 _CORRUPTED = (
     "On corrupted folds the figure is about the corrupted distribution, bad rows included, and not "
@@ -31,8 +30,8 @@ _CORRUPTED = (
     "statistics and a fixed count, so the rows are not exactly independent."
 )
 _CHOSEN_FOLDS = (
-    "These folds may have been chosen by looking at the rows. If they are stratified, grouped or "
-    "ordered in time, a training fold is not an independent sample, and the figure is no guarantee."
+    "These folds may depend on the rows. If they are stratified, grouped, or cut from sorted rows, "
+    "a training fold is not an independent sample, and the figure is no guarantee."
 )
 
 
@@ -64,8 +63,8 @@ def compare_posteriors(
     y : array-like of shape (n_rows,)
     cv : int, splitter or iterable of (train, test), default=5
         A number gives shuffled folds that are *not* stratified, since a certificate needs
-        independent rows. With anything but `KFold`, `RepeatedKFold` or `ShuffleSplit`, the
-        certificates are marked as no guarantee.
+        independent rows. With anything but a shuffled `KFold`, `RepeatedKFold` or `ShuffleSplit`,
+        the certificates are marked as no guarantee.
     corruption : str, list of str or None, default=None
         Kinds of `skpacbayes.datasets.contaminate`, applied to the training folds only. There a
         certificate is about the corrupted distribution, and is marked as indicative, because
@@ -126,9 +125,10 @@ def compare_posteriors(
     progress = tqdm(running, desc="Comparing", total=len(trials), unit=" fits", disable=not verbose)
     results = dict(zip(trials, progress, strict=True))
 
+    is_blind = type(cv) in (RepeatedKFold, ShuffleSplit) or (type(cv) is KFold and cv.shuffle)
     records = []
     for ((kind, share), name, i), key in zip(rows, keys, strict=True):
-        caveats = [_CORRUPTED] * (share > 0) + [_CHOSEN_FOLDS] * (type(cv) not in _BLIND_SPLITTERS)
+        caveats = [_CORRUPTED] * (share > 0) + [_CHOSEN_FOLDS] * (not is_blind)
         place = {"estimator": name, "corruption": kind, "fraction": share, "split": i}
         caveat = " ".join(caveats) if caveats and results[key]["refusal"] is None else None
         records.append({**place, **results[key], "caveat": caveat})

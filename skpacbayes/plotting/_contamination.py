@@ -1,14 +1,16 @@
 """Test error against the share of corrupted rows."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
+from sklearn.base import is_classifier
 
 from skpacbayes._types import Array
-from skpacbayes.model_selection import Comparison
+from skpacbayes.model_selection import Comparison, compare_posteriors
 from skpacbayes.plotting._display import Display, legend_label, plain
 
 
@@ -44,6 +46,33 @@ class ContaminationDisplay(Display):
         self.curves = curves
         self.corruption = corruption
         self.score_name = score_name
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, y: Any, *, ax: Axes | None = None, **options: Any
+    ) -> "ContaminationDisplay":
+        """Refit an estimator on corrupted folds, and draw its errors.
+
+        Parameters
+        ----------
+        estimator : estimator, or dict of str to estimator
+        X : array-like of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+        ax : matplotlib Axes, default=None
+        **options
+            Those of `skpacbayes.compare_posteriors`. `corruption` is one kind: by default "flip"
+            for classifiers, and "response" for regressors.
+
+        Returns
+        -------
+        ContaminationDisplay
+        """
+        named = (
+            estimator if isinstance(estimator, Mapping) else {type(estimator).__name__: estimator}
+        )
+        kind = "flip" if any(map(is_classifier, named.values())) else "response"
+        comparison = compare_posteriors(named, X, y, **{"corruption": kind, **options})
+        return cls.from_comparison(comparison, ax=ax)
 
     @classmethod
     def from_comparison(

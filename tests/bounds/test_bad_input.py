@@ -94,3 +94,9 @@ def test_every_argument_refuses_nonsense_by_name(name):
 def test_refusal(name, changes, message):
     with pytest.raises(ValueError, match=message):
         call(name, **changes)
+
+
+@pytest.mark.parametrize("masses", [0.5, [0.5, 0.4, 0.2]])
+def test_occam_refuses_masses_that_add_up_to_more_than_one(masses):
+    with pytest.raises(ValueError, match="add up"):
+        bounds.occam_bound(empirical=[0.1] * 3, prior_mass=masses, n=100)

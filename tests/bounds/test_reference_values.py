@@ -67,8 +67,8 @@ def test_occam_scales_with_the_range_of_the_loss():
 
 def test_bounds_on_one_predictor():
     slack = 1 - 0.05 ** (1 / 1000)
-    assert bounds.vote_bound(bound=0.6) == 1
-    assert bounds.vote_bound(bound=3, loss_range=math.inf) == 6
+    assert bounds.vote_bound(bound=0.6, loss_range=1) == 1
+    assert bounds.vote_bound(bound=0.8) == 1.6
     assert bounds.disagreement_bound(bound=0.2, empirical=0, n=1000) == pytest.approx(0.2 + slack)
     distance = 9 * bounds.holdout_bound(empirical=0.01, n=1000)
     value = bounds.squared_distance_bound(bound=1, empirical=0.09, n=1000, loss_range=9)

@@ -4,9 +4,11 @@ import dataclasses
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsRegressor, bounds
 from skpacbayes._certification.evidence import summarise_losses
+from skpacbayes._certification.linear_evidence import mean_doubts
 from skpacbayes._estimators import linear
 from skpacbayes.losses import RegressionLoss
 from skpacbayes.risks import SoftTruncation
@@ -104,7 +106,7 @@ def test_bounds_on_predict_of_a_classifier(loss, data, request, rng):
     assert certificate.empirical == pytest.approx(np.mean(draws.argmax(axis=2) != y))
     doubt = 1 - draws[:, np.arange(300), y].mean()
     doubled = 2 * bounds.kl_bound(empirical=doubt, kl=certificate.kl, n=300)
-    assert model.bound(target="predict") == pytest.approx(doubled)
+    assert doubled * (1 - 1e-12) <= model.bound(target="predict") <= doubled + 5e-5
     fresh = rng.normal(size=(3000, 3))
     disagreement = np.mean(model.predict_draws(fresh).argmax(axis=2) != model.predict(fresh))
     share = 0.05 / (4 if loss == "log_loss" else 2)
@@ -194,3 +196,11 @@ def test_predict_is_not_certified_under_a_loss_of_unknown_shape(line):
     model = GibbsRegressor(loss=Root(), random_state=0).fit(*line)
     with pytest.raises(ValueError, match="built-in loss"):
         model.bound(target="predict", method="variance", sigma=1)
+
+
+@pytest.mark.parametrize("n_draws", [1, 1000, 250_000])
+def test_doubts_in_float32_stay_above_the_exact_ones(n_draws, rng):
+    margins = rng.normal(size=(12, n_draws)) * np.geomspace(1e-3, 1e40, 12)[:, None]
+    margins = np.vstack([margins, np.linspace(-20, 20, 9)[:, None] + 0 * margins[0]])
+    excess = mean_doubts(margins) - expit(-margins).mean(axis=1)
+    assert np.all((excess >= 0) & (excess < 2e-5))

@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
+import joblib
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
 
-from skpacbayes import GibbsVotingClassifier, GibbsVotingRegressor, bounds
+from skpacbayes import GibbsClassifier, GibbsVotingClassifier, GibbsVotingRegressor, bounds, certify
 from skpacbayes._certification.issue import issue_certificate
 from skpacbayes._certification.options import Options
 from skpacbayes._fitting.finite import FiniteClass, Weighing, weigh
@@ -164,3 +166,25 @@ def test_trees_that_memorise_noise_are_not_certified_below_a_half():
         model = GibbsVotingClassifier(n_estimators=2, n_trees=1, gamma="bound", random_state=seed)
         failures.append(model.fit(X, y).bound(DELTA) < 0.5)
     assert not fails_too_often(failures)
+
+
+@pytest.mark.parametrize("method", ["kurtosis", "median_of_means"])
+def test_a_kurtosis_cannot_certify_an_error_rate_that_contradicts_it(method):
+    X, y = noisy_copies(np.random.default_rng(0), 20_000, np.array([1e-5]))
+    for model in (GibbsVotingClassifier([Column()]), GibbsClassifier(n_draws=16)):
+        assert model.fit(X, y).bound(method=method, kurtosis=4) == pytest.approx(0.25)
+
+
+def test_certify_refuses_frozen_members():
+    X, y = noisy_copies(np.random.default_rng(0), 100, np.array([0.1]))
+    frozen = FrozenEstimator(Column().fit(X, y))
+    for member in (frozen, make_pipeline(frozen)):
+        with pytest.raises(ValueError, match="FrozenEstimator"):
+            certify(GibbsVotingClassifier([Column(), member]).fit(X, y))
+
+
+def test_a_vote_predicts_under_any_joblib_backend():
+    X, y = noisy_copies(np.random.default_rng(0), 100, np.array([0.1]))
+    vote = GibbsVotingClassifier([Column()]).fit(X, y)
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        np.testing.assert_array_equal(vote.predict(X), X[:, 0])

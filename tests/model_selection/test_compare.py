@@ -129,7 +129,9 @@ def test_classifiers_with_text_labels_and_chosen_folds(capsys):
     assert frame["score"].max() < 0.2
     assert frame["robust_score"].isna().tolist() == [False] * 4 + [True] * 2
     assert frame["caveat"].isna().all()
-    assert "no guarantee" in compare(models, y=y, cv=StratifiedKFold(2)).records[0]["caveat"]
+    for cv in (StratifiedKFold(2), KFold(2)):
+        assert "no guarantee" in compare(models, y=y, cv=cv).records[0]["caveat"]
+    assert compare(models, y=y, cv=KFold(2, shuffle=True)).records[0]["caveat"] is None
 
 
 def test_the_backend_changes_nothing():

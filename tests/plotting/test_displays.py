@@ -166,3 +166,18 @@ def test_bad_input_is_named_and_opens_no_figure(model):
     with pytest.raises(NotFittedError):
         SamplerDisplay.from_estimator(GibbsRegressor())
     assert not plt.get_fignums()
+
+
+def test_contamination_from_an_estimator_is_that_of_its_comparison():
+    options = {"cv": 2, "verbose": 0, "random_state": 0}
+    display = ContaminationDisplay.from_estimator(Ridge(), X, y, **options)
+    result = compare_posteriors({"Ridge": Ridge()}, X, y, corruption="response", **options)
+    expected = ContaminationDisplay.from_comparison(result).curves["Ridge"]
+    assert_allclose(display.curves["Ridge"], expected)
+    labels = ContaminationDisplay.from_estimator(GibbsClassifier(**FAST), X, y > 0, **options)
+    assert labels.corruption == "flip"
+
+
+def test_plotting_loads_on_first_use():
+    code = "import skpacbayes as s, sys; assert 'matplotlib' not in sys.modules; s.plotting.__all__"
+    subprocess.run([sys.executable, "-c", code], check=True)
