@@ -102,7 +102,8 @@ class MedianOfMeans(Risk):
     ----------
     n_blocks : int or "auto", default="auto"
         It withstands fewer than ``n_blocks / 2`` bad rows; prefer an odd number. "auto" takes the
-        longest blocks, up to √n rows, of which 62% are expected to be clean.
+        longest blocks, up to √n rows, of which 62% are expected to be clean. A model with many
+        parameters and few rows for each gets longer ones if they will do, down to a single block.
     contamination : float in [0, 0.5) or "auto", default="auto"
         The share of bad rows that ``n_blocks="auto"`` prepares for. "auto" is the share that the
         robust start finds, or 0.2 outside a fit.
@@ -140,20 +141,26 @@ class MedianOfMeans(Risk):
         return risks.reshape(losses.shape[:-1])
 
     def tune(self, losses: Array, outliers: Array) -> Risk:
-        n_blocks = min(self._count_blocks(len(losses), float(outliers.mean())), len(losses))
-        n_partitions = self._count_partitions(len(losses), n_blocks)
+        return self._tuned(outliers, spare=True)
+
+    def _tuned(self, outliers: Array, *, spare: bool) -> Risk:
+        """With `spare`, "auto" takes √n blocks even if the outliers found need fewer."""
+        n_rows = len(outliers)
+        n_blocks = min(self._count_blocks(n_rows, float(outliers.mean()), spare), n_rows)
+        n_partitions = self._count_partitions(n_rows, n_blocks)
         return clone(self).set_params(n_blocks=n_blocks, n_partitions=n_partitions)
 
     def tolerance(self, n_rows: int) -> int:
         return (self._count_blocks(n_rows, _UNTUNED_CONTAMINATION) - 1) // 2
 
-    def _count_blocks(self, n_rows: int, found: float) -> int:
+    def _count_blocks(self, n_rows: int, found: float, spare: bool = True) -> int:
         check_count("n_partitions", self.n_partitions, words=_AUTO)
         share = check_number("contamination", self.contamination, 0, 0.5, ends="[)", words=_AUTO)
         if check_count("n_blocks", self.n_blocks, words=_AUTO) != "auto":
             return int(self.n_blocks)
         share = min(found if share == "auto" else share, 0.5)
-        needed = max(math.sqrt(n_rows), n_rows * math.log1p(-share) / math.log(_CLEAN_BLOCKS))
+        needed = n_rows * math.log1p(-share) / math.log(_CLEAN_BLOCKS)
+        needed = max(needed, math.sqrt(n_rows) if spare else 1)
         return min(math.ceil(needed) | 1, n_rows if n_rows % 2 else n_rows - 1)
 
     def _count_partitions(self, n_rows: int, n_blocks: int) -> int:

@@ -17,7 +17,7 @@ from skpacbayes._target.variational import rescale_to_prior
 from skpacbayes._target.working_loss import margins
 from skpacbayes._types import Array
 from skpacbayes.losses import _CLASSIFICATION_LOSSES, _REGRESSION_LOSSES, LogLoss, ZeroOne
-from skpacbayes.risks import _RISKS, Risk
+from skpacbayes.risks import _RISKS, MedianOfMeans, Risk
 
 _FLOAT32_NOISE = 0.1  # nats of rounding in γR̂, at worst, for which float32 tiles are used
 # Beyond this, float64 rounds γR̂ by more than a thousandth of a nat, and KL̂ is a difference of
@@ -25,6 +25,9 @@ _FLOAT32_NOISE = 0.1  # nats of rounding in γR̂, at worst, for which float32 t
 MOST_NATS = 1e13
 _BUILT_IN = {*_CLASSIFICATION_LOSSES.values(), *_REGRESSION_LOSSES.values(), *_RISKS.values()}
 _GRADIENT_PARAMETERS = 64  # from here on, a gradient is worth its cost
+# With this many parameters, and fewer than this many rows for each, the posterior gives up on good
+# rows in whichever blocks the median ignores. So it gets no more blocks than the outliers need.
+_MANY_PARAMETERS, _FEW_ROWS = 64, 4
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,14 @@ def tune_risks(start: Start, theta: Array) -> list[Any]:
         residuals = design.residuals(theta)
         losses = loss.unit * loss(np.copysign(np.abs(residuals).clip(loss.scale / 2), residuals))
     outliers = start.outliers[start.in_risk]
-    tuned = [risk.tune(losses[m], outliers[m]) if len(m) else None for m in class_members(rows)]
+    is_flexible = len(theta) >= _MANY_PARAMETERS and len(rows) < _FEW_ROWS * len(theta)
+
+    def tune(members: Array) -> Risk:
+        if is_flexible and type(risk) is MedianOfMeans:
+            return risk._tuned(outliers[members], spare=False)
+        return risk.tune(losses[members], outliers[members])
+
+    tuned = [tune(members) if len(members) else None for members in class_members(rows)]
     # A class with no rows is never evaluated; it repeats another's risk to keep the list uniform.
     spare = next(each for each in tuned if each is not None)
     return [spare if each is None else each for each in tuned]
