@@ -72,9 +72,10 @@ STUDIES = {
         "Ridge": scaled(linear_model.RidgeCV()),
         "start alone": StartAlone(),
         "mean, screen": GibbsRegressor(screen=True, random_state=0),
+        "median_of_means, no screen": MoMGibbsRegressor(screen=False, random_state=0),
         **{
             f"{risk}, no screen": GibbsRegressor(risk=risk, screen=False, random_state=0)
-            for risk in ROBUST_RISKS
+            for risk in ROBUST_RISKS[1:]
         },
     },
     "classification": {

@@ -48,7 +48,11 @@ def fit_ridge(design: Design) -> Ridge:
         theta = theta + posterior.solve(pull - theta)
         residuals = design.residuals(theta)
         dof = max(weights.sum() - design.width + posterior.variances.sum(), 0.0)
-        assumed, scale = scale, guarded_scale(float(weights @ np.square(residuals)), dof)
+        squares = float(weights @ np.square(residuals))
+        # A fit that uses up most of the rows follows their noise, and its own residuals cannot
+        # show that. The generalised cross-validation error can, and half of it sets a floor.
+        unseen = min(squares * weights.sum() / max(dof, 1e-9) ** 2, 2.0)
+        assumed, scale = scale, max(guarded_scale(squares, dof), math.sqrt(unseen / 2))
         if abs(math.log(scale / assumed)) < 0.002:
             break
     return Ridge(posterior.at(theta), assumed, dof)

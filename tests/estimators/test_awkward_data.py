@@ -258,3 +258,17 @@ def test_extreme_gamma(regressor, classifier, line, gamma):
         np.testing.assert_allclose(regressor.posterior_.coef.std(axis=0), y.std(), rtol=0.2)
         np.testing.assert_allclose(classifier.predict_proba(X), 0.5, atol=0.05)
     assert classifier.certificate().empirical < classifier.bound() <= 1
+
+
+def test_as_many_columns_as_rows_do_not_pass_for_an_exact_fit():
+    ours, ridge = [], []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(600, 100))
+        y = X @ rng.normal(size=100) / 5 + rng.normal(size=600)
+        for errors, model in (
+            (ours, GibbsRegressor(n_draws=256, random_state=0)),
+            (ridge, Ridge()),
+        ):
+            errors.append(np.std(model.fit(X[:100], y[:100]).predict(X[100:]) - y[100:]))
+    assert np.mean(ours) < 1.3 * np.mean(ridge)
