@@ -211,6 +211,18 @@ for condition in CONDITIONS:
 draw(table, "Median of means", "number of blocks K")
 
 # %%
+# The number of partitions
+# ------------------------
+# ``risk="median_of_means"`` takes 8, and the ``MoM`` estimators take "auto", which is 32 here.
+
+runs = {
+    (condition, str(count)): run(MedianOfMeans(n_partitions=count), fraction=fraction)
+    for condition, fraction in CONDITIONS.items()
+    for count in (1, 8, "auto")
+}
+show("By partitions", summarise(runs)[list(LABELS)])
+
+# %%
 # The temperature
 # ---------------
 # γ is its automatic value divided by the temperature.
