@@ -24,7 +24,7 @@ R_SETS = {
     "ISLR/College": ("Outstate", False, []),
     "ISLR/Wage": ("logwage", False, ["wage", "region"]),
     "ISLR/OJ": ("Purchase", False, []),
-    "mclust/banknote": ("Status", False, []),
+    "carData/Mroz": ("lfp", False, []),
 }
 REGRESSION = [
     "diabetes",
