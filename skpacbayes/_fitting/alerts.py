@@ -36,8 +36,8 @@ def warn_if_degenerate(run: SealedRun) -> None:
         f"worth about {min(carriers, run.ess):.0f} independent ones. The certificate is still "
         "valid, though looser than it need be, but the draws' spread is unreliable. Pass "
         "sampler=TemperedSMC(effort=5) (from skpacbayes.samplers), or soften the posterior with a "
-        "higher temperature. Median of means grows rough with many blocks; risk='trimmed_mean' is "
-        "as robust, and smooth.",
+        "higher temperature. Median of means grows rough with many blocks: give MedianOfMeans more "
+        "n_partitions, or use risk='trimmed_mean', which is as robust, and smooth.",
         ConvergenceWarning,
         stacklevel=2,
     )
