@@ -20,8 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
-from skpacbayes._target.rows import Rows
-from skpacbayes._target.start import Model, find_start
+from skpacbayes._core.rows import Rows
+from skpacbayes._fitting.start import Model, find_start
 from skpacbayes.datasets import contaminate
 from skpacbayes.losses import SquaredError
 from skpacbayes.priors import GaussianPrior

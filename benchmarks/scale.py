@@ -20,10 +20,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
-from skpacbayes._target.batched_risk import BatchedRisk
-from skpacbayes._target.frame import fit_frame
-from skpacbayes._target.rows import Rows
-from skpacbayes._target.working_loss import WorkingLoss
+from skpacbayes._core.rows import Rows
+from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._models.linear.batched_risk import BatchedRisk
+from skpacbayes._models.linear.scaling import fit_frame
 from skpacbayes._threads import worker_threads
 from skpacbayes.datasets import contaminate
 from skpacbayes.losses import LogLoss, SquaredError

@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import skpacbayes
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
-from skpacbayes.samplers._plan import Plan, Rung
-from skpacbayes.samplers._proposal import Proposal
+from skpacbayes._core.plan import Plan, Rung
+from skpacbayes._core.proposal import Proposal
 from skpacbayes.samplers._smc import Exploration, Explorer
 
 DELTA = 0.2

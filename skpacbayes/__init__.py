@@ -13,7 +13,7 @@ from skpacbayes import (
     risks,
     samplers,
 )
-from skpacbayes._certification.certificate import Certificate
+from skpacbayes._core.certificate import Certificate
 from skpacbayes._estimators.public import (
     GibbsClassifier,
     GibbsRegressor,

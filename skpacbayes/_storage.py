@@ -1,17 +1,18 @@
 """The stored form of fitted state: a versioned dict of plain values and arrays.
 
 Private records are stored under a tag, not a class path, so modules can move. Changing the fields
-of a record needs a new format number, a migration in `Stored.__setstate__`, and a new stored
-sample under test.
+of a record needs a new format number, a step in `_migrations.py`, and a new stored sample.
 """
 
 import dataclasses
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from skpacbayes._migrations import migrate
 from skpacbayes._version import __version__
 
-FORMAT = 1
+FORMAT = 2
 
 _Record = TypeVar("_Record", bound=type)
 _CLASSES: dict[str, type] = {}
@@ -36,24 +37,37 @@ class Stored:
         return {"format": FORMAT, "version": __version__, "attributes": flat}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.get("format") != FORMAT:
+        if state.get("format") not in range(1, FORMAT + 1):
             raise ValueError(
                 f"This object was stored in format {state.get('format')} by skpacbayes "
-                f"{state.get('version')}, and version {__version__} reads format {FORMAT}. "
-                "Upgrade skpacbayes to open it."
+                f"{state.get('version')}, and version {__version__} reads formats up "
+                f"to {FORMAT}. Upgrade skpacbayes to open it."
             )
-        vars(self).update({name: _rebuild(value) for name, value in state["attributes"].items()})
+        attributes = migrate(self, state["attributes"], state["format"])
+        vars(self).update({name: _rebuild(value) for name, value in attributes.items()})
 
 
 def _flatten(value: Any) -> Any:
     if type(value) not in _TAGS:
-        return value
+        return _inside(value, _flatten)
     fields = {f.name: _flatten(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return {"__record__": _TAGS[type(value)], **fields}
 
 
 def _rebuild(value: Any) -> Any:
-    if not (isinstance(value, dict) and "__record__" in value):
+    value = _inside(value, _rebuild)
+    if type(value) is not dict or "__record__" not in value:
         return value
-    fields = {name: _rebuild(field) for name, field in value.items() if name != "__record__"}
-    return _CLASSES[value["__record__"]](**fields)
+    fields = dict(value)
+    return _CLASSES[fields.pop("__record__")](**fields)
+
+
+def _inside(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply `change` to the items of a list, tuple or dict. One with no record stays itself."""
+    if type(value) not in (list, tuple, dict):
+        return value
+    old = list(value.values() if type(value) is dict else value)
+    new = [change(item) for item in old]
+    if all(map(operator.is_, old, new)):
+        return value
+    return dict(zip(value, new, strict=True)) if type(value) is dict else type(value)(new)

@@ -8,10 +8,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_consistent_length
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skpacbayes._certification.certified_loss import capped_loss
 from skpacbayes._checks import check_plugin
 from skpacbayes._estimators.inputs import known_labels, labels, responses, sample_weights
 from skpacbayes._estimators.parameters import check_risk
+from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 from skpacbayes.losses import (

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._certification.certificate import Certificate
-from skpacbayes._certification.evidence import Evidence
-from skpacbayes._certification.issue import Disagreement, issue_certificate
-from skpacbayes._certification.options import Options
+from skpacbayes._core.certificate import Certificate
+from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.issue import Disagreement, issue_certificate
+from skpacbayes._core.options import Options
 from skpacbayes._storage import Stored
 
 _Self = TypeVar("_Self", bound="CertifiedEstimator")
@@ -114,9 +114,9 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         Certificate
         """
         check_is_fitted(self)
-        if target is None:
-            target = "predict" if method == "tandem" else "draws"
-        options = Options(
+        return self._issue(
+            self._evidence(),
+            X_unlabeled=X_unlabeled,
             delta=delta,
             method=method,
             target=target,
@@ -126,9 +126,12 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             assumed_contamination=assumed_contamination,
             n_bad=n_bad,
             n_candidates=n_candidates,
-            has_unlabeled=X_unlabeled is not None,
         )
-        evidence = self._evidence()
+
+    def _issue(self, evidence: Evidence, *, X_unlabeled: Any, **keywords: Any) -> Certificate:
+        if keywords["target"] is None:
+            keywords["target"] = "predict" if keywords["method"] == "tandem" else "draws"
+        options = Options(**keywords, has_unlabeled=X_unlabeled is not None)
         options.check(evidence)
         disagreement = None if X_unlabeled is None else self._disagreement(X_unlabeled)
         return issue_certificate(evidence, options, disagreement)

@@ -1,6 +1,5 @@
 """What the four linear estimators share."""
 
-import copy
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
@@ -10,9 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_consistent_length, check_random_state, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._certification.evidence import Evidence
-from skpacbayes._certification.split import split_rows
 from skpacbayes._checks import check_number
+from skpacbayes._core.assumptions import Assumption
+from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import OUTPUT, fit_features, holds_frozen, through
 from skpacbayes._estimators.inputs import (
@@ -26,9 +27,8 @@ from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs,
 from skpacbayes._estimators.reports import summary, to_arviz
 from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._fitting.fit import Fit, fit_posterior
-from skpacbayes._fitting.prediction import reduce_scores
 from skpacbayes._fitting.settings import Settings, check_size
-from skpacbayes._target.rows import Rows
+from skpacbayes._models.linear.prediction import reduce_scores
 from skpacbayes._threads import worker_threads
 from skpacbayes._types import Array, Matrix
 from skpacbayes.risks import MedianOfMeans, Risk
@@ -127,12 +127,12 @@ class LinearGibbs(CertifiedEstimator):
             raise ValueError(self._fit_.refusal)
         evidence = self._fit_.evidence
         if holds_frozen(self.features_):
-            frozen = "The frozen part of features was fitted on other rows than these."
+            frozen = Assumption("frozen_features")
             return replace(evidence, assumptions=(*evidence.assumptions, frozen))
         return evidence
 
-    def _before_scaling(self, slopes: Array) -> "LinearGibbs":
-        """Return a copy certified as if X's columns had not been multiplied by `slopes`.
+    def _before_scaling(self, slopes: Array) -> Evidence:
+        """Return the evidence as if X's columns had not been multiplied by `slopes`.
 
         The anchor standardises, so a scaler cancels, but for columns that are constant on the
         anchor rows. Their density is in the units given to `fit`, which the scaler learned from
@@ -141,10 +141,7 @@ class LinearGibbs(CertifiedEstimator):
         evidence, unseen = self._evidence(), self._fit_.unseen
         assert unseen is not None
         change = unseen.log_density() - unseen.log_density(np.abs(slopes[unseen.columns]))
-        evidence = replace(evidence, complexities=evidence.complexities + change)
-        twin = copy.copy(self)
-        twin._fit_ = replace(self._fit_, evidence=evidence)
-        return twin
+        return replace(evidence, complexities=evidence.complexities + change)
 
     def coef_interval(self, level: float = 0.9) -> Array:
         """Return central credible intervals for the coefficients.

@@ -6,7 +6,7 @@ from sklearn.base import is_classifier
 
 from skpacbayes._checks import check_count, check_flag, check_number, check_plugin
 from skpacbayes._fitting.settings import Settings
-from skpacbayes._target.start import Model
+from skpacbayes._fitting.start import Model
 from skpacbayes._types import Array
 from skpacbayes.losses import (
     _CLASSIFICATION_LOSSES,

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_consistent_length
 
-from skpacbayes._certification.issue import Disagreement
 from skpacbayes._checks import check_choice
+from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.linear import LinearGibbs, tails
 from skpacbayes._fitting.noise import Noise

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from skpacbayes._certification.certificate import Certificate
+from skpacbayes._core.certificate import Certificate
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 

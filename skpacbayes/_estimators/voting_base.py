@@ -19,11 +19,10 @@ from sklearn.utils import (
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._certification.certified_loss import CappedLoss
-from skpacbayes._certification.evidence import Evidence
-from skpacbayes._certification.issue import base_assumptions
-from skpacbayes._certification.split import split_rows
 from skpacbayes._checks import check_choice, check_number
+from skpacbayes._core.assumptions import Assumption, base_assumptions
+from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.inputs import check_columns, sample_weights
@@ -36,15 +35,15 @@ from skpacbayes._estimators.voting_members import (
     fit_given,
     given_members,
 )
-from skpacbayes._fitting.finite import FiniteClass, Weighing, choose_stake, weigh
-from skpacbayes._fitting.finite_losses import Outcomes
+from skpacbayes._models.finite.outcomes import Outcomes
+from skpacbayes._models.finite.weighing import FiniteClass, Weighing, choose_stake, weigh
+from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._types import Array
 from skpacbayes.risks import MedianOfMeans, Risk
 
 _ANCHOR_FRACTION = 0.5  # the members do all their learning there
 _PILOT_STRIDE = 4  # the pilot that sets the stake is tested on every fourth anchor row
 _LEAST_PILOT_ROWS = 20
-_MEMBERS = "Each member predicts a row from that row alone, and saw none of the certified rows."
 
 
 class GibbsVoting(CertifiedEstimator):
@@ -119,7 +118,7 @@ class GibbsVoting(CertifiedEstimator):
             outcomes=self._outcomes(self._measure(X, certified), self._encode(y)[certified], loss),
             prior=prior,
             stake=stake,
-            assumptions=assumptions if is_default else (*assumptions, _MEMBERS),
+            assumptions=assumptions if is_default else (*assumptions, Assumption("members")),
             has_learned_anchor=len(anchor) > 0,
         )
         row_weights = self._row_weights(y[certified], weights[certified])

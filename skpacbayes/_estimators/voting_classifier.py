@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 
-from skpacbayes._certification.issue import Disagreement
+from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.voting_base import GibbsVoting
 from skpacbayes._estimators.voting_docs import documented
-from skpacbayes._fitting.finite_losses import Votes
+from skpacbayes._models.finite.outcomes import Votes
 from skpacbayes._types import Array
 
 

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from skpacbayes._certification.certified_loss import CappedLoss, capped_loss
-from skpacbayes._certification.issue import Disagreement
 from skpacbayes._checks import check_number, check_plugin
+from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.voting_base import GibbsVoting
 from skpacbayes._estimators.voting_docs import documented
-from skpacbayes._fitting.finite_losses import Responses
+from skpacbayes._models.finite.outcomes import Responses
+from skpacbayes._quantities.capped_loss import CappedLoss, capped_loss
 from skpacbayes._types import Array
 from skpacbayes.losses import _REGRESSION_LOSSES, RegressionLoss
 

@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from skpacbayes._core.seal import SealedRun
 from skpacbayes._fitting.problem import Problem
-from skpacbayes._target.batched_risk import class_members
-from skpacbayes._target.target import MOST_NATS
+from skpacbayes._fitting.target import MOST_NATS
+from skpacbayes._models.linear.batched_risk import class_members
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.risks import Risk
-from skpacbayes.samplers._seal import SealedRun
 
 _LEAST_CARRIERS = 2.5  # effective draws, at the end and at each reweighting
 _LEAST_DISTINCT = 0.25  # share of the draws

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._core.rows import Rows
+from skpacbayes._families.working_loss import Loss, WorkingLoss
+from skpacbayes._models.linear.batched_risk import BatchedRisk
+from skpacbayes._models.linear.placed_prior import PlacedPrior
+from skpacbayes._models.linear.scaling import Frame
 from skpacbayes._storage import stored
-from skpacbayes._target.batched_risk import BatchedRisk
-from skpacbayes._target.frame import Frame
-from skpacbayes._target.gaussian import Gaussian
-from skpacbayes._target.placed_prior import PlacedPrior
-from skpacbayes._target.rows import Rows
-from skpacbayes._target.working_loss import Loss, WorkingLoss
 from skpacbayes._types import Array
 
 

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from skpacbayes._certification.anchor import UnseenColumns
-from skpacbayes._certification.evidence import Evidence
+from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.seal import SealedRun, seal
+from skpacbayes._core.target import Target
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_overwhelmed
+from skpacbayes._fitting.anchor import UnseenColumns
 from skpacbayes._fitting.definition import Definition
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
 from skpacbayes._fitting.noise import Noise, measure_noise
 from skpacbayes._fitting.problem import Problem, pose_problem
 from skpacbayes._fitting.settings import Settings, count_draws
+from skpacbayes._fitting.start import class_weights
 from skpacbayes._storage import stored
-from skpacbayes._target.rows import Rows
-from skpacbayes._target.start import class_weights
-from skpacbayes._target.target import Target
 from skpacbayes._types import Array
 from skpacbayes.samplers._posterior import Posterior, in_user_units
-from skpacbayes.samplers._seal import SealedRun, seal
 from skpacbayes.samplers._smc import Exploration
 
 

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtr, ndtri
 
-from skpacbayes._certification.issue import issue_certificate
-from skpacbayes._certification.options import Options
+from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._core.issue import issue_certificate
+from skpacbayes._core.options import Options
+from skpacbayes._core.seal import SealedRun, seal
 from skpacbayes._fitting.problem import Problem
-from skpacbayes._target.gaussian import Gaussian
 from skpacbayes._types import Array
 from skpacbayes.losses import ZeroOne
 from skpacbayes.samplers import TemperedSMC
-from skpacbayes.samplers._seal import SealedRun, seal
 
 _TRIAL_DRAWS = 256
 _BOUND_RANGE = (math.log(1e-3), math.log(10))  # around the Bayes-like value

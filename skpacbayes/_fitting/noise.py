@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from skpacbayes._fitting.start import Start
+from skpacbayes._models.linear.design import make_design
+from skpacbayes._models.linear.ridge import guarded_scale
 from skpacbayes._storage import stored
-from skpacbayes._target.design import make_design
-from skpacbayes._target.ridge import guarded_scale
-from skpacbayes._target.start import Start
 from skpacbayes._types import Array
 
 _MOST_QUANTILES = 399

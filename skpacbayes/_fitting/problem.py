@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._certification.anchor import Anchor, AnchorSettings, learn_anchor
-from skpacbayes._certification.certified_loss import CappedLoss, capped_loss
-from skpacbayes._certification.evidence import Evidence
-from skpacbayes._certification.issue import base_assumptions
-from skpacbayes._certification.linear_evidence import complexities, measure_draws
+from skpacbayes._core.assumptions import base_assumptions
+from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.seal import SealedRun
+from skpacbayes._core.target import Target
+from skpacbayes._fitting.anchor import Anchor, AnchorSettings, learn_anchor
 from skpacbayes._fitting.settings import Settings
-from skpacbayes._target.gaussian import Gaussian
-from skpacbayes._target.placed_prior import PlacedPrior
-from skpacbayes._target.rows import Rows
-from skpacbayes._target.start import Start, find_start
-from skpacbayes._target.target import Target, make_target, tune_risks
+from skpacbayes._fitting.start import Start, find_start
+from skpacbayes._fitting.target import make_target, tune_risks
+from skpacbayes._models.linear.model import complexities, measure_draws
+from skpacbayes._models.linear.placed_prior import PlacedPrior
+from skpacbayes._quantities.capped_loss import CappedLoss, capped_loss
 from skpacbayes._types import Array
 from skpacbayes.losses import RegressionLoss
-from skpacbayes.samplers._seal import SealedRun
 
 # When the anchor is the prior and γ minimises the bound, the draws' own noise is most of what can
 # be saved, so the anchor keeps this share of its spread.

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from skpacbayes._target.rows import Rows
-from skpacbayes._target.start import Model
+from skpacbayes._core.rows import Rows
+from skpacbayes._fitting.start import Model
 from skpacbayes.losses import ZeroOne
 from skpacbayes.samplers._smc import Explorer
 

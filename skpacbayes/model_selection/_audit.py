@@ -13,6 +13,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
+from skpacbayes._core.assumptions import Assumption
 from skpacbayes._estimators.features import holds_frozen
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
@@ -32,7 +33,7 @@ class Audit:
     """
 
     def __init__(self) -> None:
-        self.assumptions: list[str] = []
+        self.assumptions: list[Assumption] = []
         self.scalers: list[str] = []
         self.switches: list[str] = []
 
@@ -105,7 +106,7 @@ class Audit:
         )
 
 
-def check_features(step: Any, name: str = "features") -> list[str]:
+def check_features(step: Any, name: str = "features") -> list[Assumption]:
     """Refuse the parts of an estimator's `features` that escape being fitted on the anchor rows."""
     if holds_frozen(step):
         raise ValueError(

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._certification.certificate import Certificate
 from skpacbayes._checks import check_count
+from skpacbayes._core.assumptions import Assumption
+from skpacbayes._core.certificate import Certificate
+from skpacbayes._core.evidence import Evidence
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import holds_frozen
 from skpacbayes._estimators.linear import LinearGibbs
@@ -16,8 +18,6 @@ from skpacbayes._types import Array
 from skpacbayes.model_selection._audit import Audit, check_features
 from skpacbayes.model_selection._steps import is_identity
 from skpacbayes.model_selection._unwrap import unwrap
-
-_BARE_FIT = "No step before fit"  # how an estimator's own certificate starts that assumption
 
 
 def certify(
@@ -97,9 +97,10 @@ def certify(
     added = audit.assumptions + check_features(getattr(estimator, "features_", None))
     # The linear anchor is the same for sparse and dense rows. Other learners' fits need not be.
     if not isinstance(estimator, LinearGibbs) or estimator.features_ is not None:
-        added += [f"Whether {s} gives sparse output was known in advance." for s in audit.switches]
+        added += [Assumption("sparse_output", s) for s in audit.switches]
+    evidence = estimator._evidence()
     if slopes is not None and not np.isnan(slopes).all():
-        estimator = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
+        evidence = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
 
     steps = [step for _, step in chain.steps if not is_identity(step)]
     if X_unlabeled is not None and steps:
@@ -107,8 +108,14 @@ def certify(
         for _, step in chain.steps:
             if hasattr(step, "transform"):
                 X_unlabeled = step.transform(X_unlabeled)
-    certificate = estimator.certificate(
-        delta,
+    kept = [
+        replace(each, subject="the pipeline") if steps and each.kind == "no_earlier_step" else each
+        for each in evidence.assumptions
+    ]
+    return estimator._issue(
+        replace(evidence, assumptions=tuple(kept)),
+        further=tuple(added),
+        delta=delta,
         method=method,
         target=target,
         X_unlabeled=X_unlabeled,
@@ -119,14 +126,9 @@ def certify(
         n_bad=n_bad,
         n_candidates=check_count("n_candidates", n_candidates) * chain.n_candidates,
     )
-    kept = [
-        line.replace(_BARE_FIT, "No step before the pipeline") if steps else line
-        for line in certificate.assumptions
-    ]
-    return replace(certificate, assumptions=(*kept, *added))
 
 
-def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> CertifiedEstimator:
+def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Evidence:
     if not (
         isinstance(estimator, LinearGibbs)
         and estimator._fit_.standardize

@@ -13,10 +13,10 @@ from sklearn.utils import check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from skpacbayes._certification.certified_loss import capped_loss
 from skpacbayes._checks import check_choice, check_count, check_number
 from skpacbayes._estimators.inputs import labels, responses
 from skpacbayes._estimators.parameters import check_jobs
+from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._types import Array
 from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
 from skpacbayes.losses import AbsoluteError

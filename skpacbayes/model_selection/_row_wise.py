@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from skpacbayes._core.assumptions import Assumption
 from skpacbayes._types import Array
 
 _N_SHARED, _N_OTHERS = 11, (6, 20)  # two batches of different lengths share some rows
 _REMEDY = "Use a transformer that learns in its fit, and pass it to the estimator as features=."
 
 
-def check_row_wise(where: str, step: Any) -> str:
+def check_row_wise(where: str, step: Any) -> Assumption:
     """Raise if a FunctionTransformer visibly mixes rows, and return the assumption otherwise."""
     if isinstance(getattr(step.func, "__self__", None), BaseEstimator):
         raise ValueError(
@@ -30,7 +31,7 @@ def check_row_wise(where: str, step: Any) -> str:
                 f"Cannot certify through {where}: its output for a row changed with the other rows "
                 f"given, so it would read the certified rows. {_REMEDY}"
             )
-    return f"The function of {where} acts row by row, and was fixed without looking at these rows."
+    return Assumption("row_wise", where)
 
 
 def _batches(width: int | None) -> list[tuple[Array, Array]]:

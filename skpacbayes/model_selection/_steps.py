@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.utils.validation import check_is_fitted
 
+from skpacbayes._core.assumptions import Assumption
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
 
@@ -58,7 +59,7 @@ def scaler_slopes(step: Any) -> Array | None:
     return scale if type(step) is preprocessing.MinMaxScaler else 1 / scale
 
 
-def check_stateless(name: str, step: Any) -> list[str]:
+def check_stateless(name: str, step: Any) -> list[Assumption]:
     """Raise unless the step learns nothing from the rows, and return what that assumes."""
     where = describe(name, step)
     if type(step) is preprocessing.FunctionTransformer:
@@ -66,7 +67,7 @@ def check_stateless(name: str, step: Any) -> list[str]:
     if reason := _what_it_learns(step):
         raise ValueError(f"Cannot certify through {where}: {reason}. {REMEDY}")
     if type(step) in _ENCODERS and isinstance(step.categories, str):
-        return [f"The categories that {where} found were known in advance."]
+        return [Assumption("categories", where)]
     return []
 
 

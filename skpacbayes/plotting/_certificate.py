@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from skpacbayes._certification.certificate import Certificate
+from skpacbayes._core.certificate import Certificate
 from skpacbayes.model_selection import certify
 from skpacbayes.plotting._display import Display, certified_quantity, check_grid, legend_label
 

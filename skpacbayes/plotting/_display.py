@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._certification.certificate import Certificate
 from skpacbayes._checks import check_number
+from skpacbayes._core.certificate import Certificate
 from skpacbayes._estimators.linear import LinearGibbs
 
 _Self = TypeVar("_Self", bound="Display")

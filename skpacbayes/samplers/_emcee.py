@@ -4,8 +4,8 @@ import emcee
 import numpy as np
 
 from skpacbayes._checks import check_count
-from skpacbayes._target.target import Target
-from skpacbayes.samplers._plan import Plan
+from skpacbayes._core.plan import Plan
+from skpacbayes._core.target import Target
 from skpacbayes.samplers._refit import refit
 from skpacbayes.samplers._smc import Exploration, Explorer
 from skpacbayes.samplers._temper import within_budget

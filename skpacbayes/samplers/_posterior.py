@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from skpacbayes._models.linear.scaling import Frame
 from skpacbayes._storage import Stored, stored
-from skpacbayes._target.frame import Frame
 from skpacbayes._types import Array
 
 

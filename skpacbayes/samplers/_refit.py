@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import linalg
 
-from skpacbayes._target.gaussian import DenseGaussian, Gaussian
-from skpacbayes._target.target import Target
+from skpacbayes._core.gaussian import DenseGaussian, Gaussian
+from skpacbayes._core.proposal import paired_normals
+from skpacbayes._core.target import Target
 from skpacbayes._types import Array
-from skpacbayes.samplers._proposal import paired_normals
 
 _MOST_STEPS = 6
 _REACH = 2.0  # slopes are read over this many sd, so that they rise above a rough surface

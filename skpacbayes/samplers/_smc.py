@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skpacbayes._checks import check_count, check_number
-from skpacbayes._target.gaussian import Gaussian
-from skpacbayes._target.target import Target
-from skpacbayes.samplers._plan import Plan
-from skpacbayes.samplers._proposal import Proposal
+from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._core.plan import Plan
+from skpacbayes._core.proposal import Proposal
+from skpacbayes._core.target import Target
 from skpacbayes.samplers._refit import recenter, refit
 from skpacbayes.samplers._temper import Pilot, temper, within_budget
 

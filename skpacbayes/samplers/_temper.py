@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
-from skpacbayes._target.target import Target
+from skpacbayes._core.cloud import Cloud, weight_ess
+from skpacbayes._core.moves import WIDEST_ANGLE, move
+from skpacbayes._core.plan import Rung
+from skpacbayes._core.proposal import Proposal
+from skpacbayes._core.target import Target
 from skpacbayes._types import Array
-from skpacbayes.samplers._cloud import Cloud, weight_ess
-from skpacbayes.samplers._moves import WIDEST_ANGLE, move
-from skpacbayes.samplers._plan import Rung
-from skpacbayes.samplers._proposal import Proposal
 
 _ACCEPTANCE = 0.25
 _LEAP_ACCEPTANCE = 0.65

@@ -9,11 +9,11 @@ from scipy import special, stats
 from sklearn.decomposition import PCA
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
-from skpacbayes._certification.anchor import Anchor, UnseenColumns
-from skpacbayes._certification.split import split_rows
+from skpacbayes._core.split import split_rows
 from skpacbayes._estimators import linear
 from skpacbayes._fitting import problem
-from skpacbayes._target.frame import Frame
+from skpacbayes._fitting.anchor import Anchor, UnseenColumns
+from skpacbayes._models.linear.scaling import Frame
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 from scipy.special import expit
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsRegressor, bounds
-from skpacbayes._certification.evidence import summarise_losses
-from skpacbayes._certification.linear_evidence import mean_doubts
+from skpacbayes._core.evidence import summarise_losses
 from skpacbayes._estimators import linear
+from skpacbayes._models.linear.model import mean_doubts
 from skpacbayes.losses import RegressionLoss
 from skpacbayes.risks import SoftTruncation
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.validity import SCENARIOS, capped_square, failure_table
 from skpacbayes import GibbsRegressor, MoMGibbsRegressor
-from skpacbayes._certification import options
+from skpacbayes._core import options
 from skpacbayes._estimators import linear
 
 

@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skpacbayes import GibbsVotingClassifier, GibbsVotingRegressor
-from skpacbayes._certification.split import split_rows
+from skpacbayes._core.split import split_rows
 from skpacbayes.risks import MedianOfMeans
 
 SMALL = {"n_estimators": 2, "n_trees": 3, "random_state": 0}

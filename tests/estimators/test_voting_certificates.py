@@ -12,10 +12,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
 from skpacbayes import GibbsClassifier, GibbsVotingClassifier, GibbsVotingRegressor, bounds, certify
-from skpacbayes._certification.issue import issue_certificate
-from skpacbayes._certification.options import Options
-from skpacbayes._fitting.finite import FiniteClass, Weighing, weigh
-from skpacbayes._fitting.finite_losses import Votes
+from skpacbayes._core.issue import issue_certificate
+from skpacbayes._core.options import Options
+from skpacbayes._models.finite.outcomes import Votes
+from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
 from skpacbayes.risks import EmpiricalMean
 
 DELTA, REPEATS = 0.2, 200

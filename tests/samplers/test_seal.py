@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skpacbayes._target.force import Force
-from skpacbayes._target.gaussian import DenseGaussian, LowRankGaussian
-from skpacbayes._target.target import Target
-from skpacbayes.samplers import _moves
-from skpacbayes.samplers._plan import Plan, Rung
-from skpacbayes.samplers._proposal import Proposal
-from skpacbayes.samplers._seal import seal
+from skpacbayes._core import moves
+from skpacbayes._core.gaussian import DenseGaussian, LowRankGaussian
+from skpacbayes._core.plan import Plan, Rung
+from skpacbayes._core.proposal import Proposal
+from skpacbayes._core.seal import seal
+from skpacbayes._core.target import Force, Target
 
 # R̂ = |θ - CENTER|² / 2 under a standard normal prior, at γ = 2.
 CENTER = np.array([1.0, -0.5])
@@ -68,5 +67,5 @@ def test_leaps_in_a_subspace_are_properly_weighted():
 
 
 def test_a_move_that_forgets_its_heat_is_caught(monkeypatch):
-    monkeypatch.setattr(_moves, "_energy", lambda rows: np.zeros(len(rows)))
+    monkeypatch.setattr(moves, "_energy", lambda rows: np.zeros(len(rows)))
     assert worst_z_score(PLANS["leaps on a wrong force"], 1000) > 5

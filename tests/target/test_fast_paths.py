@@ -7,13 +7,13 @@ import pytest
 from scipy import sparse, special
 
 from skpacbayes import losses, risks
-from skpacbayes._target.batched_risk import BatchedRisk
-from skpacbayes._target.design import make_design
-from skpacbayes._target.frame import fit_frame
-from skpacbayes._target.gram_risk import GramBlocks, GramMean
-from skpacbayes._target.rows import Rows
-from skpacbayes._target.smoothing import smoothed, smoothed_log_loss
-from skpacbayes._target.working_loss import WorkingLoss
+from skpacbayes._core.rows import Rows
+from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._models.linear.batched_risk import BatchedRisk
+from skpacbayes._models.linear.design import make_design
+from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
+from skpacbayes._models.linear.scaling import fit_frame
+from skpacbayes._models.linear.smoothing import smoothed, smoothed_log_loss
 
 RISKS = [
     risks.EmpiricalMean(),

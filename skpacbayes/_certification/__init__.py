@@ -1,1 +1,0 @@
-"""The split, the anchor, the evidence of a fit, and the certificates made from it."""

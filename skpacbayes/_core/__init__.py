@@ -1,0 +1,1 @@
+"""All that every certificate trusts, and nothing else. It knows no model."""

@@ -1,0 +1,59 @@
+"""What must be true for a guarantee to hold. Each is a record, worded only when printed."""
+
+from dataclasses import dataclass
+
+from skpacbayes._storage import stored
+
+# Stored estimators hold these keys, so a key must never change. Its sentence may.
+_WORDING = {
+    "iid": "The rows are independent and identically distributed.",
+    "no_earlier_step": "No step before {0} was fitted on these rows.",
+    "known_lists": "The list of {0} was known in advance.",
+    "weights": "Weights shaped the posterior only: the bound is on the unweighted risk, and a "
+    "row's sample weight depends on no other row.",
+    "members": "Each member predicts a row from that row alone, and saw none of the certified "
+    "rows.",
+    "frozen_features": "The frozen part of features was fitted on other rows than these.",
+    "row_wise": "The function of {0} acts row by row, and was fixed without looking at these rows.",
+    "categories": "The categories that {0} found were known in advance.",
+    "sparse_output": "Whether {0} gives sparse output was known in advance.",
+    "candidates": "This fit was chosen from {0} candidates fixed in advance.",
+    "fixed_settings": "The settings, the seed included, were fixed without looking at these rows.",
+    "subgaussian": "Each draw's loss is sub-Gaussian with parameter {0:g}.",
+    "sd": "Each draw's loss is of sd at most {0:g}.",
+    "second_moment": "Each draw's loss has a second moment of at most {0:g}.",
+    "kurtosis": "Each draw's loss has a finite second moment, of at most {0:g} times its squared "
+    "mean.",
+    "kurtosis_of_errors": "A kurtosis of {0:g} holds only for error rates from 1/{0:g} up, so no "
+    "smaller one is claimed.",
+    "contamination": "Each row is an outlier with probability at most {0:g}, and the bound is on "
+    "clean data. Any moment assumed here includes the outliers.",
+    "replaced_rows": "At most {0} rows were replaced, and the bound is on clean data.",
+    "blind_adversary": "The bad rows were made without seeing the good ones. Against an adversary "
+    "who saw them, only anchor_fraction=0 gives a guarantee.",
+    "unlabeled": "X_unlabeled is a fresh sample from the same distribution, unseen by the fit.",
+    "clean_unlabeled": "X_unlabeled is a fresh sample from clean data, with no replaced row, "
+    "unseen by the fit.",
+}
+
+
+@stored("assumption")
+@dataclass(frozen=True)
+class Assumption:
+    """One kind of assumption, and the name or number that it is about."""
+
+    kind: str
+    subject: str | float | None = None
+
+    def __str__(self) -> str:
+        return _WORDING[self.kind].format(self.subject)
+
+
+def base_assumptions(*, is_classifier: bool, is_weighted: bool) -> tuple[Assumption, ...]:
+    """Return what every certificate of a fit assumes."""
+    return (
+        Assumption("iid"),
+        Assumption("no_earlier_step", "fit"),
+        Assumption("known_lists", "columns and classes" if is_classifier else "columns"),
+        *([Assumption("weights")] if is_weighted else []),
+    )

@@ -1,0 +1,151 @@
+"""Each method's bound on the mean risk of the draws, from the evidence."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from skpacbayes import bounds
+from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.options import Options
+from skpacbayes._types import Array
+from skpacbayes.risks import SoftTruncation
+
+_CATONI_GRID = 8
+# Soft truncation's best λ is √(2A / nM), for A = KL + log(1/δ). These are the values of A tried.
+_COMPLEXITY_GRID = (4.0, 16.0, 64.0, 256.0, 1024.0)
+_STAKE_SHARE = 0.85  # of δ, for the η chosen on the anchor rows; the rest covers a poor choice
+
+
+def capped_bound(evidence: Evidence, options: Options, delta: float) -> float:
+    """Bound the capped loss, as a share of the cap."""
+    losses, n_bad = evidence.losses, min(options.n_bad or 0, evidence.losses.n)
+    if options.method == "occam":
+        assert evidence.prior_masses is not None
+        each = bounds.occam_bound(
+            empirical=np.minimum(losses.capped_means + n_bad / losses.n, 1),
+            prior_mass=evidence.prior_masses,
+            n=losses.n,
+            delta=delta,
+        )
+        return float(evidence.weights @ each)
+    mean = float(evidence.weights @ losses.capped_means)
+    if options.method != "betting":
+        return mean_bound(mean, evidence, options, delta)
+    levels, masses = bounds.worst_case_losses(
+        empirical=losses.levels.clip(max=1), weights=losses.masses, n=losses.n, n_bad=n_bad
+    )
+
+    def betting(share: float, eta: float | None) -> float:
+        return bounds.betting_bound(
+            empirical=levels,
+            weights=masses,
+            kl=evidence.kl,
+            n=losses.n,
+            delta=share * delta,
+            eta=eta,
+        )
+
+    share = 1.0 if evidence.stake is None else 1 - _STAKE_SHARE
+    # The kl bound follows from the same event, and does not suffer the histogram's rounding.
+    value = min(betting(share, None), mean_bound(mean, evidence, options, share * delta))
+    return value if evidence.stake is None else min(value, betting(_STAKE_SHARE, evidence.stake))
+
+
+def mean_bound(mean: float, evidence: Evidence, options: Options, delta: float) -> float:
+    """Bound a loss in [0, 1] of which only the empirical mean is known."""
+    n, kl = evidence.losses.n, evidence.kl
+    empirical = min(mean + (options.n_bad or 0) / n, 1.0)
+    if options.method == "catoni":
+        grid = np.geomspace(2 * math.sqrt(n), 4 * n, _CATONI_GRID)
+        return min(
+            bounds.catoni_bound(empirical=empirical, kl=kl, n=n, delta=delta / len(grid), lam=lam)
+            for lam in grid
+        )
+    formulas = {"mcallester": bounds.mcallester_bound, "tandem": bounds.tandem_bound}
+    formula = formulas.get(options.method, bounds.kl_bound)
+    return formula(empirical=empirical, kl=kl, n=n, delta=delta)
+
+
+def unclipped_bound(evidence: Evidence, options: Options, delta: float) -> float:
+    """Bound the unclipped loss, in the user's units."""
+    n, weights = evidence.losses.n, evidence.weights
+    means = evidence.cap * evidence.losses.means
+    if options.method == "soft_truncation":
+        return _soft_truncation(evidence, options, delta)
+    if options.method == "median_of_means":
+        return _median_of_means(evidence, options, delta)
+    if not np.isfinite(means).all():
+        return math.inf
+    if options.method == "kurtosis":
+        each = _each_draw(bounds.kurtosis_bound, evidence, means, delta, kurtosis=options.kurtosis)
+        return float(weights @ each)
+    assert options.sigma is not None
+    mean, sigma = float(weights @ means), options.sigma
+    if options.method == "subgaussian":
+        return bounds.subgaussian_bound(
+            empirical=mean, kl=evidence.kl, n=n, delta=delta, sigma=sigma
+        )
+    with np.errstate(over="ignore"):
+        chi2 = max(float(np.expm1(logsumexp(evidence.complexities + np.log(weights)))), 0.0)
+    return bounds.variance_bound(empirical=mean, chi2=chi2, n=n, delta=delta, sigma=sigma)
+
+
+def _soft_truncation(evidence: Evidence, options: Options, delta: float) -> float:
+    assert options.second_moment is not None
+    losses, values = evidence.losses, []
+    for complexity in _COMPLEXITY_GRID:
+        lam = math.sqrt(2 * complexity / (losses.n * options.second_moment))
+        # ψ rises, so the histogram's rounding errs on the safe side.
+        softened = SoftTruncation(scale=1 / lam)(evidence.cap * losses.levels, losses.masses)
+        value = bounds.soft_truncation_bound(
+            empirical=float(softened),
+            kl=evidence.kl,
+            n=losses.n,
+            delta=delta / len(_COMPLEXITY_GRID),
+            second_moment=options.second_moment,
+            lam=lam,
+            n_bad=min(options.n_bad or 0, losses.n),
+        )
+        values.append(value)
+    return min(values)
+
+
+def _median_of_means(evidence: Evidence, options: Options, delta: float) -> float:
+    losses = evidence.losses
+    each = [
+        _each_draw(
+            bounds.median_of_means_bound,
+            evidence,
+            evidence.cap * medians,
+            delta / len(losses.block_grid),
+            n_blocks=int(n_blocks),
+            sigma=options.sigma,
+            kurtosis=options.kurtosis,
+            n_bad=min(options.n_bad or 0, losses.n),
+        )
+        for n_blocks, medians in zip(losses.block_grid, losses.block_medians, strict=True)
+    ]
+    # Every draw meets its bound for every K at once, so each may take its own best.
+    return float(evidence.weights @ np.min(each, axis=0))
+
+
+def _each_draw(
+    formula: Callable[..., Any], evidence: Evidence, estimates: Array, delta: float, **moments: Any
+) -> Array:
+    """Return bounds that hold for all draws at once. A finite class needs only a union bound."""
+    n = evidence.losses.n
+    if evidence.prior_masses is None:
+        log_u = np.log(evidence.weights) - evidence.complexities
+        each = formula(empirical=estimates, n=n, delta=delta, log_u=log_u, **moments)
+    else:
+        each = np.empty(len(estimates))
+        for mass in np.unique(evidence.prior_masses):
+            alike = evidence.prior_masses == mass
+            each[alike] = formula(empirical=estimates[alike], n=n, delta=delta * mass, **moments)
+    if evidence.loss is None and moments.get("kurtosis") is not None:
+        # An error rate meets the kurtosis assumption from 1 / κ up, and nowhere below it.
+        return np.maximum(each, 1 / moments["kurtosis"])
+    return each

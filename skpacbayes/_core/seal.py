@@ -1,0 +1,55 @@
+"""The sealed run: the only sampling code that a certificate trusts.
+
+It follows a frozen `Plan` once, with fresh randomness. Nothing here may adapt to the particles,
+and no caller may run it again because it went badly. Then the cloud is properly weighted: the
+expectation of Ẑ · mean(h(draws)) is the integral of h · exp(-γR̂) · π, mixed or not.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from skpacbayes._core.cloud import Cloud, weight_ess
+from skpacbayes._core.moves import move, refresh
+from skpacbayes._core.plan import Plan
+from skpacbayes._core.target import Target
+from skpacbayes._types import Array
+
+
+@dataclass(frozen=True)
+class SealedRun:
+    """Draws of weight Ẑ/P each. `log_target` is the -γR̂ + log π that the run itself used.
+
+    The other fields only describe the run; the last two hold one value for each rung.
+    """
+
+    theta: Array
+    log_target: Array
+    log_evidence: float
+    ess: float
+    weight_ess: Array
+    acceptance: Array
+
+
+def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
+    """Reweight, resample and move, rung by rung, from the proposal to the posterior."""
+    proposal = plan.proposal
+    cloud = Cloud.draw(target, proposal, plan.n_draws, rng)
+    beta, log_evidence = 0.0, 0.0
+    record = np.zeros((2, len(plan.rungs)))
+    for step, rung in enumerate(plan.rungs):
+        log_weights = (rung.beta - beta) * cloud.log_ratio
+        log_evidence += float(logsumexp(log_weights)) - math.log(plan.n_draws)
+        cloud, beta = cloud.resample(log_weights, rng), rung.beta
+        record[0, step] = weight_ess(log_weights)
+        for _ in range(rung.n_moves):
+            moved = move(cloud, target, proposal, rung, rng)
+            cloud = moved.cloud
+            record[1, step] += moved.acceptance / rung.n_moves
+    cloud = refresh(cloud, target, proposal, rng)
+    log_target = cloud.log_ratio + proposal.white_log_density(cloud.z)
+    return SealedRun(
+        proposal.gaussian.color(cloud.z), log_target, log_evidence, cloud.ess(), *record
+    )

@@ -1,0 +1,41 @@
+"""From the stored attributes of an earlier format to today's. It works on plain values alone."""
+
+from typing import Any
+
+_Record = dict[str, Any]
+
+# Format 1 kept its assumptions as sentences. These are all that an estimator could hold.
+_SENTENCES = {
+    "The rows are independent and identically distributed.": ("iid", None),
+    "No step before fit was fitted on these rows.": ("no_earlier_step", "fit"),
+    "The list of columns was known in advance.": ("known_lists", "columns"),
+    "The list of columns and classes was known in advance.": ("known_lists", "columns and classes"),
+    "Weights shaped the posterior only: the bound is on the unweighted risk, and a row's sample "
+    "weight depends on no other row.": ("weights", None),
+    "Each member predicts a row from that row alone, and saw none of the certified rows.": (
+        "members",
+        None,
+    ),
+}
+
+
+def migrate(owner: object, attributes: _Record, number: int) -> _Record:
+    """Return the attributes that `owner`, stored in format `number`, has today."""
+    return attributes if number > 1 else _from_format_1(attributes)
+
+
+def _from_format_1(value: Any) -> Any:
+    if type(value) is not dict:
+        return value
+    fields = {name: _from_format_1(field) for name, field in value.items()}
+    step = _STEPS.get(fields.get("__record__", ""))
+    return fields if step is None else step(fields)
+
+
+def _evidence(old: _Record) -> _Record:
+    pairs = map(_SENTENCES.__getitem__, old["assumptions"])
+    records = tuple({"__record__": "assumption", "kind": k, "subject": s} for k, s in pairs)
+    return {**old, "assumptions": records}
+
+
+_STEPS = {"evidence": _evidence}

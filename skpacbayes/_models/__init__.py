@@ -1,0 +1,1 @@
+"""The models: each turns parameters and rows into scores."""

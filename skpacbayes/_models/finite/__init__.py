@@ -1,0 +1,1 @@
+"""Finitely many fitted members: the model of the votes."""

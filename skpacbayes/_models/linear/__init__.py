@@ -1,0 +1,1 @@
+"""Linear models: scaling, tiles, Gram matrices and Gaussian fits."""

@@ -1,0 +1,158 @@
+"""R̂ for a batch of draws, by the fastest path that the loss and the risk allow."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._blocks import Blocks, make_blocks, shuffled_order
+from skpacbayes._core.rows import Rows
+from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
+from skpacbayes._models.linear.scaling import TILE, Frame
+from skpacbayes._models.linear.tiles import LossTiles
+from skpacbayes._threads import slices, thread_map
+from skpacbayes._types import Array
+from skpacbayes.losses import SquaredError
+from skpacbayes.risks import EmpiricalMean, MedianOfMeans, Risk, TrimmedMean
+
+_GRAM_ELEMENTS = 2**23  # block Gram matrices may take this many numbers, or as many as X
+_MOST_DRAWS = 128
+_MOST_MEANS = 2**22
+_PER_BLOCK = 3  # nanoseconds to gather a block and select among them
+_LEAST_DRAWS = 16  # in a chunk that spans all rows; with fewer, reading Z takes all the time
+
+
+class BatchedRisk:
+    """The map from parameters, (n_draws, n_parameters), to R̂ in the user's units.
+
+    `risks` holds a tuned `Risk` for each class (one, in a regression), or one plain function for
+    all rows. `order` gives the rows in the order in which they are held, and `cost` a rough count
+    of nanoseconds a draw, from the shapes alone, by which the explorer budgets its work.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        frame: Frame,
+        loss: WorkingLoss,
+        risks: list[Any],
+        center: Array,
+        dtype: type,
+    ) -> None:
+        self._frame, self._loss, self._risks = frame, loss, risks
+        self._center, self._dtype = center, dtype
+        members = class_members(rows)
+        kind = type(risks[0]) if len({type(risk) for risk in risks}) == 1 else Risk
+        if kind is MedianOfMeans:
+            members = [group[shuffled_order(len(group))] for group in members]
+        self.order = np.concatenate(members)
+        self._rows = rows.take(self.order)
+        self._is_squared = type(loss.plugin) is SquaredError
+        self.cost = len(rows) * rows.n_outputs * (1 + frame.width / 40)
+        self._evaluate: Callable[[Array], Array]
+        if kind is EmpiricalMean:
+            self._evaluate = self._mean_path()
+        elif kind is MedianOfMeans:
+            self._evaluate = self._block_path()
+        else:
+            self.cost += len(rows) * (2 if kind is TrimmedMean else 12)
+            evaluate = self._by_object if isinstance(risks[0], Risk) else self._by_function
+            self._evaluate = _chunked(evaluate, TILE // len(self.tiles.rows))
+
+    def __call__(self, theta: Array) -> Array:
+        return self._loss.unit * self._evaluate(theta)
+
+    @cached_property
+    def tiles(self) -> LossTiles:
+        return LossTiles(self._rows, self._frame, self._loss, self._center, self._dtype)
+
+    def _mean_path(self) -> Callable[[Array], Array]:
+        if self._is_squared and len(self._rows) > self._frame.width:
+            self.cost = self._frame.width**2 / 10
+            return GramMean(self._rows, self._frame, self._center)
+        return self.tiles.mean
+
+    def _blocks(self, risk: MedianOfMeans, part: slice) -> Blocks:
+        weights = self._rows.weights[part]
+        return make_blocks(weights, int(risk.n_blocks), int(risk.n_partitions), self._dtype)
+
+    def _block_path(self) -> Callable[[Array], Array]:
+        rows, width, risk = self._rows, self._frame.width, self._risks[0]
+        if self._is_squared and len(rows) > risk.n_blocks * rows.n_columns:
+            blocks = self._blocks(risk, slice(None))
+            n_cells = sum(stretch.cells.shape[0] for stretch in blocks.stretches)
+            n_elements = n_cells * (width + 1) * (width + 2) // 2
+            if n_elements <= max(_GRAM_ELEMENTS, len(rows) * width):
+                self.cost = n_elements / 16 + _PER_BLOCK * blocks.n_means
+                return GramBlocks(rows, self._frame, self._center, blocks, self._dtype)
+        paths = []
+        for group in self.tiles.groups:
+            blocks = self._blocks(self._risks[group.label], group.part)
+            paths.append((group, blocks))
+            self.cost += sum(stretch.cells.nnz for stretch in blocks.stretches) / 5
+            self.cost += _PER_BLOCK * blocks.n_means
+
+        def evaluate(theta: Array) -> Array:
+            total = np.zeros(len(theta))
+            for group, blocks in paths:
+                means = (
+                    stretch.cells @ self.tiles.losses(theta, group.within(stretch.part), "C")
+                    for stretch in blocks.stretches
+                )
+                total += group.share * blocks.mean_of_medians(means)
+            return total
+
+        # A stretch must fit in the cache, and the means of all blocks in memory.
+        tile = max(blocks.tile for _, blocks in paths)
+        n_means = max(blocks.n_means for _, blocks in paths)
+        return _chunked(evaluate, min(TILE // tile, _MOST_MEANS // n_means))
+
+    def _by_object(self, theta: Array) -> Array:
+        total = np.zeros(len(theta))
+        for group in self.tiles.groups:
+            risk, weights = self._risks[group.label], self._rows.weights[group.part]
+            losses = self.tiles.losses(theta, group, "F").T
+            options = {"weights": weights} if np.ptp(weights) else {}
+            if type(risk) is TrimmedMean:  # it commutes with units, so float32 will do
+                total += group.share * risk(losses, **options)
+            else:
+                total += group.share * self._in_user_units(risk, losses, options)
+        return total
+
+    def _by_function(self, theta: Array) -> Array:
+        losses = np.empty((len(theta), len(self._rows)))
+        for group in self.tiles.groups:
+            losses[:, self.order[group.part]] = self.tiles.losses(theta, group, "F").T
+        return self._in_user_units(self._risks[0], losses, {})
+
+    def _in_user_units(self, risk: Any, losses: Array, options: dict[str, Array]) -> Array:
+        estimates = np.asarray(risk(np.multiply(losses, self._loss.unit, dtype=float), **options))
+        name = getattr(risk, "__name__", repr(risk))
+        if estimates.shape != losses.shape[:1]:
+            raise ValueError(
+                f"The risk {name} must map losses of shape (n_draws, n_rows) to shape (n_draws,). "
+                f"For {losses.shape} it returned {estimates.shape}."
+            )
+        if not np.isfinite(estimates).all():
+            raise ValueError(f"The risk {name} returned NaN or infinity.")
+        return estimates / self._loss.unit
+
+
+def _chunked(evaluate: Callable[[Array], Array], step: int) -> Callable[[Array], Array]:
+    """Evaluate about `step` draws at a time, because a robust risk needs all of a draw's losses."""
+    step = int(np.clip(step // _LEAST_DRAWS * _LEAST_DRAWS, _LEAST_DRAWS, _MOST_DRAWS))
+
+    def evaluate_all(theta: Array) -> Array:
+        chunks = [theta[draws] for draws in slices(len(theta), step)]
+        return np.concatenate(list(thread_map(evaluate, chunks)))
+
+    return evaluate_all
+
+
+def class_members(rows: Rows) -> list[Array]:
+    """Return the positions of each class's rows, or of all rows in a regression."""
+    if not rows.n_classes:
+        return [np.arange(len(rows))]
+    return [np.flatnonzero(rows.y == label) for label in range(rows.n_classes)]

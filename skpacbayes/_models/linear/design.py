@@ -1,0 +1,165 @@
+"""The standardised design matrix Z, read a tile at a time and never held whole in float64."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import sparse
+
+from skpacbayes._core.rows import Rows
+from skpacbayes._models.linear.scaling import TILE, Frame
+from skpacbayes._threads import slices
+from skpacbayes._types import Array, Matrix
+
+_CACHED = 2**20  # a dense Z of up to this many elements is simply kept
+# Entries are held to this in float32, so that their squares stay finite. A row so far out is
+# discarded by a robust risk either way, and standardising on it, as the mean does, brings it in.
+FLOAT32_REACH = 1e15
+
+
+class Design(ABC):
+    """Products with Z, whose last column is 1 if there is an intercept."""
+
+    least_tile = 1  # rows below which a tile's overhead outweighs its work
+
+    def __init__(self, rows: Rows, frame: Frame) -> None:
+        self.rows, self.frame, self.width = rows, frame, frame.width
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self) < self.width
+
+    @property
+    def targets(self) -> Array:
+        """The standardised responses."""
+        return (self.rows.y - self.frame.y_center) / self.frame.y_scale
+
+    def parts(self, n_values: int = 1) -> list[slice]:
+        """Cut the rows into tiles, for work that holds `n_values` numbers for each row."""
+        return slices(len(self), max(self.least_tile, TILE // max(n_values, min(self.width, 256))))
+
+    def scores(self, theta: Array) -> Array:
+        """Return Z θ for one parameter vector, (n_rows, n_outputs)."""
+        columns = theta.reshape(-1, self.width).T
+        return np.concatenate([self.dot(columns, part) for part in self.parts()])
+
+    def pull_back(self, values: Array) -> Array:
+        """Return Zᵀ values as one parameter vector, for values (n_rows, n_outputs)."""
+        return np.sum([self.tdot(values[p], p) for p in self.parts()], axis=0).T.ravel()
+
+    def residuals(self, theta: Array) -> Array:
+        return self.targets - self.scores(theta)[:, 0]
+
+    def full_gram(self, weights: Array) -> Array:
+        """Return Zᵀ diag(weights) Z."""
+        total = np.zeros((self.width, self.width))
+        for part in self.parts():
+            total += self.grams(weights[part, None], part)[0]
+        return total
+
+    def signed_dot(self, signs: Array, columns: Array, part: slice) -> Array:
+        """Return diag(signs) @ Z[part] @ columns."""
+        return signs[:, None] * self.dot(columns, part)
+
+    @abstractmethod
+    def dot(self, columns: Array, part: slice) -> Array:
+        """Return Z[part] @ columns."""
+
+    @abstractmethod
+    def tdot(self, values: Array, part: slice) -> Array:
+        """Return Z[part].T @ values."""
+
+    @abstractmethod
+    def grams(self, weights: Array, part: slice) -> Array:
+        """Return a Gram matrix of Z[part] for each column of `weights`, (m, width, width)."""
+
+    @abstractmethod
+    def dense(self, part: slice = slice(None)) -> Array:
+        """Return Z[part], which must not be changed."""
+
+
+class _DenseDesign(Design):
+    def __init__(self, rows: Rows, frame: Frame, dtype: type) -> None:
+        super().__init__(rows, frame)
+        self._whole: Array | None = None
+        if dtype is np.float32 or len(rows) * self.width <= _CACHED:
+            reach = FLOAT32_REACH if dtype is np.float32 else np.inf
+            whole: Array = np.empty((len(rows), self.width), dtype)
+            for part in self.parts():
+                whole[part] = np.clip(self.dense(part), -reach, reach)
+            self._whole = whole
+
+    def dense(self, part: slice = slice(None)) -> Array:
+        if self._whole is not None:
+            return self._whole[part]
+        X = self.rows.read(part)
+        X -= self.frame.x_center
+        tile = np.ones((len(X), self.width))
+        np.divide(X, self.frame.x_scale, out=tile[:, : X.shape[1]])
+        return tile
+
+    def dot(self, columns: Array, part: slice) -> Array:
+        return self.dense(part) @ columns
+
+    def signed_dot(self, signs: Array, columns: Array, part: slice) -> Array:
+        return (signs[:, None] * self.dense(part)) @ columns
+
+    def tdot(self, values: Array, part: slice) -> Array:
+        return self.dense(part).T @ values
+
+    def grams(self, weights: Array, part: slice) -> Array:
+        tile = self.dense(part)
+        if weights.shape[1] < self.width // 2:
+            return np.stack([(tile.T * column) @ tile for column in weights.T])
+        # With many matrices it is cheaper to weight the rows' products than the rows.
+        return np.stack([weights.T @ (tile * column[:, None]) for column in tile.T], axis=1)
+
+
+class _SparseDesign(Design):
+    """Z = S - 1 shiftᵀ, with S as sparse as X."""
+
+    least_tile = 2048
+
+    def __init__(self, rows: Rows, frame: Frame, dtype: type) -> None:
+        super().__init__(rows, frame)
+        X, ones = sparse.csr_array(rows.read()), sparse.csr_array(np.ones((len(rows), 1)))
+        # A column whose centre exceeds its spread is mostly non-zero already. Centre it outright,
+        # because the late subtraction would cancel.
+        outright = (np.abs(frame.x_center) > frame.x_scale) | frame.constant
+        X = X - ones @ sparse.csr_array((frame.x_center * outright)[None])
+        X.data /= frame.x_scale[X.indices]
+        if dtype is np.float32:
+            np.clip(X.data, -FLOAT32_REACH, FLOAT32_REACH, out=X.data)
+        whole = sparse.hstack([X, ones], format="csr") if frame.fit_intercept else X
+        self._whole: Matrix = whole.astype(dtype, copy=False)
+        shift = frame.x_center * ~outright / frame.x_scale
+        self._shift: Array = np.append(shift, 0.0)[: self.width].astype(dtype)
+
+    def dense(self, part: slice = slice(None)) -> Array:
+        return self._whole[part].toarray() - self._shift
+
+    def dot(self, columns: Array, part: slice) -> Array:
+        product = self._whole[part] @ columns
+        product -= self._shift @ columns
+        return product
+
+    def tdot(self, values: Array, part: slice) -> Array:
+        return self._whole[part].T @ values - np.outer(self._shift, values.sum(axis=0))
+
+    def grams(self, weights: Array, part: slice) -> Array:
+        tile = self._whole[part]
+        grams = np.empty((weights.shape[1], self.width, self.width))
+        for gram, column in zip(grams, weights.T, strict=True):
+            cross = np.outer(tile.T @ column - column.sum() / 2 * self._shift, self._shift)
+            gram[:] = (tile.T @ (sparse.diags_array(column) @ tile)).toarray() - cross - cross.T
+        return grams
+
+    def full_gram(self, weights: Array) -> Array:
+        return self.grams(weights[:, None], slice(None))[0]
+
+
+def make_design(rows: Rows, frame: Frame, dtype: type = np.float64) -> Design:
+    """Return the design of `rows` in `frame`. In float32 it is standardised once and kept."""
+    return (_SparseDesign if sparse.issparse(rows.X) else _DenseDesign)(rows, frame, dtype)

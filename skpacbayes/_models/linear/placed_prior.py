@@ -1,0 +1,98 @@
+"""A prior plug-in, placed on the parameters of a frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.integrate import tanhsinh
+
+from skpacbayes._core.gaussian import Gaussian, LowRankGaussian
+from skpacbayes._models.linear.scaling import Frame
+from skpacbayes._models.linear.smoothing import smoothed
+from skpacbayes._storage import stored
+from skpacbayes._types import Array
+from skpacbayes.priors import _PRIORS, GaussianPrior, Prior
+
+_LEAST_CURVATURE = 0.1  # heavy tails are flat or concave, and a Gaussian must be proper
+
+
+@stored("placed_prior")
+@dataclass(frozen=True)
+class PlacedPrior:
+    """Independent parameters from `family`, with a density that is normalised in the frame."""
+
+    family: Prior
+    loc: Array
+    scale: Array
+
+    def log_density(self, theta: Array) -> Array:
+        standard = self.family.standard_log_density((theta - self.loc) / self.scale)
+        return standard.sum(axis=-1) - np.log(self.scale).sum()
+
+    def site(self, mean: Array, near: Gaussian | None) -> Gaussian:
+        """Return a Gaussian with this prior's slope and curvature around `mean`."""
+        z = (mean - self.loc) / self.scale
+        spread = np.ones_like(z) if near is None else np.sqrt(near.variances) / self.scale
+        _, slope, curvature = -smoothed(self.family.standard_log_density, z, spread.clip(1e-4))
+        curvature = np.maximum(curvature, _LEAST_CURVATURE / (1 + z * z))
+        return LowRankGaussian.independent(
+            mean - self.scale * slope / curvature, self.scale / np.sqrt(curvature)
+        )
+
+
+def standard_prior(frame: Frame) -> Gaussian:
+    """Return N(0, I), under which the first fits are made."""
+    return LowRankGaussian.independent(np.zeros(frame.n_parameters), np.ones(frame.n_parameters))
+
+
+def place_prior(
+    prior: Prior, prior_scale: float, frame: Frame, *, standardize: bool
+) -> PlacedPrior | Gaussian:
+    """Put `prior` on the frame's parameters or, without `standardize`, on the user's.
+
+    In the second case the frame must not be centred, so that the two differ by units alone.
+    """
+    units = 1.0 if standardize else frame.units
+    loc = _per_parameter("loc", prior.loc, 0.0, frame) / units
+    scale = _per_parameter("scale", prior.scale, 1.0, frame) * prior_scale / units
+    if not 1e-100 <= scale.min() <= scale.max() <= 1e100:
+        raise ValueError(
+            "The prior's scale times prior_scale must be positive, and within a factor of 1e100 of "
+            f"the data's own; got {prior.scale!r} times {prior_scale:g}."
+        )
+    if type(prior) is GaussianPrior:
+        return LowRankGaussian.independent(loc, scale)
+    if type(prior) not in _PRIORS.values():
+        _check_normalised(prior)
+    return PlacedPrior(prior, loc, scale)
+
+
+def _per_parameter(name: str, value: object, default: float, frame: Frame) -> Array:
+    n_columns = len(frame.x_scale)
+    values = np.asarray(value)
+    shapes = [(), *((*lead, n) for n in {n_columns, frame.width} for lead in _leads(frame))]
+    if (
+        values.dtype.kind not in "iuf"
+        or not np.isfinite(values).all()
+        or values.shape not in shapes
+    ):
+        raise ValueError(
+            f"The prior's {name} must be a finite number, or one for each of the {n_columns} "
+            f"coefficients; got {value!r}."
+        )
+    full = np.full((frame.n_outputs, frame.width), default)
+    full[:, : values.shape[-1] if values.ndim else None] = values
+    return full.ravel()
+
+
+def _leads(frame: Frame) -> list[tuple[int, ...]]:
+    return [(), (frame.n_outputs,)]
+
+
+def _check_normalised(prior: Prior) -> None:
+    halves = tanhsinh(lambda z: np.exp(prior.standard_log_density(z)), [-np.inf, 0], [0, np.inf])
+    mass = float(halves.integral.sum())
+    if not abs(mass - 1) < 1e-3:
+        raise ValueError(
+            f"{type(prior).__name__}.standard_log_density must be the log of a density that "
+            f"integrates to 1, and it integrates to {mass:.4g}."
+        )

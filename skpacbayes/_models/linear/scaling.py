@@ -1,0 +1,102 @@
+"""Standardised coordinates, and the way between them and the user's units."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+
+from skpacbayes._core.rows import Rows
+from skpacbayes._storage import stored
+from skpacbayes._threads import slices
+from skpacbayes._types import Array
+
+TILE = 2**17  # elements in a tile: with its temporaries, about the size of a core's cache
+
+
+@stored("frame")
+@dataclass(frozen=True)
+class Frame:
+    """The model ``(y - y_center) / y_scale = θ · [(x - x_center) / x_scale, 1]``.
+
+    A parameter vector holds one such θ for each output, end to end; without an intercept there is
+    no 1 and no centring. `constant` marks columns that were all zeros in these coordinates.
+    """
+
+    x_center: Array
+    x_scale: Array
+    y_center: float
+    y_scale: float
+    constant: Array
+    fit_intercept: bool
+    n_outputs: int
+
+    @property
+    def width(self) -> int:
+        return len(self.x_scale) + self.fit_intercept
+
+    @property
+    def n_parameters(self) -> int:
+        return self.n_outputs * self.width
+
+    @property
+    def units(self) -> Array:
+        """The size of each parameter's unit in the user's units."""
+        scales = np.append(self.x_scale, 1.0)[: self.width]
+        return np.tile(self.y_scale / scales, self.n_outputs)
+
+    def raw(self) -> "Frame":
+        """Return the user's own coordinates."""
+        zeros = np.zeros_like(self.x_center)
+        return replace(self, x_center=zeros, x_scale=zeros + 1, y_center=0.0, y_scale=1.0)
+
+    def convert(self, theta: Array, other: "Frame") -> Array:
+        """Express parameters, (..., n_parameters), in `other`."""
+        shaped = theta.reshape(-1, self.n_outputs, self.width)
+        converted = shaped * (self.units / other.units).reshape(self.n_outputs, -1)
+        if self.fit_intercept:
+            # Subtract the centres first: each may dwarf the spread, as with timestamps.
+            shift = shaped[..., :-1] @ ((other.x_center - self.x_center) / self.x_scale)
+            offset = self.y_center - other.y_center
+            converted[..., -1] += (offset + self.y_scale * shift) / other.y_scale
+        return converted.reshape(theta.shape)
+
+    def log_jacobian(self, other: "Frame") -> float:
+        """Return what a log density in `other` gains when it is written in this frame."""
+        return float(np.sum(np.log(self.units) - np.log(other.units)))
+
+
+def fit_frame(rows: Rows, *, fit_intercept: bool, center: bool, spare: Rows | None = None) -> Frame:
+    """Standardise on `rows`. A column that is constant there takes its scale from `spare`."""
+    center = center and fit_intercept
+    x_center, x_scale = _moments(rows, center)
+    if spare is not None and len(spare) > len(rows) and not x_scale.all():
+        x_scale = np.where(x_scale > 0, x_scale, _moments(spare, center)[1])
+    y_center, y_scale = 0.0, 1.0
+    if not rows.n_classes:
+        centers, scales = _moments(Rows.of(rows.y[:, None], rows.y, rows.weights), center)
+        y_center = float(centers[0])
+        y_scale = float(scales[0]) or min(abs(y_center), 1.0) or 1.0
+    constant = x_scale == 0
+    x_scale[constant] = 1.0
+    return Frame(x_center, x_scale, y_center, y_scale, constant, fit_intercept, rows.n_outputs)
+
+
+def _moments(rows: Rows, center: bool) -> tuple[Array, Array]:
+    """Return each column's weighted mean (or 0) and its root mean square about that."""
+    weights = rows.weights / rows.weights.sum()
+    if sparse.issparse(rows.X):
+        X = rows.read()
+        low, high = min_max_axis(X, axis=0)
+        mean, variance = mean_variance_axis(X, axis=0, weights=weights * len(rows))
+        mean, sd = np.where(low == high, low, mean), np.sqrt(variance) * (low < high)
+    else:
+        # Measured from the first row, a constant column is exactly zero and an offset is harmless.
+        origin, shift, square = rows.read(slice(1))[0], 0.0, 0.0
+        parts = slices(len(rows), TILE // rows.n_columns)
+        for part in parts:
+            shift += weights[part] @ (rows.read(part) - origin)
+        for part in parts:
+            square += weights[part] @ np.square(rows.read(part) - origin - shift)
+        mean, sd = origin + shift, np.sqrt(square)
+    return (mean, sd) if center else (np.zeros_like(mean), np.hypot(mean, sd))

@@ -1,0 +1,1 @@
+"""What a certificate can be about, one quantity to a file."""

@@ -1,0 +1,1 @@
+"""Which rows are suspect, and why."""

@@ -1,1 +1,0 @@
-"""Data, loss, risk and prior, joined into one fast function of a batch of parameters."""
