@@ -6,6 +6,9 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsRegressor
 from skpacbayes.samplers import TemperedSMC
@@ -34,7 +37,9 @@ def test_sparse_input_stays_sparse(kind, rng):
     y = X @ rng.normal(size=300) + rng.normal(size=50_000) > 0
     model = kind(n_draws=32, sampler=TemperedSMC(effort=0.1), random_state=0)
     assert peak_bytes(model, X, y) < 0.5 * 8 * 50_000 * 300
-    assert model.score(X, y) > 0.1
+    peer = (LogisticRegression() if is_classifier(model) else Ridge()).fit(X, y)
+    blind = (DummyClassifier() if is_classifier(model) else DummyRegressor()).fit(X, y).score(X, y)
+    assert model.score(X, y) - blind > 0.9 * (peer.score(X, y) - blind)
 
 
 def test_the_fitted_state_holds_no_rows(rng):
