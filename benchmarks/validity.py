@@ -52,28 +52,28 @@ def error_rates(coef, intercept, gap):
     return np.mean(tails, axis=0).ravel()
 
 
-def classification(estimator, rng, n=200, d=3, gap=1.0):
+def classification(estimator, rng, delta, n=200, d=3, gap=1.0):
     fit = estimator.fit(*two_gaussians(rng, n, d, gap))
     truth = error_rates(fit.posterior_.coef, fit.posterior_.intercept, gap).mean()
-    results = {method: (fit.bound(DELTA, method=method), truth) for method in BOUNDED}
+    results = {method: (fit.bound(delta, method=method), truth) for method in BOUNDED}
     X_test, y_test = two_gaussians(rng, 4000, d, gap)
     error = 1 - fit.score(X_test, y_test) if gap else 0.5
     fresh = two_gaussians(rng, 1000, d, gap)[0]
-    results["predict"] = fit.bound(DELTA, target="predict"), error
-    results["predict, unlabelled"] = fit.bound(DELTA, target="predict", X_unlabeled=fresh), error
+    results["predict"] = fit.bound(delta, target="predict"), error
+    results["predict, unlabelled"] = fit.bound(delta, target="predict", X_unlabeled=fresh), error
     return results
 
 
-def flattering_rows(estimator, rng, n=600, gap=0.5, share=0.3):
+def flattering_rows(estimator, rng, delta, n=600, gap=0.5, share=0.3):
     """Bad rows that are easy to classify, so that an uncorrected bound would be too low."""
     X, y = two_gaussians(rng, n, 2, gap)
     bad = rng.random(n) < share
     X[bad, 0] = 3000 * (2 * y[bad] - 1)
     fit = estimator.fit(X, y)
     truth = error_rates(fit.posterior_.coef, fit.posterior_.intercept, gap).mean()
-    results = {"assumed_contamination": (fit.bound(DELTA, assumed_contamination=share), truth)}
+    results = {"assumed_contamination": (fit.bound(delta, assumed_contamination=share), truth)}
     for method in BOUNDED:
-        results[f"{method}, n_bad"] = fit.bound(DELTA, method=method, n_bad=int(bad.sum())), truth
+        results[f"{method}, n_bad"] = fit.bound(delta, method=method, n_bad=int(bad.sum())), truth
     return results
 
 
@@ -95,32 +95,32 @@ def capped_square(mean, variance, clip):
     return np.mean((mean**2 + variance) * inside + sd * edges + clip**2 * (1 - inside))
 
 
-def regression(estimator, rng, n=200, d=3):
+def regression(estimator, rng, delta, n=200, d=3):
     fit = estimator.fit(*linear_rows(rng, n, d, rng.standard_normal))
     mean, variance = residual_moments(fit.posterior_.coef, fit.posterior_.intercept)
     truth = capped_square(mean, variance + 1, fit.clip_)
-    results = {method: (fit.bound(DELTA, method=method), truth) for method in BOUNDED}
+    results = {method: (fit.bound(delta, method=method), truth) for method in BOUNDED}
     # The residual is Gaussian for every draw, so κ = 3.
     results["kurtosis"] = (
-        fit.bound(DELTA, method="kurtosis", kurtosis=3),
+        fit.bound(delta, method="kurtosis", kurtosis=3),
         np.mean(mean**2 + variance + 1),
     )
     mean, variance = residual_moments(fit.coef_, fit.intercept_)
-    bound = fit.bound(DELTA, target="predict", X_unlabeled=rng.normal(size=(1000, d)))
+    bound = fit.bound(delta, target="predict", X_unlabeled=rng.normal(size=(1000, d)))
     results["predict, unlabelled"] = bound, capped_square(mean, variance + 1, fit.clip_)
     return results
 
 
-def absolute_loss(estimator, rng):
+def absolute_loss(estimator, rng, delta):
     fit = estimator.fit(*linear_rows(rng, 400, 2, rng.standard_normal))
     mean, variance = residual_moments(fit.posterior_.coef, fit.posterior_.intercept)
     sd = np.sqrt(variance + 1)
     assert sd.max() < 1.2  # |r| is a 1-Lipschitz function of a Gaussian, so σ = 1.2 holds
     truth = stats.foldnorm.mean(np.abs(mean) / sd, scale=sd).mean()
-    return {"subgaussian": (fit.bound(DELTA, method="subgaussian", sigma=1.2), truth)}
+    return {"subgaussian": (fit.bound(delta, method="subgaussian", sigma=1.2), truth)}
 
 
-def heavy_tails(estimator, rng, n=2000, n_bad=0):
+def heavy_tails(estimator, rng, delta, n=2000, n_bad=0):
     """Student-t(5) noise: E r⁴ is 25 at the truth, and below 36 for any draw near it."""
     X, y = linear_rows(rng, n, 2, lambda size: rng.standard_t(5, size))
     y[:n_bad] = X[:n_bad, 0]
@@ -137,30 +137,32 @@ def heavy_tails(estimator, rng, n=2000, n_bad=0):
     if not n_bad:
         options["variance"] = {"method": "variance", "sigma": 6}
         options["kurtosis"] = {"method": "kurtosis", "kurtosis": 9}
-    return {name: (fit.bound(DELTA, **keywords), truth) for name, keywords in options.items()}
+    return {name: (fit.bound(delta, **keywords), truth) for name, keywords in options.items()}
 
 
-def vote(rng, seed, gap):
+def vote(rng, seed, delta, gap):
     members = [LogisticRegression(C=C) for C in np.geomspace(1e-9, 1e-3, 7)]
     fit = skpacbayes.GibbsVotingClassifier(members, random_state=seed)
     fit.fit(*two_gaussians(rng, 300, 5, gap))
     errors = [error_rates(m.coef_, m.intercept_, gap)[0] for m in fit.estimators_]
-    results = {m: (fit.bound(DELTA, method=m), fit.weights_ @ errors) for m in (*BOUNDED, "occam")}
+    results = {m: (fit.bound(delta, method=m), fit.weights_ @ errors) for m in (*BOUNDED, "occam")}
     error = 1 - fit.score(*two_gaussians(rng, 4000, 5, gap))
-    return {**results, "tandem": (fit.bound(DELTA, method="tandem"), error)}
+    return {**results, "tandem": (fit.bound(delta, method="tandem"), error)}
 
 
-def regression_vote(rng, seed):
+def regression_vote(rng, seed, delta):
     fit = skpacbayes.GibbsVotingRegressor([Ridge(a) for a in (1, 30, 100)], random_state=seed)
     fit.fit(*linear_rows(rng, 2000, 2, lambda size: rng.standard_t(5, size)))
     moments = [residual_moments(m.coef_, m.intercept_) for m in fit.estimators_]
     truth = fit.weights_ @ [mean**2 + variance for mean, variance in moments] + 5 / 3
-    return {"median_of_means": (fit.bound(DELTA, method="median_of_means", sigma=6), truth)}
+    return {"median_of_means": (fit.bound(delta, method="median_of_means", sigma=6), truth)}
 
 
 def scenario(problem, kind, data=None, **settings):
     settings = {"n_draws": 128, **settings}
-    return lambda rng, seed: problem(kind(random_state=seed, **settings), rng, **(data or {}))
+    return lambda rng, seed, delta: problem(
+        kind(random_state=seed, **settings), rng, delta, **(data or {})
+    )
 
 
 NOISE = {"n": 40, "d": 60, "gap": 0.0}
@@ -193,28 +195,30 @@ SCENARIOS = {
     "heavy tails, bad rows": scenario(
         heavy_tails, GibbsRegressor, {"n_bad": 20}, **FIXED_PRIOR, clip=3.0
     ),
-    "vote": lambda rng, seed: vote(rng, seed, gap=1.0),
-    "vote on noise": lambda rng, seed: vote(rng, seed, gap=0.0),
+    "vote": lambda rng, seed, delta: vote(rng, seed, delta, gap=1.0),
+    "vote on noise": lambda rng, seed, delta: vote(rng, seed, delta, gap=0.0),
     "vote, heavy tails": regression_vote,
 }
 
 
-def repeat(name, seed):
+def repeat(run, seed, delta):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        results = SCENARIOS[name](np.random.default_rng(seed), seed)
+        results = run(np.random.default_rng(seed), seed, delta)
     return [{"method": m, "fails": b < t, "ratio": b / t} for m, (b, t) in results.items()]
 
 
-def failure_table(name, repetitions, n_jobs=None):
-    runs = Parallel(n_jobs)(delayed(repeat)(name, seed) for seed in range(repetitions))
-    by_method = pd.DataFrame([row for run in runs for row in run]).groupby("method", sort=False)
+def failure_table(run, seeds, delta, n_jobs=None):
+    """Count the failures of each method in one run of a scenario for each seed."""
+    runs = Parallel(n_jobs)(delayed(repeat)(run, seed, delta) for seed in seeds)
+    by_method = pd.DataFrame([row for rows in runs for row in rows]).groupby("method", sort=False)
     table = by_method.agg(failures=("fails", "sum"), bound_over_truth=("ratio", "median"))
-    return table.assign(p_value=stats.binom.sf(table["failures"] - 1, repetitions, DELTA))
+    return table.assign(p_value=stats.binom.sf(table["failures"] - 1, len(seeds), delta))
 
 
 if __name__ == "__main__":
     repetitions = int(sys.argv[1]) if sys.argv[1:] else 200
-    table = pd.concat({name: failure_table(name, repetitions, -1) for name in SCENARIOS})
+    seeds = range(repetitions)
+    table = pd.concat({k: failure_table(run, seeds, DELTA, -1) for k, run in SCENARIOS.items()})
     print(f"Failures in {repetitions} repetitions at δ = {DELTA}\n{table.round(3).to_string()}")
     sys.exit(int(table["p_value"].min() < 0.001))
