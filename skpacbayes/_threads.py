@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
-from joblib import effective_n_jobs
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 _Piece = TypeVar("_Piece")
@@ -17,8 +17,8 @@ _Result = TypeVar("_Result")
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _controller = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 
-# BLAS's limit belongs to the process, so fits in several threads share one: the first sets it,
-# and the last restores it.
+# OpenBLAS's limit belongs to the process, so fits in several threads share one: the first asks for
+# it, and the last lets it go.
 _lock = threading.Lock()
 _limit = ExitStack()
 _n_users = 0
@@ -27,24 +27,64 @@ _n_users = 0
 @contextmanager
 def worker_threads(n_jobs: int | None) -> Iterator[None]:
     """Hold BLAS to one thread, and let `thread_map` use `n_jobs` of our own."""
+    n_threads = n_jobs or 1
+    if n_threads < 0:  # the pool is local, whatever cluster joblib's backend stands for
+        n_threads = max(cpu_count() + 1 + n_threads, 1)
+    # MKL's and OpenMP's limits belong to a thread, so each thread that works also sets its own.
+    with (
+        _shared_limit(),
+        _one_blas_thread(),
+        ThreadPoolExecutor(n_threads, initializer=_one_blas_thread) as pool,
+    ):
+        token = _pool.set(pool if n_threads > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """Set the limit now. Leaving the result as a context restores it."""
+    return _controller().select(user_api="blas").limit(limits=1)
+
+
+@contextmanager
+def _shared_limit() -> Iterator[None]:
     global _n_users
-    n_threads = effective_n_jobs(n_jobs)
     with _lock:
         if _n_users == 0:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _limit.enter_context(_kept_limit())
         _n_users += 1
     try:
-        with ThreadPoolExecutor(n_threads) as pool:
-            token = _pool.set(pool if n_threads > 1 else None)
-            try:
-                yield
-            finally:
-                _pool.reset(token)
+        yield
     finally:
         with _lock:
             _n_users -= 1
             if _n_users == 0:
                 _limit.close()
+
+
+@contextmanager
+def _kept_limit() -> Iterator[None]:
+    """Hold the limit in a thread of its own: only the thread that set it may restore it."""
+    is_set, is_over = threading.Event(), threading.Event()
+
+    def keep() -> None:
+        try:
+            with _one_blas_thread():
+                is_set.set()
+                is_over.wait()
+        finally:
+            is_set.set()
+
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
+    try:
+        is_set.wait()
+        yield
+    finally:
+        is_over.set()
+        keeper.join()
 
 
 def thread_map(work: Callable[[_Piece], _Result], pieces: Sequence[_Piece]) -> Iterator[_Result]:
