@@ -10,6 +10,8 @@ from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._types import Array
 from skpacbayes._version import __version__
 
+SHORT_CHAIN = "may be longer: raise n_steps"
+
 
 def feature_names(estimator: Any) -> list[str]:
     """Return a name for each column of ``coef_``."""
@@ -77,6 +79,11 @@ def to_arviz(estimator: Any) -> Any:
     return xarray.DataTree.from_dict(groups)
 
 
+def is_chain_short(diagnostics: dict[str, Any]) -> bool:
+    """Return whether emcee's autocorrelation time is in doubt. Format 1 did not record it."""
+    return diagnostics.get("emcee_is_short", True)
+
+
 def _dataset(estimator: Any, coef: Array, intercept: Array) -> Any:
     """Label arrays whose leading axes are (chain, draw)."""
     import xarray
@@ -109,5 +116,7 @@ def _diagnostics(estimator: Any) -> dict[str, float]:
     }
     if "emcee_acceptance" in record:
         figures["emcee acceptance rate"] = round(record["emcee_acceptance"], 3)
-        figures["emcee autocorrelation time"] = round(record["emcee_autocorrelation_time"], 1)
+        caveat = f" ({SHORT_CHAIN})" if is_chain_short(record) else ""
+        time = record["emcee_autocorrelation_time"]
+        figures[f"emcee autocorrelation time{caveat}"] = round(time, 1)
     return {name: float(value) for name, value in figures.items()}

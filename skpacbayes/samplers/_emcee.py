@@ -12,6 +12,7 @@ from skpacbayes.samplers._temper import within_budget
 
 _MOST_PARAMETERS = 200
 _KEPT_STEPS = 250
+_LEAST_TIMES = 50  # emcee's rule: a chain of fewer autocorrelation times underestimates that time
 
 
 class Emcee(Explorer):
@@ -20,6 +21,9 @@ class Emcee(Explorer):
     Walkers use each other's positions and give no evidence, so the draws still come from the
     sealed run. The chain is kept in ``posterior_.diagnostics``. It mixes slowly past a few tens of
     parameters, and more than 200 are refused.
+
+    If that half spans fewer than 50 autocorrelation times, the true time may be well above the one
+    measured. ``diagnostics["emcee_is_short"]`` is then True, and `summary` says so.
 
     Parameters
     ----------
@@ -75,6 +79,7 @@ class Emcee(Explorer):
         diagnostics = {
             "emcee_chain": guess.color(chain[:: -(-len(chain) // _KEPT_STEPS)].swapaxes(0, 1)),
             "emcee_autocorrelation_time": slowest,
+            "emcee_is_short": len(chain) < _LEAST_TIMES * slowest,
             "emcee_acceptance": float(sampler.acceptance_fraction.mean()),
         }
         return Exploration(

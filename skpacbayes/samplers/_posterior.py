@@ -27,7 +27,8 @@ class Posterior(Stored):
     diagnostics : dict
         For each rung of the sealed run: ``beta``, ``weight_ess`` (a share of the draws),
         ``n_moves`` and ``acceptance``. After the emcee explorer also ``emcee_acceptance``,
-        ``emcee_autocorrelation_time`` (the longest, in steps), and the thinned chain as
+        ``emcee_autocorrelation_time`` (the longest, in steps), ``emcee_is_short`` (whether the
+        chain is too short to show that time, which may then be longer), and the thinned chain as
         ``emcee_coef`` and ``emcee_intercept``, with leading axes (n_walkers, n_steps).
     """
 
