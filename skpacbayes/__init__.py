@@ -1,6 +1,7 @@
 """Robust Gibbs posteriors with PAC-Bayes certificates, as scikit-learn estimators."""
 
 import importlib
+from typing import TYPE_CHECKING
 
 from skpacbayes import (
     bounds,
@@ -49,14 +50,13 @@ __all__ = [
     "samplers",
 ]
 
-# Pickles name a class by its module, and only the public ones are sure to stay.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+# plotting needs matplotlib, so it is imported on first use. A type checker that saw __getattr__
+# would accept any misspelt name.
+if TYPE_CHECKING:
+    from skpacbayes import plotting as plotting
+else:
 
-
-def __getattr__(name: str) -> object:
-    """Import `plotting` on first use, since it needs matplotlib."""
-    if name != "plotting":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module(f"{__name__}.plotting")
+    def __getattr__(name: str) -> object:
+        if name != "plotting":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return importlib.import_module(f"{__name__}.plotting")

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from skpacbayes._migrations import migrate
+from skpacbayes._public_name import PickledByPublicName
 from skpacbayes._version import __version__
 
 FORMAT = 2
@@ -29,7 +30,7 @@ def stored(tag: str) -> Callable[[_Record], _Record]:
     return register
 
 
-class Stored:
+class Stored(PickledByPublicName):
     """Base class of the public objects that users pickle."""
 
     def __getstate__(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from skpacbayes._core.evidence import Evidence
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.coefficients import Coefficients
 from skpacbayes._estimators.features import OUTPUT, fit_features, holds_frozen, through
 from skpacbayes._estimators.inputs import (
     check_columns,
@@ -26,6 +27,7 @@ from skpacbayes._estimators.inputs import (
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
 from skpacbayes._estimators.reports import summary, to_arviz
 from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._estimators.tags import absorbs_nan
 from skpacbayes._fitting.fit import Fit, fit_posterior
 from skpacbayes._fitting.settings import Settings, check_size
 from skpacbayes._models.linear.prediction import reduce_scores
@@ -41,6 +43,7 @@ class LinearGibbs(CertifiedEstimator):
     n_jobs: int | None
     random_state: Any
     _fit_: Fit
+    coef_ = Coefficients()
 
     @abstractmethod
     def _risk(self) -> Any:
@@ -57,7 +60,7 @@ class LinearGibbs(CertifiedEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.features is not None
+        tags.input_tags.allow_nan = absorbs_nan(self.features)
         return tags
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:

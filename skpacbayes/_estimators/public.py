@@ -3,28 +3,86 @@
 from typing import Any
 
 from skpacbayes._estimators.classifier import LinearClassifier
-from skpacbayes._estimators.parameters import check_risk, documented
+from skpacbayes._estimators.parameters import check_risk
 from skpacbayes._estimators.regressor import LinearRegressor
 from skpacbayes.losses import ClassificationLoss, RegressionLoss
 from skpacbayes.priors import Prior
 from skpacbayes.risks import MedianOfMeans
 
 
-@documented
 class GibbsRegressor(LinearRegressor):
     """Linear regression with the Gibbs posterior ρ ∝ exp(-γR̂)π, and a PAC-Bayes certificate.
 
     Parameters
     ----------
-    {regression_loss}
-    {risk}
-    {clip}
-    {shared}
+    loss : str or RegressionLoss, default="squared_error"
+        "squared_error" (r², no ½), "absolute_error", "huber", "quantile", or an object of
+        `skpacbayes.losses`.
+    risk : str, Risk or callable, default="mean"
+        The estimator R̂: "mean", "median_of_means", "trimmed_mean", "catoni", "soft_truncation",
+        an object of `skpacbayes.risks`, or a function from losses (n_draws, n_rows) to
+        (n_draws,) that treats each draw on its own. Any but the mean counts as robust, and gets
+        the robust start.
+    clip : float or "auto", default="auto"
+        The *certified* loss is capped at its value for a residual of this size. "auto" is twice a
+        robust scale of y on the anchor rows.
+    screen : bool or "auto", default="auto"
+        Leave out of R̂ the far-out rows of X that the robust start does not fit, and the wrong
+        labels of a class in which they are over a third. They are still certified. "auto" is on
+        for robust risks.
+    prior : str or Prior, default="gaussian"
+        "gaussian", "laplace", "student_t", an object of `skpacbayes.priors`, or "anchor": the
+        anchor serves as the prior, and R̂ uses the certified rows only.
+    prior_scale : float, default=1.0
+        Multiplies the prior's scale; smaller values regularise more.
+    gamma : float, "auto", "bound" or "calibrated", default="auto"
+        γ. A number multiplies R̂ in the units of the y given. "auto" is the Bayes-like value of
+        the loss, "bound" minimises the default certificate, and "calibrated" makes the
+        coefficients' intervals cover.
+    temperature : float, default=1.0
+        Divides γ, however it was set: the scale-free knob for a search.
+    sampler : "smc", "emcee" or an object of `skpacbayes.samplers`, default="smc"
+        The explorer that tunes the sealed run.
+    n_draws : int or "auto", default="auto"
+        Draws in the posterior. "auto" is from 256 to 4096, by the shape of the problem.
+    fit_intercept : bool, default=True
+    standardize : bool, default=True
+        Place the prior on the standardised problem. Results are always in your units.
+    features : transformer, default=None
+        Cloned and fitted on the anchor rows only, so that the certificate covers it. The model is
+        linear in its output.
+    anchor_fraction : float in [0, 1) or "auto", default="auto"
+        The share of the rows that the anchor is learned on; the others are certified. "auto" is
+        0.25, or 0.4 with ``prior="anchor"``. With 0, complexity is charged against the prior, and
+        a certificate needs ``standardize=False`` and a number for any `clip`.
+    n_jobs : int, default=None
+        Threads; -1 is all cores. The result does not depend on it.
+    verbose : int, default=0
+        1 shows a progress bar.
+    random_state : int, RandomState or None, default=None
+        Seeds the split, the sampler, and any seed that `features` leaves at None.
 
     Attributes
     ----------
-    {regression_attributes}
-    {attributes}
+    coef_ : ndarray of shape (n_columns,)
+        The posterior mean; with `features`, on their output. Tools that would take it for the
+        columns of X (``RFE``, ``SelectFromModel``, shap's linear explainer) then get an error.
+    intercept_ : float
+    clip_ : float
+        The residual at which the certified loss is capped.
+    posterior_ : skpacbayes.samplers.Posterior
+        The draws, the log evidence and the sampler's diagnostics.
+    gamma_ : float
+    screened_ : bool ndarray of shape (n_rows,)
+        The training rows that the screen left out of R̂.
+    contamination_ : float
+        With a robust risk or the screen: the share of outliers found, or the share given.
+    n_blocks_ : int
+        With median of means: the number of blocks.
+    features_ : transformer or None
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        If X had column names.
 
     Examples
     --------
@@ -80,21 +138,30 @@ class GibbsRegressor(LinearRegressor):
         return check_risk(self.risk)
 
 
-@documented
 class MoMGibbsRegressor(LinearRegressor):
     """`GibbsRegressor` with median of means for R̂, and robust defaults throughout.
 
     Parameters
     ----------
-    {regression_loss}
-    {blocks}
-    {clip}
-    {shared}
+    loss : str or RegressionLoss, default="squared_error"
+        As in `GibbsRegressor`.
+    contamination : float in [0, 0.5) or "auto", default="auto"
+        The share of bad rows to withstand; "auto" is the share that the robust start finds.
+    n_blocks : int or "auto", default="auto"
+        A number overrides the one that `contamination` implies.
+    clip : float or "auto", default="auto"
+        The residual at which the certified loss is capped, as in `GibbsRegressor`.
+    screen, prior, prior_scale, gamma, temperature, sampler, n_draws
+        The posterior and its sampler, as in `GibbsRegressor`.
+    fit_intercept, standardize, features, anchor_fraction, n_jobs, verbose, random_state
+        As in `GibbsRegressor`.
 
     Attributes
     ----------
-    {regression_attributes}
-    {attributes}
+    coef_, intercept_, clip_, posterior_, gamma_, screened_, contamination_, n_blocks_, features_
+        As in `GibbsRegressor`.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
 
     Examples
     --------
@@ -153,21 +220,33 @@ class MoMGibbsRegressor(LinearRegressor):
         return check_risk(MedianOfMeans(self.n_blocks, self.contamination, n_partitions="auto"))
 
 
-@documented
 class GibbsClassifier(LinearClassifier):
     """Linear classification with the Gibbs posterior ρ ∝ exp(-γR̂)π, and a PAC-Bayes certificate.
 
     Parameters
     ----------
-    {classification_loss}
-    {risk}
-    {class_weight}
-    {shared}
+    loss : str or ClassificationLoss, default="log_loss"
+        "log_loss", "hinge", "zero_one", or an object of `skpacbayes.losses`. The certificate is
+        about the error rate whatever the loss.
+    risk : str, Risk or callable, default="mean"
+        The estimator R̂, as in `GibbsRegressor`.
+    class_weight : dict or "balanced", default=None
+        As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.
+    screen, prior, prior_scale, gamma, temperature, sampler, n_draws
+        The posterior and its sampler, as in `GibbsRegressor`.
+    fit_intercept, standardize, features, anchor_fraction, n_jobs, verbose, random_state
+        As in `GibbsRegressor`.
 
     Attributes
     ----------
-    {classification_attributes}
-    {attributes}
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
+        The posterior mean; with `features`, in their space.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    posterior_, gamma_, screened_, contamination_, features_, n_features_in_, feature_names_in_
+        As in `GibbsRegressor`.
+    n_blocks_ : int
+        With median of means: the most blocks in any class.
 
     Examples
     --------
@@ -220,7 +299,6 @@ class GibbsClassifier(LinearClassifier):
         return check_risk(self.risk)
 
 
-@documented
 class MoMGibbsClassifier(LinearClassifier):
     """`GibbsClassifier` with median of means for R̂, and robust defaults throughout.
 
@@ -228,15 +306,25 @@ class MoMGibbsClassifier(LinearClassifier):
 
     Parameters
     ----------
-    {classification_loss}
-    {blocks}
-    {class_weight}
-    {shared}
+    loss : str or ClassificationLoss, default="log_loss"
+        As in `GibbsClassifier`.
+    contamination, n_blocks
+        As in `MoMGibbsRegressor`.
+    class_weight : dict or "balanced", default=None
+        As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.
+    screen, prior, prior_scale, gamma, temperature, sampler, n_draws
+        The posterior and its sampler, as in `GibbsRegressor`.
+    fit_intercept, standardize, features, anchor_fraction, n_jobs, verbose, random_state
+        As in `GibbsRegressor`.
 
     Attributes
     ----------
-    {classification_attributes}
-    {attributes}
+    classes_, coef_, intercept_
+        As in `GibbsClassifier`.
+    posterior_, gamma_, screened_, contamination_, features_, n_features_in_, feature_names_in_
+        As in `GibbsRegressor`.
+    n_blocks_ : int
+        With median of means: the most blocks in any class.
 
     Examples
     --------

@@ -10,14 +10,12 @@ from skpacbayes._checks import check_number, check_plugin
 from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.voting_base import GibbsVoting
-from skpacbayes._estimators.voting_docs import documented
 from skpacbayes._models.finite.outcomes import Responses
 from skpacbayes._quantities.capped_loss import CappedLoss, capped_loss
 from skpacbayes._types import Array
 from skpacbayes.losses import _REGRESSION_LOSSES, RegressionLoss
 
 
-@documented
 class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
     """A mean of any regressors, with exact Gibbs weights and a PAC-Bayes certificate.
 
@@ -27,16 +25,23 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
 
     Parameters
     ----------
-    {members}
-    {regression_loss}
-    {clip}
-    {shared}
+    estimators, n_estimators, n_trees, max_depth
+        The members, as in `GibbsVotingClassifier`.
+    rule, risk
+        How they are weighed, as in `GibbsVotingClassifier`.
+    loss : str or RegressionLoss, default="squared_error"
+        As in `GibbsRegressor`.
+    clip : float or "auto", default="auto"
+        The residual at which the certified loss is capped, as in `GibbsRegressor`.
+    gamma, temperature, prior_masses, anchor_fraction, n_jobs, random_state
+        As in `GibbsVotingClassifier`.
 
     Attributes
     ----------
     clip_ : float
         The residual at which the certified loss is capped.
-    {attributes}
+    estimators_, weights_, gamma_, n_features_in_, feature_names_in_
+        As in `GibbsVotingClassifier`.
 
     Examples
     --------

@@ -19,6 +19,3 @@ __all__ = [
     "PosteriorDisplay",
     "SamplerDisplay",
 ]
-
-for _name in __all__:
-    globals()[_name].__module__ = __name__

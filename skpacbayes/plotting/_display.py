@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._checks import check_number
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._estimators.linear import LinearGibbs
+from skpacbayes._public_name import PickledByPublicName
 
 _Self = TypeVar("_Self", bound="Display")
 _INVISIBLE = "\N{ZERO WIDTH SPACE}"  # a legend skips labels that start with an underscore
 
 
-class Display(ABC):
+class Display(PickledByPublicName, ABC):
     """Base class of the displays."""
 
     @abstractmethod

@@ -12,7 +12,3 @@ from skpacbayes.samplers._smc import TemperedSMC
 __all__ = ["Emcee", "Posterior", "TemperedSMC"]
 
 _SAMPLERS: dict[str, type] = {"smc": TemperedSMC, "emcee": Emcee}
-
-# Pickles name a class by its module, and only the public ones are sure to stay.
-for _public in (Emcee, Posterior, TemperedSMC):
-    _public.__module__ = __name__

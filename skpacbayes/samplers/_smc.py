@@ -12,6 +12,7 @@ from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.plan import Plan
 from skpacbayes._core.proposal import Proposal
 from skpacbayes._core.target import Target
+from skpacbayes._public_name import PickledByPublicName
 from skpacbayes.samplers._refit import recenter, refit
 from skpacbayes.samplers._temper import Pilot, temper, within_budget
 
@@ -37,7 +38,7 @@ class Exploration:
     diagnostics: dict[str, Any] = field(default_factory=dict)
 
 
-class Explorer(BaseEstimator):
+class Explorer(PickledByPublicName, BaseEstimator):
     """What the explorers share: a last adaptive run that fixes the ladder."""
 
     effort: float
