@@ -21,10 +21,10 @@ from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 from skpacbayes._core.rows import Rows
-from skpacbayes._fitting.start import Model, find_start
+from skpacbayes._estimators.parameters import check_settings
+from skpacbayes._families.real import Real
+from skpacbayes._fitting.start import find_start
 from skpacbayes.datasets import contaminate
-from skpacbayes.losses import SquaredError
-from skpacbayes.priors import GaussianPrior
 from skpacbayes.risks import MedianOfMeans
 
 ROBUST_RISKS = ["median_of_means", "trimmed_mean", "catoni", "soft_truncation"]
@@ -44,8 +44,8 @@ class StartAlone(BaseEstimator):
     """The robust start, with no posterior around it."""
 
     def fit(self, X, y):
-        model = Model(SquaredError(), MedianOfMeans(), GaussianPrior(), 1.0, True, True, True, None)
-        start = find_start(Rows.of(X, y), model)
+        settings = check_settings(MoMGibbsRegressor(), MedianOfMeans(), None)
+        start = find_start(Rows.of(X, y, None, Real()), settings)
         self.params_ = start.frame.convert(start.theta, start.frame.raw())
         return self
 

@@ -21,6 +21,8 @@ from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 from skpacbayes._core.rows import Rows
+from skpacbayes._families.classes import Classes
+from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.scaling import fit_frame
@@ -77,7 +79,9 @@ def kernels():
     out = left @ right
 
     def risk(loss, estimator, n_classes):
-        rows = Rows.of(*simulate(100_000, 20, n_classes), None, n_classes)
+        rows = Rows.of(
+            *simulate(100_000, 20, n_classes), None, Classes(n_classes) if n_classes else Real()
+        )
         frame = fit_frame(rows, fit_intercept=True, center=True)
         return BatchedRisk(rows, frame, WorkingLoss(loss), [estimator] * 2, theta[0], np.float32)
 

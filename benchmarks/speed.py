@@ -22,7 +22,7 @@ from sklearn.preprocessing import scale
 
 from skpacbayes import GibbsClassifier, MoMGibbsRegressor
 from skpacbayes._blocks import make_blocks, shuffled_order
-from skpacbayes._fitting import fit
+from skpacbayes._core import run as core
 from skpacbayes.samplers import TemperedSMC
 
 N_ROWS, N_SEEDS, WANTED = 2000, 20, 4000
@@ -42,7 +42,7 @@ def ours(estimator, X, y):
 
 def emcee_pair(estimator, X, y, plain_risk):
     """emcee on the risk as a user would vectorise it in NumPy, and on our own fast path."""
-    with mock.patch.object(fit, "seal", wraps=fit.seal) as seal:
+    with mock.patch.object(core, "seal", wraps=core.seal) as seal:
         model = clone(estimator).set_params(random_state=0).fit(X, y)
     fast, frame = seal.call_args.args[1], model.posterior_._frame
     Z = np.column_stack([(X - frame.x_center) / frame.x_scale, np.ones(len(X))])

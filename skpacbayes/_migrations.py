@@ -35,7 +35,11 @@ def _from_format_1(value: Any) -> Any:
 def _evidence(old: _Record) -> _Record:
     pairs = map(_SENTENCES.__getitem__, old["assumptions"])
     records = tuple({"__record__": "assumption", "kind": k, "subject": s} for k, s in pairs)
-    return {**old, "assumptions": records}
+    new = {**old, "assumptions": records}
+    readings = {"doubt": new.pop("soft_error"), "tandem": new.pop("tandem")}
+    new["readings"] = {name: value for name, value in readings.items() if value is not None}
+    new["quantity"] = new.pop("loss") or {"__record__": "error_rate"}
+    return new
 
 
 _STEPS = {"evidence": _evidence}

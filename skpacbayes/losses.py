@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skpacbayes._checks import check_number
+from skpacbayes._traits import Traits
 from skpacbayes._types import Array
 
 __all__ = [
@@ -75,6 +76,8 @@ class SquaredError(RegressionLoss):
     array([4., 9.])
     """
 
+    _traits = Traits("squared_error", degree=2, quadratic=True)
+
     def __call__(self, residuals: Array, scale: float = 1.0) -> Array:
         return np.square(residuals)
 
@@ -91,6 +94,8 @@ class AbsoluteError(RegressionLoss):
     >>> AbsoluteError()(np.array([-2.0, 3.0]))
     array([2., 3.])
     """
+
+    _traits = Traits("absolute_error", degree=1)
 
     def __call__(self, residuals: Array, scale: float = 1.0) -> Array:
         return np.abs(residuals)
@@ -109,6 +114,8 @@ class Huber(RegressionLoss):
     >>> Huber(epsilon=1.0)(np.array([0.5, 3.0]))
     array([0.25, 5.  ])
     """
+
+    _traits = Traits("huber", degree=2)
 
     def __init__(self, epsilon: float = 1.35) -> None:
         self.epsilon = epsilon
@@ -135,6 +142,8 @@ class Quantile(RegressionLoss):
     >>> Quantile(quantile=0.75)(np.array([-1.0, 1.0]))
     array([0.25, 0.75])
     """
+
+    _traits = Traits("quantile", degree=1)
 
     def __init__(self, quantile: float = 0.5) -> None:
         self.quantile = quantile
@@ -184,6 +193,7 @@ class LogLoss(ClassificationLoss):
     [0.69, 1000.0]
     """
 
+    _traits = Traits("log_loss")
     probabilistic = True
 
     def __call__(self, margins: Array) -> Array:
@@ -205,6 +215,8 @@ class Hinge(ClassificationLoss):
     array([2., 0.])
     """
 
+    _traits = Traits("hinge")
+
     def __call__(self, margins: Array) -> Array:
         return np.maximum(np.subtract(1, margins), 0)
 
@@ -218,6 +230,8 @@ class ZeroOne(ClassificationLoss):
     array([1., 1., 0.])
     """
 
+    _traits = Traits("zero_one", flat=True)
+
     def __call__(self, margins: Array) -> Array:
         margins = np.asarray(margins)
         return (margins <= 0).astype(np.result_type(margins, np.float32))
@@ -230,8 +244,3 @@ _REGRESSION_LOSSES: dict[str, type] = {
     "quantile": Quantile,
 }
 _CLASSIFICATION_LOSSES: dict[str, type] = {"log_loss": LogLoss, "hinge": Hinge, "zero_one": ZeroOne}
-
-# Each loss here is convex, is multiplied by c**degree when the residual and the scale are
-# multiplied by c, and has a degree-th root that obeys the triangle inequality. Look-ups use the
-# exact type, because a subclass need keep none of the three.
-_DEGREES: dict[type, int] = {SquaredError: 2, Huber: 2, AbsoluteError: 1, Quantile: 1}

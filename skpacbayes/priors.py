@@ -12,6 +12,7 @@ from scipy.special import betaln
 from sklearn.base import BaseEstimator
 
 from skpacbayes._checks import check_number
+from skpacbayes._traits import Traits
 from skpacbayes._types import Array
 
 __all__ = ["GaussianPrior", "LaplacePrior", "Prior", "StudentTPrior"]
@@ -64,6 +65,8 @@ class GaussianPrior(Prior):
         See `Prior`.
     """
 
+    _traits = Traits("gaussian")
+
     def standard_log_density(self, z: Array) -> Array:
         return -0.5 * (np.square(z) + math.log(2 * math.pi))
 
@@ -76,6 +79,8 @@ class LaplacePrior(Prior):
     loc, scale : float or array-like, default=0.0 and 1.0
         See `Prior`.
     """
+
+    _traits = Traits("laplace")
 
     def standard_log_density(self, z: Array) -> Array:
         return -np.abs(z) - math.log(2)
@@ -91,6 +96,8 @@ class StudentTPrior(Prior):
     df : float, default=3.0
         Degrees of freedom.
     """
+
+    _traits = Traits("student_t")
 
     def __init__(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, df: float = 3.0) -> None:
         super().__init__(loc, scale)

@@ -16,6 +16,7 @@ from sklearn.utils import check_array
 from skpacbayes._blocks import make_blocks, shuffled_order
 from skpacbayes._checks import check_count, check_number
 from skpacbayes._threads import slices
+from skpacbayes._traits import Traits
 from skpacbayes._types import Array
 
 __all__ = ["Catoni", "EmpiricalMean", "MedianOfMeans", "Risk", "SoftTruncation", "TrimmedMean"]
@@ -87,6 +88,8 @@ class EmpiricalMean(Risk):
     array([31.])
     """
 
+    _traits = Traits("mean", robust=False)
+
     def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
         losses, weights = _weighted_rows(losses, weights)
         return np.average(losses, axis=-1, weights=weights)
@@ -117,6 +120,8 @@ class MedianOfMeans(Risk):
     array([1.])
     """
 
+    _traits = Traits("median_of_means")
+
     def __init__(
         self,
         n_blocks: int | str = "auto",
@@ -130,12 +135,12 @@ class MedianOfMeans(Risk):
     def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
         losses, weights = _weighted_rows(losses, weights)
         n_rows = losses.shape[-1]
-        n_blocks = self._count_blocks(n_rows, _UNTUNED_CONTAMINATION)
+        n_blocks, n_partitions = self._counts(n_rows)
         if n_blocks > n_rows:
             raise ValueError(f"n_blocks={n_blocks} is more than the {n_rows} rows given.")
         order = shuffled_order(n_rows)
         weights = np.ones(n_rows) if weights is None else weights[order]
-        blocks = make_blocks(weights, n_blocks, self._count_partitions(n_rows, n_blocks))
+        blocks = make_blocks(weights, n_blocks, n_partitions)
         columns = np.atleast_2d(losses).T
         risks = blocks.mean_of_medians(s.cells @ columns[order[s.part]] for s in blocks.stretches)
         return risks.reshape(losses.shape[:-1])
@@ -152,6 +157,10 @@ class MedianOfMeans(Risk):
 
     def tolerance(self, n_rows: int) -> int:
         return (self._count_blocks(n_rows, _UNTUNED_CONTAMINATION) - 1) // 2
+
+    def _counts(self, n_rows: int) -> tuple[int, int]:
+        n_blocks = self._count_blocks(n_rows, _UNTUNED_CONTAMINATION)
+        return n_blocks, self._count_partitions(n_rows, n_blocks)
 
     def _count_blocks(self, n_rows: int, found: float, spare: bool = True) -> int:
         check_count("n_partitions", self.n_partitions, words=_AUTO)
@@ -186,6 +195,8 @@ class TrimmedMean(Risk):
     >>> TrimmedMean(trim=0.25)([[1.0, 2.0, 3.0, 90.0]])
     array([2.])
     """
+
+    _traits = Traits("trimmed_mean")
 
     def __init__(self, trim: float | str = "auto") -> None:
         self.trim = trim
@@ -256,6 +267,8 @@ class Catoni(_ScaledRisk):
     array([6.5])
     """
 
+    _traits = Traits("catoni")
+
     def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
         losses, weights = _weighted_rows(losses, weights)
         scale = self._scale_for(losses)
@@ -301,6 +314,8 @@ class SoftTruncation(_ScaledRisk):
     >>> SoftTruncation(scale=10.0)([[1.0, 2.0, 3.0, 90.0]]).round(1)
     array([3.8])
     """
+
+    _traits = Traits("soft_truncation")
 
     def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
         losses, weights = _weighted_rows(losses, weights)

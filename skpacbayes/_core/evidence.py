@@ -1,152 +1,98 @@
-"""The little that every later certificate needs, gathered in float64 in one pass over the rows."""
+"""The little that every later certificate needs. It holds no row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from skpacbayes._core.anchor import Anchor
 from skpacbayes._core.assumptions import Assumption
-from skpacbayes._quantities.capped_loss import CappedLoss
+from skpacbayes._core.model import Model
+from skpacbayes._core.quantity import Quantity
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.summary import LossSummary, summarise_losses
 from skpacbayes._storage import stored
-from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array
 
-# Each divides the next, so one set of sums serves all. Long blocks are the only use of the last.
-_BLOCK_GRID = (5, 15, 45, 135, 405, 1215)
-_ALWAYS_USEFUL, _LEAST_LENGTH = 135, 8
-# Losses, as shares of the cap, are rounded up to floats with 8 bits of mantissa: by 0.2% on
-# average. Their bits are then their bin. The cap is an edge, and the last bin reaches to infinity.
-_DROPPED_BITS = 44
-_FIRST_BIN, _LAST_BIN = np.array([2.0**-20, 2.0**30]).view(np.int64) >> _DROPPED_BITS
-_PIECE = 2**14  # rows in one piece of work for a thread
+_STAKES = 1 - np.exp(-np.geomspace(0.01, 6, 24))
+_TYPICAL_NATS = 4.0  # KL + log(1/δ)
 
 
-@stored("losses")
 @dataclass(frozen=True)
-class LossSummary:
-    """The draws' losses on the certified rows, as shares of the cap.
+class Terms:
+    """All that is fixed before the certified rows are seen.
 
-    `levels` and `masses` are their weighted histogram, rounded up and not capped. `means` and
-    `capped_means` hold one value for each draw, and `block_medians` one row of them for each
-    number of blocks in `block_grid`.
+    `predictor` says how `predict` combines the draws: "mean", "vote", "probabilities" or "single".
+    Each of the `readings` maps scores, y and the draws' weights to one number in [0, 1] for each
+    row. With no `anchor`, complexity is charged against the prior. `stake` is the betting
+    bound's η.
     """
 
-    n: int
-    levels: Array
-    masses: Array
-    means: Array
-    capped_means: Array
-    block_grid: Array
-    block_medians: Array
+    quantity: Quantity
+    predictor: str
+    readings: Mapping[str, Callable[[Array, Array, Array], Array]]
+    has_learned_anchor: bool
+    anchor: Anchor | None = None
+    stake: float | None = None
 
 
 @stored("evidence")
 @dataclass(frozen=True)
 class Evidence:
-    """A cloud of draws with normalised `weights` W, and `complexities` c = log(W / u).
+    """Draws with normalised `weights` W, and `complexities` c = log(W / u), measured under `Terms`.
 
-    `loss` is None for the error rate. `predictor` says how `predict` combines the draws: "mean",
-    "vote", "probabilities" or "single". `soft_error` is the mean of 1 - p(y | x), for
-    "probabilities". `prior_masses` is set for a finite class, whose u they are exactly, and
-    `tandem` for a finite class of classifiers: the rate at which two of its draws both err.
+    `prior_masses` is set for a finite class, whose u they are exactly.
     """
 
     weights: Array
     complexities: Array
     losses: LossSummary
-    loss: CappedLoss | None
+    readings: dict[str, float]
+    quantity: Quantity
     predictor: str
     assumptions: tuple[Assumption, ...]
     has_learned_anchor: bool
-    soft_error: float | None = None
-    stake: float | None = None
+    stake: float | None
     prior_masses: Array | None = None
-    tandem: float | None = None
 
     @property
     def cap(self) -> float:
-        return 1.0 if self.loss is None else self.loss.cap
+        return self.quantity.cap
 
     @property
     def kl(self) -> float:
         return max(float(self.weights @ self.complexities), 0.0)
 
 
-def summarise_losses(
-    losses_of: Callable[[slice], Array], n: int, weights: Array, tile_rows: int
-) -> LossSummary:
-    """Summarise the losses that ``losses_of(rows)`` gives as (n_rows, n_draws).
+def gather_evidence(
+    model: Model,
+    theta: Array,
+    weights: Array,
+    complexities: Array,
+    certified: Rows,
+    terms: Terms,
+    assumptions: tuple[Assumption, ...],
+) -> Evidence:
+    """Measure the draws `theta` on every certified row."""
+    scorer, n = model.scorer(theta, certified), len(certified)
+    readings = {name: np.zeros(n) for name in terms.readings}
 
-    They are shares of the cap, or booleans for errors. The rows must be in an order that does
-    not depend on the data, and each draw must have a positive weight.
-    """
-    grid = [k for k in _BLOCK_GRID if k <= min(n, max(_ALWAYS_USEFUL, n // _LEAST_LENGTH))]
-    edges = np.arange(max(grid, default=1) + 1) * n // max(grid, default=1)
+    def losses_of(part: slice) -> Array:
+        scores, y = scorer.scores(part), certified.y[part]
+        for name, read in terms.readings.items():
+            readings[name][part] = read(scores, y, weights)
+        return terms.quantity.losses(scores, y)
 
-    # float32 counts errors exactly, in half the memory.
-    dtype = np.float32 if 0 < n < 2**24 and losses_of(slice(0, 1)).dtype == bool else np.float64
-
-    def add_up(run: slice) -> tuple[int, Array, Array, Array]:
-        first, last = np.searchsorted(edges, [run.start, run.stop - 1], side="right") - 1
-        sums, capped = np.zeros((last - first + 1, len(weights)), dtype), np.zeros(len(weights))
-        histogram = np.zeros(_LAST_BIN - _FIRST_BIN + 1)
-        for part in slices(run.stop - run.start, tile_rows, run.start):
-            losses = losses_of(part)
-            _add_to_blocks(sums, losses, edges[first : last + 2] - part.start)
-            if losses.dtype != bool:
-                histogram += _histogram(losses, weights)
-                capped += np.minimum(losses, 1, out=losses).sum(axis=0)
-        return first, sums, capped, histogram
-
-    sums, capped = np.zeros((len(edges) - 1, len(weights)), dtype), np.zeros(len(weights))
-    histogram = np.zeros(_LAST_BIN - _FIRST_BIN + 1)
-    for first, piece, piece_capped, piece_histogram in thread_map(add_up, slices(n, _PIECE)):
-        sums[first : first + len(piece)] += piece
-        capped += piece_capped
-        histogram += piece_histogram
-
-    means, capped = sums.sum(axis=0).astype(float) / max(n, 1), capped / max(n, 1)
-    if histogram.any():
-        used = np.flatnonzero(histogram)
-        levels = ((used + _FIRST_BIN) << _DROPPED_BITS).view(float)
-        levels[used + _FIRST_BIN == _LAST_BIN] = np.inf
-        masses = histogram[used] / n
-    else:
-        rate = min(float(weights @ means), 1.0)
-        levels, masses, capped = np.array([0.0, 1.0]), np.array([1 - rate, rate]), means
-    medians = [_block_medians(sums[:, draws], edges, grid) for draws in slices(len(weights), 512)]
-    grid_array = np.array(grid, dtype=int)
-    return LossSummary(n, levels, masses, means, capped, grid_array, np.hstack(medians))
+    losses = summarise_losses(losses_of, n, weights, scorer.tile_rows)
+    means = {name: float(values.sum() / max(n, 1)) for name, values in readings.items()}
+    fixed = (terms.quantity, terms.predictor, assumptions, terms.has_learned_anchor, terms.stake)
+    return Evidence(weights, complexities, losses, means, *fixed)
 
 
-def _block_medians(sums: Array, edges: Array, grid: list[int]) -> Array:
-    """Return each draw's median of block means for each number of blocks, from the finest sums."""
-    medians = np.empty((len(grid), sums.shape[1]))
-    for row, n_blocks in reversed(list(enumerate(grid))):
-        if len(sums) > n_blocks:
-            edges = edges[:: len(sums) // n_blocks]
-            sums = sums.reshape(n_blocks, -1, sums.shape[1]).sum(axis=1)
-        block_means = np.divide(sums.T, np.diff(edges).astype(sums.dtype), order="C")
-        block_means.sort(axis=1)
-        medians[row] = np.nextafter(block_means[:, n_blocks // 2], np.inf)  # the division rounded
-    return medians
-
-
-def _add_to_blocks(sums: Array, losses: Array, edges: Array) -> None:
-    """Add the rows of a tile to the blocks whose `edges` are counted from its first row."""
-    cuts = edges.clip(0, len(losses))
-    # Errors are counted in bytes where they can be, which is eight times less work.
-    dtype = np.min_scalar_type(len(losses)) if losses.dtype == bool else float
-    values = losses.view(np.uint8) if losses.dtype == bool else losses
-    for block in np.flatnonzero(cuts[1:] > cuts[:-1]):
-        sums[block] += np.add.reduce(values[cuts[block] : cuts[block + 1]], dtype=dtype)
-
-
-def _histogram(losses: Array, weights: Array) -> Array:
-    bins = np.clip(losses, 2.0**-20, 2.0**30).view(np.int64)
-    bins += (1 << _DROPPED_BITS) - 1 - (_FIRST_BIN << _DROPPED_BITS)
-    bins >>= _DROPPED_BITS
-    size = _LAST_BIN - _FIRST_BIN + 1
-    if np.ptp(weights) == 0:
-        return np.bincount(bins.ravel(), minlength=size) * weights[0]
-    return np.bincount(bins.ravel(), np.tile(weights, len(bins)), minlength=size)
+def choose_stake(shares: Array, n_certified: int) -> float:
+    """Return the η that would be best for losses like `shares`, which must be of anchor rows."""
+    losses = np.append(np.minimum(shares, 1.0), 1.0)  # they may flatter, and may all be 0
+    growth = np.log1p(-_STAKES[:, None] * losses).mean(axis=1)
+    return float(
+        _STAKES[np.argmin(-np.expm1(growth - _TYPICAL_NATS / max(n_certified, 1)) / _STAKES)]
+    )

@@ -9,12 +9,10 @@ import numpy as np
 from scipy import linalg
 from scipy.special import gammaln
 
-from skpacbayes._models.linear.design import Design
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
-_JITTER = 2e-15  # per parameter, relative to the diagonal: just enough for Cholesky to succeed
-_MOST_CURVATURE = 1e20  # beyond this, 1 + (stretch - 1) loses the stretch
+MOST_CURVATURE = 1e20  # beyond this, 1 + (stretch - 1) loses the stretch
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,6 @@ class Gaussian(ABC):
     @abstractmethod
     def precision_factor(self) -> Array:
         """Return F such that FᵀF is the precision."""
-
-    @abstractmethod
-    def score_variances(self, design: Design) -> Array:
-        """Return the variance of each row's score, for a single output."""
 
     @abstractmethod
     def widened(self, factor: float) -> "Gaussian":
@@ -110,11 +104,6 @@ class DenseGaussian(Gaussian):
     def precision_factor(self) -> Array:
         return self.factor.T
 
-    def score_variances(self, design: Design) -> Array:
-        columns = np.ascontiguousarray(self.root.T)
-        products = (design.dot(columns, part) for part in design.parts(design.width))
-        return np.concatenate([np.einsum("ij,ij->i", product, product) for product in products])
-
     def widened(self, factor: float) -> Gaussian:
         return replace(self, factor=self.factor / factor)
 
@@ -167,17 +156,13 @@ class LowRankGaussian(Gaussian):
     def precision_factor(self) -> Array:
         return self._stretched(np.diag(1 / self.scales), -1).T
 
-    def score_variances(self, design: Design) -> Array:
-        pulled = (self.pull(design.dense(part)) for part in design.parts(design.width))
-        return np.concatenate([np.einsum("ij,ij->i", rows, rows) for rows in pulled])
-
     def widened(self, factor: float) -> Gaussian:
         return replace(self, scales=self.scales * factor)
 
     @property
     def variances(self) -> Array:
         shares = 1 + np.square(self.basis) @ (np.square(self.stretch) - 1)
-        return np.square(self.scales) * np.maximum(shares, 1 / _MOST_CURVATURE)
+        return np.square(self.scales) * np.maximum(shares, 1 / MOST_CURVATURE)
 
     @cached_property
     def log_det(self) -> float:
@@ -191,49 +176,3 @@ def standard_log_density(distances: Array, n_dimensions: int, df: float) -> Arra
     power = (df + n_dimensions) / 2
     constant = gammaln(power) - gammaln(df / 2) - n_dimensions / 2 * math.log(df * math.pi)
     return constant - power * np.log1p(distances / df)
-
-
-def from_precision(mean: Array, precision: Array) -> DenseGaussian:
-    """Return the Gaussian with this precision, which is overwritten."""
-    precision.flat[:: len(mean) + 1] *= 1 + _JITTER * (len(mean) + 8)
-    try:
-        return DenseGaussian(mean, linalg.cholesky(precision, lower=True))
-    except ValueError as error:  # not finite, or not positive definite
-        raise ValueError(
-            "The posterior is too sharp in some directions and too flat in others for float64. "
-            "Bring gamma, temperature and prior_scale nearer to their defaults."
-        ) from error
-
-
-def curvature_of(design: Design, weights: Array) -> Array:
-    """Return the Hessian Zᵀ diag(weights) Z in the form that `condition` takes."""
-    if design.is_wide:
-        return design.dense() * np.sqrt(weights)[:, None]
-    return design.full_gram(weights)
-
-
-def condition(prior: Gaussian, curvature: Array, strength: float) -> Gaussian:
-    """Return `prior` with ``strength * Hessian`` added to its precision.
-
-    A square `curvature` is the Hessian. One with fewer rows is a factor F of it, FᵀF.
-    """
-    if len(curvature) < len(prior.mean):
-        if isinstance(prior, LowRankGaussian):
-            return _condition_low_rank(prior, curvature * math.sqrt(strength))
-        curvature = curvature.T @ curvature
-    precision = strength * curvature
-    if isinstance(prior, LowRankGaussian) and not prior.stretch.size:
-        precision.flat[:: len(precision) + 1] += prior.scales**-2.0
-    else:
-        factor = prior.precision_factor()
-        precision += factor.T @ factor
-    return from_precision(prior.mean, precision)
-
-
-def _condition_low_rank(prior: LowRankGaussian, factor: Array) -> LowRankGaussian:
-    earlier = prior.basis * np.sqrt(np.maximum(prior.stretch**-2.0 - 1, 0))
-    # QR makes the basis orthonormal whatever the rank; the density is exact only if it is.
-    span, triangle = linalg.qr(np.hstack([earlier, (factor * prior.scales).T]), mode="economic")
-    rotation, singular, _ = linalg.svd(triangle, full_matrices=False)
-    stretch = (1 + np.minimum(np.square(singular), _MOST_CURVATURE)) ** -0.5
-    return replace(prior, basis=span @ rotation, stretch=stretch)

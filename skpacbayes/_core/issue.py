@@ -28,8 +28,8 @@ def issue_certificate(
     evidence: Evidence, options: Options, disagreement: Disagreement | None = None
 ) -> Certificate:
     """Return the certificate. `options` must have been checked against the evidence."""
-    losses, loss, is_capped = evidence.losses, evidence.loss, options.is_bounded
-    largest = evidence.cap if is_capped or loss is None else math.inf
+    losses, loss, is_capped = evidence.losses, evidence.quantity, options.is_bounded
+    largest = evidence.cap if is_capped or loss.clip is None else math.inf
     value = math.inf
     if losses.n >= _LEAST_ROWS:
         value = _bound(evidence, options, options.delta / options.n_candidates, disagreement)
@@ -42,8 +42,8 @@ def issue_certificate(
         delta=float(options.delta),
         method=options.method,
         target=options.target,
-        loss="zero_one" if loss is None else loss.name,
-        clip=loss.clip if loss is not None and is_capped else None,
+        loss=loss.name,
+        clip=loss.clip if is_capped else None,
         n_certified=losses.n,
         empirical=evidence.cap
         * float(evidence.weights @ (losses.capped_means if is_capped else losses.means)),
@@ -59,8 +59,7 @@ def _bound(
 ) -> float:
     """Return a share of the cap for a bounded method, and the user's units for the others."""
     if options.method == "tandem":
-        assert evidence.tandem is not None
-        return mean_bound(evidence.tandem, evidence, options, delta)
+        return mean_bound(evidence.readings["tandem"], evidence, options, delta)
     on_draws = capped_bound if options.is_bounded else unclipped_bound
     if disagreement is None:
         # Jensen's inequality carries a convex loss from the draws to their mean.
@@ -72,7 +71,7 @@ def _bound(
 
     draws = min(capped_bound(evidence, options, delta / 2), 1.0)
     has_third_route = evidence.predictor == "probabilities"
-    is_squared = evidence.loss is not None and evidence.loss.degree == 2
+    is_squared = evidence.quantity.degree == 2
     triangle = bounds.squared_distance_bound if is_squared else bounds.disagreement_bound
     rest = delta / 4 if has_third_route else delta / 2
     value = triangle(bound=draws, empirical=disagreement.share, n=disagreement.n, delta=rest)
@@ -83,8 +82,7 @@ def _bound(
 
 def _doubled_soft_error(evidence: Evidence, options: Options, delta: float) -> float:
     """The argmax of the mean probabilities errs only where the true class has at most a half."""
-    assert evidence.soft_error is not None
-    return 2 * mean_bound(evidence.soft_error, evidence, options, delta)
+    return 2 * mean_bound(evidence.readings["doubt"], evidence, options, delta)
 
 
 def _assumptions(evidence: Evidence, options: Options) -> Iterator[Assumption]:
@@ -98,7 +96,7 @@ def _assumptions(evidence: Evidence, options: Options) -> Iterator[Assumption]:
     if options.second_moment is not None:
         yield Assumption("second_moment", options.second_moment)
     if options.kurtosis is not None:
-        kind = "kurtosis_of_errors" if evidence.loss is None else "kurtosis"
+        kind = "kurtosis_of_errors" if evidence.quantity.clip is None else "kurtosis"
         yield Assumption(kind, options.kurtosis)
     if options.assumed_contamination:
         yield Assumption("contamination", options.assumed_contamination)

@@ -145,7 +145,7 @@ def _each_draw(
         for mass in np.unique(evidence.prior_masses):
             alike = evidence.prior_masses == mass
             each[alike] = formula(empirical=estimates[alike], n=n, delta=delta * mass, **moments)
-    if evidence.loss is None and moments.get("kurtosis") is not None:
+    if evidence.quantity.clip is None and moments.get("kurtosis") is not None:
         # An error rate meets the kurtosis assumption from 1 / κ up, and nowhere below it.
         return np.maximum(each, 1 / moments["kurtosis"])
     return each

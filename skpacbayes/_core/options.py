@@ -51,7 +51,9 @@ class Options:
         check_count("n_candidates", self.n_candidates)
         self._check_moments()
         self._check_bad_rows()
-        if self.method == "tandem" and (evidence.tandem is None or self.target != "predict"):
+        if self.method == "tandem" and (
+            "tandem" not in evidence.readings or self.target != "predict"
+        ):
             raise ValueError(
                 "method='tandem' bounds the error of a vote of classifiers, so it needs a voting "
                 "classifier and target='predict'."
@@ -106,12 +108,12 @@ class Options:
             raise ValueError(
                 f"target='predict' on mean probabilities needs a method among {BOUNDED_METHODS}."
             )
-        if evidence.loss is None or evidence.predictor == "single":
+        if evidence.quantity.clip is None or evidence.predictor == "single":
             return
-        if evidence.loss.degree is None:
+        if evidence.quantity.degree is None:
             raise ValueError(
                 "target='predict' needs a built-in loss, known to be convex and to obey a triangle "
-                f"inequality; got {evidence.loss.name}."
+                f"inequality; got {evidence.quantity.name}."
             )
         if self.is_bounded and not self.has_unlabeled:
             raise ValueError(

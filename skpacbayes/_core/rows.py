@@ -1,6 +1,7 @@
 """A selection of labelled, weighted rows that does not copy X."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,21 +10,18 @@ from skpacbayes._types import Array, Matrix
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows `index` of X, with their targets and weights.
-
-    `y` holds responses when `n_classes` is 0, and class codes otherwise.
-    """
+    """The rows `index` of X, with their weights, and their responses or class codes `y`."""
 
     X: Matrix
     index: Array
     y: Array
     weights: Array
-    n_classes: int
+    family: Any  # a Family, which the core only passes on
 
     @classmethod
-    def of(cls, X: Matrix, y: Array, weights: Array | None = None, n_classes: int = 0) -> "Rows":
+    def of(cls, X: Matrix, y: Array, weights: Array | None = None, family: Any = None) -> "Rows":
         weights = np.ones(len(y)) if weights is None else weights
-        return cls(X, np.arange(len(y)), y, weights, n_classes)
+        return cls(X, np.arange(len(y)), y, weights, family)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -34,7 +32,11 @@ class Rows:
 
     @property
     def n_outputs(self) -> int:
-        return self.n_classes if self.n_classes > 2 else 1
+        return self.family.n_outputs
+
+    @property
+    def n_classes(self) -> int:
+        return self.family.n_classes
 
     def take(self, which: Array | slice) -> "Rows":
         return replace(self, index=self.index[which], y=self.y[which], weights=self.weights[which])
@@ -46,7 +48,7 @@ class Rows:
 
     def detached(self) -> "Rows":
         """Return these rows with their own X, through which no other row can be reached."""
-        return Rows.of(self.X[self.index], self.y, self.weights, self.n_classes)
+        return Rows.of(self.X[self.index], self.y, self.weights, self.family)
 
     def sample(self, most: int) -> Array:
         """Return the positions of at most `most` rows; the choice depends on their number alone."""

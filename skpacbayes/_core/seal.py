@@ -27,7 +27,7 @@ class SealedRun:
 
     theta: Array
     log_target: Array
-    log_evidence: float
+    log_normaliser: float
     ess: float
     weight_ess: Array
     acceptance: Array
@@ -37,11 +37,11 @@ def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
     """Reweight, resample and move, rung by rung, from the proposal to the posterior."""
     proposal = plan.proposal
     cloud = Cloud.draw(target, proposal, plan.n_draws, rng)
-    beta, log_evidence = 0.0, 0.0
+    beta, log_normaliser = 0.0, 0.0
     record = np.zeros((2, len(plan.rungs)))
     for step, rung in enumerate(plan.rungs):
         log_weights = (rung.beta - beta) * cloud.log_ratio
-        log_evidence += float(logsumexp(log_weights)) - math.log(plan.n_draws)
+        log_normaliser += float(logsumexp(log_weights)) - math.log(plan.n_draws)
         cloud, beta = cloud.resample(log_weights, rng), rung.beta
         record[0, step] = weight_ess(log_weights)
         for _ in range(rung.n_moves):
@@ -51,5 +51,5 @@ def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
     cloud = refresh(cloud, target, proposal, rng)
     log_target = cloud.log_ratio + proposal.white_log_density(cloud.z)
     return SealedRun(
-        proposal.gaussian.color(cloud.z), log_target, log_evidence, cloud.ess(), *record
+        proposal.gaussian.color(cloud.z), log_target, log_normaliser, cloud.ess(), *record
     )

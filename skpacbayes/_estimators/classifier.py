@@ -10,8 +10,7 @@ from sklearn.utils import check_consistent_length
 from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.linear import LinearGibbs
-from skpacbayes._families.working_loss import margins
-from skpacbayes._models.linear.prediction import class_probabilities, mean_probabilities
+from skpacbayes._families.classes import class_probabilities, margins, mean_probabilities
 from skpacbayes._types import Array
 
 

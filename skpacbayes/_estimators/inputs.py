@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import assert_all_finite, validate_data
 
 from skpacbayes._checks import check_number
+from skpacbayes._families.classes import Classes
+from skpacbayes._families.family import Family
+from skpacbayes._families.real import Real
 from skpacbayes._types import Array, Matrix
 
 LARGEST = 1e100  # so that squares, and γ, stay within float64
@@ -74,6 +77,11 @@ def labels(estimator: BaseEstimator, y: Any) -> Array:
     return checked
 
 
+def family_of(estimator: Any) -> Family:
+    """Return the kind of response of an estimator that has recorded any classes."""
+    return Classes(len(estimator.classes_)) if is_classifier(estimator) else Real()
+
+
 def encode_labels(y: Array) -> tuple[Array, Array]:
     """Return the sorted classes, and each row's position among them."""
     classes, codes = np.unique(y, return_inverse=True)
@@ -87,6 +95,8 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
 
 def known_labels(classes: Array, y: Array) -> Array:
     """Return each label's position among the classes of the fit."""
+    if not len(y):
+        return np.empty(0, dtype=int)
     positions = {label: code for code, label in enumerate(classes.tolist())}
     present, inverse = np.unique(y, return_inverse=True)
     if unknown := [label for label in present.tolist() if label not in positions]:

@@ -20,6 +20,7 @@ from skpacbayes._estimators.features import OUTPUT, fit_features, holds_frozen, 
 from skpacbayes._estimators.inputs import (
     check_columns,
     check_not_tiny,
+    family_of,
     numeric_matrix,
     sample_weights,
     stack_parameters,
@@ -30,10 +31,11 @@ from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._estimators.tags import absorbs_nan
 from skpacbayes._fitting.fit import Fit, fit_posterior
 from skpacbayes._fitting.settings import Settings, check_size
-from skpacbayes._models.linear.prediction import reduce_scores
+from skpacbayes._models.linear.model import reduce_scores
+from skpacbayes._models.risk import check_takes_weights
 from skpacbayes._threads import worker_threads
 from skpacbayes._types import Array, Matrix
-from skpacbayes.risks import MedianOfMeans, Risk
+from skpacbayes.risks import MedianOfMeans
 
 
 class LinearGibbs(CertifiedEstimator):
@@ -66,7 +68,7 @@ class LinearGibbs(CertifiedEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         y, encoded, class_weight = self._learn_targets(y)
         settings = check_settings(self, self._risk(), class_weight)
-        fraction, model = check_anchor_fraction(self), settings.model
+        fraction = check_anchor_fraction(self)
         weights = sample_weights(sample_weight, y)
         given, X = X, numeric_matrix(self, X) if self.features is None else indexable(X)[0]
         check_columns(self, given, reset=True)
@@ -78,22 +80,22 @@ class LinearGibbs(CertifiedEstimator):
         self.features_ = None
         if self.features is not None:
             self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
-        rows = Rows.of(X, encoded, weights, len(getattr(self, "classes_", ())))
+        rows = Rows.of(X, encoded, weights, family_of(self))
         check_size(rows, settings)
         check_not_tiny(X)
-        _check_risk_suits(model.risk, rows, class_weight)
+        _check_risk_suits(settings.risk, rows, class_weight)
         with worker_threads(check_jobs(self.n_jobs)):
             self.posterior_, self._fit_ = fit_posterior(
-                rows, anchor_rows, certified_rows, settings, sampler_rng
+                rows, (anchor_rows, certified_rows), settings, sampler_rng
             )
         self._publish(settings)
 
     def _publish(self, settings: Settings) -> None:
-        fit, risk = self._fit_, settings.model.risk
+        fit, risk = self._fit_, settings.risk
         self.coef_, self.intercept_ = self.posterior_._means()
         self.gamma_, self.screened_ = fit.definition.gamma, fit.screened
-        if fit.evidence is not None and fit.evidence.loss is not None:
-            self.clip_ = fit.evidence.loss.clip
+        if fit.evidence is not None and fit.evidence.quantity.clip is not None:
+            self.clip_ = fit.evidence.quantity.clip
         elif settings.clip is not None:
             self.clip_ = settings.clip
         if fit.outlier_share is not None:
@@ -233,7 +235,7 @@ class LinearGibbs(CertifiedEstimator):
             )
         if definition.has_sample_weight and sample_weight is None:
             raise ValueError("log_posterior needs the sample_weight that was given to fit.")
-        rows = Rows.of(X, y, sample_weights(sample_weight, y), len(getattr(self, "classes_", ())))
+        rows = Rows.of(X, y, sample_weights(sample_weight, y), family_of(self))
         raw, is_single = stack_parameters(coef, intercept, self.coef_.shape)
         with worker_threads(self.n_jobs):
             values = definition.log_posterior(raw, rows, self.posterior_._theta.mean(axis=0))
@@ -248,11 +250,8 @@ def tails(level: float) -> Array:
 def _check_risk_suits(risk: Any, rows: Rows, class_weight: Array | str | None) -> None:
     if isinstance(class_weight, np.ndarray) and not (rows.weights @ class_weight[rows.y]) > 0:
         raise ValueError("class_weight and sample_weight together give every row a weight of zero.")
-    if not isinstance(risk, Risk) and (class_weight is not None or np.ptp(rows.weights) > 0):
-        raise ValueError(
-            f"The risk function {getattr(risk, '__name__', risk)} cannot take sample_weight or "
-            "class_weight. Subclass skpacbayes.risks.Risk, whose __call__ receives weights."
-        )
+    if class_weight is not None or np.ptp(rows.weights):
+        check_takes_weights(risk)
     if (
         isinstance(risk, MedianOfMeans)
         and risk.n_blocks != "auto"

@@ -6,7 +6,7 @@ from sklearn.base import is_classifier
 
 from skpacbayes._checks import check_count, check_flag, check_number, check_plugin
 from skpacbayes._fitting.settings import Settings
-from skpacbayes._fitting.start import Model
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import (
     _CLASSIFICATION_LOSSES,
@@ -15,7 +15,7 @@ from skpacbayes.losses import (
     RegressionLoss,
 )
 from skpacbayes.priors import _PRIORS, GaussianPrior, Prior
-from skpacbayes.risks import _RISKS, EmpiricalMean, Risk
+from skpacbayes.risks import _RISKS, Risk
 from skpacbayes.samplers import _SAMPLERS
 from skpacbayes.samplers._smc import Explorer
 
@@ -29,7 +29,7 @@ def check_risk(risk: Any) -> Any:
     if callable(risk) and not isinstance(risk, Risk | type):
         return risk
     checked = check_plugin("risk", risk, Risk, _RISKS)
-    if type(checked) in _RISKS.values():
+    if traits(checked).formula:
         checked.tolerance(1)  # checks its parameters before any work is done
     return checked
 
@@ -51,20 +51,17 @@ def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) 
         loss = check_plugin("loss", estimator.loss, RegressionLoss, _REGRESSION_LOSSES)
         clip = check_number("clip", estimator.clip, words=_AUTO)
     screen = check_flag("screen", estimator.screen, words=_AUTO)
-    model = Model(
+    n_draws = check_count("n_draws", estimator.n_draws, words=_AUTO)
+    verbose = estimator.verbose
+    return Settings(
         loss=loss,
         risk=risk,
         prior=check_plugin("prior", estimator.prior, Prior, {**_PRIORS, "anchor": GaussianPrior}),
         prior_scale=check_number("prior_scale", estimator.prior_scale),
-        screen=type(risk) is not EmpiricalMean if screen == "auto" else screen,
+        screen=traits(risk).robust if screen == "auto" else screen,
         fit_intercept=check_flag("fit_intercept", estimator.fit_intercept),
         standardize=check_flag("standardize", estimator.standardize),
         class_weight=class_weight,
-    )
-    n_draws = check_count("n_draws", estimator.n_draws, words=_AUTO)
-    verbose = estimator.verbose
-    return Settings(
-        model=model,
         anchor_is_prior=estimator.prior == "anchor",
         gamma=check_number("gamma", estimator.gamma, words=("auto", "bound", "calibrated")),
         temperature=check_number("temperature", estimator.temperature),

@@ -12,6 +12,7 @@ from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.linear import LinearGibbs, tails
 from skpacbayes._fitting.noise import Noise
+from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._types import Array, Matrix
 
 
@@ -100,8 +101,12 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         return np.abs(y - self._mean(X)) / self._noise.scale
 
     def _disagreement(self, X: Any) -> Disagreement:
-        X, loss, y_scale = self._matrix(X), self._evidence().loss, self.posterior_._frame.y_scale
-        assert loss is not None
+        X, loss, y_scale = (
+            self._matrix(X),
+            self._evidence().quantity,
+            self.posterior_._frame.y_scale,
+        )
+        assert isinstance(loss, CappedLoss)
 
         def shares(scores: Array) -> Array:
             gaps = y_scale * (scores[:, 0] - scores[:, 0].mean(axis=1, keepdims=True))

@@ -21,11 +21,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_choice, check_number
 from skpacbayes._core.assumptions import Assumption, base_assumptions
-from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.evidence import Evidence, Terms, choose_stake
+from skpacbayes._core.quantity import Quantity
+from skpacbayes._core.rows import Rows
 from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import seeded_clone
-from skpacbayes._estimators.inputs import check_columns, sample_weights
+from skpacbayes._estimators.inputs import check_columns, family_of, sample_weights
 from skpacbayes._estimators.parameters import check_jobs, check_risk
 from skpacbayes._estimators.voting_members import (
     Training,
@@ -35,11 +37,12 @@ from skpacbayes._estimators.voting_members import (
     fit_given,
     given_members,
 )
-from skpacbayes._models.finite.outcomes import Outcomes
-from skpacbayes._models.finite.weighing import FiniteClass, Weighing, choose_stake, weigh
-from skpacbayes._quantities.capped_loss import CappedLoss
+from skpacbayes._models.finite.model import FiniteModel
+from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
+from skpacbayes._models.risk import check_takes_weights
+from skpacbayes._quantities.error_rate import tandem_errors
 from skpacbayes._types import Array
-from skpacbayes.risks import MedianOfMeans, Risk
+from skpacbayes.risks import MedianOfMeans
 
 _ANCHOR_FRACTION = 0.5  # the members do all their learning there
 _PILOT_STRIDE = 4  # the pilot that sets the stake is tested on every fourth anchor row
@@ -58,7 +61,6 @@ class GibbsVoting(CertifiedEstimator):
     anchor_fraction: float | str
     n_jobs: int | None
     random_state: Any
-    _outcomes: type[Outcomes]
 
     @abstractmethod
     def _learn_targets(self, y: Any) -> Array:
@@ -73,7 +75,7 @@ class GibbsVoting(CertifiedEstimator):
         """Return the weights of these rows, from these rows alone."""
 
     @abstractmethod
-    def _learn_loss(self, anchor_y: Array) -> CappedLoss | None:
+    def _learn_loss(self, anchor_y: Array) -> Quantity:
         """Fix the certified loss."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -114,16 +116,18 @@ class GibbsVoting(CertifiedEstimator):
             loss = self._learn_loss(y[:0])
 
         assumptions = base_assumptions(is_classifier=is_classifier(self), is_weighted=is_weighted)
-        members = FiniteClass(
-            outcomes=self._outcomes(self._measure(X, certified), self._encode(y)[certified], loss),
-            prior=prior,
-            stake=stake,
-            assumptions=assumptions if is_default else (*assumptions, Assumption("members")),
-            has_learned_anchor=len(anchor) > 0,
-        )
+        if not is_default:
+            assumptions += (Assumption("members"),)
+        predictor = "vote" if is_classifier(self) else "mean"
+        readings = {"tandem": tandem_errors} if is_classifier(self) else {}
+        predictor = "single" if self.rule == "occam" else predictor
+        terms = Terms(loss, predictor, readings, len(anchor) > 0, stake=stake)
         row_weights = self._row_weights(y[certified], weights[certified])
-        self.weights_, self.gamma_ = weigh(members, weighing, row_weights)
-        self._evidence_ = members.evidence(self.weights_, is_single=self.rule == "occam")
+        predictions, encoded = self._measure(X, certified).T, self._encode(y)[certified]
+        rows = Rows.of(predictions, encoded, row_weights, family_of(self))
+        members = FiniteClass(rows, prior, terms, assumptions)
+        self.weights_, self.gamma_ = weigh(members, weighing)
+        self._evidence_ = members.evidence(self.weights_)
 
     def _weighing(self, n_rows: int) -> Weighing:
         risk = check_risk(self.risk)
@@ -155,11 +159,8 @@ class GibbsVoting(CertifiedEstimator):
             raise ValueError(
                 "class_weight and sample_weight together give every row a weight of zero."
             )
-        if np.ptp(weights) and not isinstance(risk, Risk):
-            raise ValueError(
-                f"The risk function {getattr(risk, '__name__', risk)} cannot take sample_weight or "
-                "class_weight. Subclass skpacbayes.risks.Risk, whose __call__ receives weights."
-            )
+        if np.ptp(weights):
+            check_takes_weights(risk)
         return bool(np.ptp(weights))
 
     def _training(self, X: Any, y: Array, sample_weight: Array) -> Training:
@@ -171,12 +172,13 @@ class GibbsVoting(CertifiedEstimator):
             )
         return Training(X, y, weights).take(np.flatnonzero(weights))
 
-    def _pilot_losses(self, pilot: Any, training: Training, loss: CappedLoss | None) -> Array:
+    def _pilot_losses(self, pilot: Any, training: Training, loss: Quantity) -> Array:
         is_held = np.arange(len(training.y)) % _PILOT_STRIDE == 0
         held = training.take(np.flatnonzero(is_held))
         fit_default(pilot, training.take(np.flatnonzero(~is_held)))
-        predictions = self._predict_member(pilot, held.X)[None]
-        return self._outcomes(predictions, self._encode(held.y), loss).shares(0, slice(None))
+        predictions = self._predict_member(pilot, held.X)[:, None]
+        rows = Rows.of(predictions, self._encode(held.y), None, family_of(self))
+        return loss.losses(FiniteModel().scorer(np.arange(1), rows).scores(slice(None)), rows.y)
 
     def _measure(self, X: Any, rows: Array) -> Array:
         """Return every member's predictions, each from its own copy of the rows."""

@@ -10,7 +10,8 @@ from sklearn.utils import column_or_1d
 from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.voting_base import GibbsVoting
-from skpacbayes._models.finite.outcomes import Votes
+from skpacbayes._families.classes import class_weights
+from skpacbayes._quantities.error_rate import ErrorRate
 from skpacbayes._types import Array
 
 
@@ -85,8 +86,6 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
     True
     """
 
-    _outcomes = Votes
-
     def __init__(
         self,
         estimators: Any = None,
@@ -128,18 +127,12 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         return codes.astype(np.min_scalar_type(len(self.classes_)))
 
     def _row_weights(self, y: Array, sample_weight: Array) -> Array:
-        table = class_weight_table(self.class_weight, self.classes_)
-        if table is None:
-            return sample_weight
-        codes = self._encode(y)
-        if not isinstance(table, str):
-            return sample_weight * table[codes]
-        totals = np.bincount(codes, sample_weight)
-        each = totals.sum() / max(np.count_nonzero(totals), 1)
-        return sample_weight * each / np.where(totals > 0, totals, 1)[codes]
+        table, codes = class_weight_table(self.class_weight, self.classes_), self._encode(y)
+        by_class = class_weights(table, codes, sample_weight, len(self.classes_))
+        return sample_weight if by_class is None else sample_weight * by_class[codes]
 
-    def _learn_loss(self, anchor_y: Array) -> None:
-        return None
+    def _learn_loss(self, anchor_y: Array) -> ErrorRate:
+        return ErrorRate()
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's share of the weighted vote, of shape (n_rows, n_classes)."""

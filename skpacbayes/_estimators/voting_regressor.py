@@ -10,7 +10,6 @@ from skpacbayes._checks import check_number, check_plugin
 from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.voting_base import GibbsVoting
-from skpacbayes._models.finite.outcomes import Responses
 from skpacbayes._quantities.capped_loss import CappedLoss, capped_loss
 from skpacbayes._types import Array
 from skpacbayes.losses import _REGRESSION_LOSSES, RegressionLoss
@@ -55,8 +54,6 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
     >>> vote.bound(0.05) < vote.clip_**2
     True
     """
-
-    _outcomes = Responses
 
     def __init__(
         self,
@@ -124,8 +121,8 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
         return self._all_predictions(X)
 
     def _disagreement(self, X: Any) -> Disagreement:
-        mean, loss = self.predict(X), self._evidence().loss
-        assert loss is not None
+        mean, loss = self.predict(X), self._evidence().quantity
+        assert isinstance(loss, CappedLoss)
         share = sum(
             weight * np.minimum(loss(predictions - mean) / loss.cap, 1).mean()
             for weight, predictions in self._weighted_predictions(X)

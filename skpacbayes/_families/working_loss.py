@@ -1,11 +1,12 @@
-"""A loss plug-in as a function of standardised residuals, and the margins of class scores."""
+"""A loss plug-in as a function of standardised residuals."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from skpacbayes._traits import Traits, traits
 from skpacbayes._types import Array
-from skpacbayes.losses import _CLASSIFICATION_LOSSES, _DEGREES, ClassificationLoss, RegressionLoss
+from skpacbayes.losses import ClassificationLoss, RegressionLoss
 
 Loss = RegressionLoss | ClassificationLoss
 
@@ -23,8 +24,12 @@ class WorkingLoss:
     scale: float = 1.0
 
     @property
+    def traits(self) -> Traits:
+        return traits(self.plugin)
+
+    @property
     def unit(self) -> float:
-        return self.y_scale ** _DEGREES.get(type(self.plugin), 0)
+        return self.y_scale ** (self.traits.degree or 0)
 
     @property
     def probabilistic(self) -> bool:
@@ -33,10 +38,10 @@ class WorkingLoss:
     def __call__(self, t: Array) -> Array:
         plugin = self.plugin
         if isinstance(plugin, ClassificationLoss):
-            if type(plugin) in _CLASSIFICATION_LOSSES.values():
+            if self.traits.formula:
                 return plugin(t)
             return self._checked(plugin(t.astype(float)), t)
-        if type(plugin) in _DEGREES:
+        if self.traits.formula:
             return plugin(t, self.scale)
         return self._checked(plugin(t.astype(float) * self.y_scale, self.scale * self.y_scale), t)
 
@@ -49,33 +54,3 @@ class WorkingLoss:
                 f"{losses.min(initial=np.inf):g}."
             )
         return losses
-
-
-def soft_max(scores: Array, temperature: float = 1.0) -> tuple[Array, Array]:
-    """Return the log-sum-exp over axis 1 and the softmax, which overwrites `scores`."""
-    top = scores.max(axis=1, keepdims=True)
-    scores -= top
-    if temperature != 1:
-        scores /= temperature
-    total = np.exp(scores, out=scores).sum(axis=1, keepdims=True)
-    scores /= total
-    return (top + temperature * np.log(total))[:, 0], scores
-
-
-def split_scores(scores: Array, y: Array) -> Array:
-    """Return each row's score for its own class, and set that entry of `scores` to -inf.
-
-    `scores` has shape (n_rows, n_classes, ...).
-    """
-    own = (np.arange(len(y)), y)
-    scores_of_own = scores[own]
-    scores[own] = -np.inf
-    return scores_of_own
-
-
-def margins(scores: Array, y: Array, *, soft: bool) -> Array:
-    """Return margins (n_rows, ...) from scores (n_rows, n_outputs, ...), which are overwritten."""
-    if scores.shape[1] == 1:
-        return (scores[:, 0].T * (2.0 * y - 1)).T
-    own = split_scores(scores, y)
-    return own - (soft_max(scores)[0] if soft else scores.max(axis=1))

@@ -8,7 +8,6 @@ from sklearn.exceptions import ConvergenceWarning
 from skpacbayes._core.seal import SealedRun
 from skpacbayes._fitting.problem import Problem
 from skpacbayes._fitting.target import MOST_NATS
-from skpacbayes._models.linear.batched_risk import class_members
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.risks import Risk
 
@@ -19,9 +18,9 @@ _LEAST_DISTINCT = 0.25  # share of the draws
 def warn_if_degenerate(run: SealedRun) -> None:
     n_draws, n_distinct = len(run.theta), len(np.unique(run.theta[:, 0]))
     carriers = float(run.weight_ess.min()) * n_draws
-    if abs(run.log_evidence) > MOST_NATS:
+    if abs(run.log_normaliser) > MOST_NATS:
         warnings.warn(
-            f"gamma times the risk is about {-run.log_evidence:.1e}, too large for float64. "
+            f"gamma times the risk is about {-run.log_normaliser:.1e}, too large for float64. "
             "The draws are not those of the posterior, and the certificate is loose. Extreme "
             "values have overwhelmed the risk: use risk='trimmed_mean', or remove them.",
             ConvergenceWarning,
@@ -45,10 +44,10 @@ def warn_if_degenerate(run: SealedRun) -> None:
 
 def warn_if_overwhelmed(problem: Problem) -> None:
     start = problem.start
-    if not start.model.is_robust or not isinstance(start.model.risk, Risk):
+    if not start.settings.is_robust or not isinstance(start.settings.risk, Risk):
         return
     rows, outliers = start.rows.take(start.in_risk), start.outliers[start.in_risk]
-    for risk, members in zip(problem.risks, class_members(rows), strict=True):
+    for risk, members in zip(problem.risks, rows.family.strata(rows.y), strict=True):
         found = np.count_nonzero(outliers[members])
         if found and found > (tolerated := risk.tolerance(len(members))):
             where = "rows of one class" if rows.n_classes else "rows"

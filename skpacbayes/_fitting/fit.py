@@ -1,26 +1,31 @@
 """A fit from start to end: anchor, start, γ, explore, seal, evidence."""
 
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.anchor import Anchor, UnseenColumns
+from skpacbayes._core.assumptions import base_assumptions
+from skpacbayes._core.evidence import Evidence, Terms
 from skpacbayes._core.rows import Rows
-from skpacbayes._core.seal import SealedRun, seal
-from skpacbayes._core.target import Target
+from skpacbayes._core.run import Setup, run_certified
+from skpacbayes._core.seal import SealedRun
+from skpacbayes._families.classes import class_weights
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_overwhelmed
-from skpacbayes._fitting.anchor import UnseenColumns
+from skpacbayes._fitting.anchor import NO_TERMS, fix_terms
 from skpacbayes._fitting.definition import Definition
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
 from skpacbayes._fitting.noise import Noise, measure_noise
 from skpacbayes._fitting.problem import Problem, pose_problem
+from skpacbayes._fitting.progress import Progress
 from skpacbayes._fitting.settings import Settings, count_draws
-from skpacbayes._fitting.start import class_weights
+from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
-from skpacbayes.samplers._posterior import Posterior, in_user_units
+from skpacbayes.samplers._posterior import Posterior
 from skpacbayes.samplers._smc import Exploration
 
 
@@ -44,43 +49,38 @@ class Fit:
 
 
 def fit_posterior(
-    rows: Rows,
-    anchor_rows: Array,
-    certified_rows: Array,
-    settings: Settings,
-    rng: np.random.Generator,
+    rows: Rows, split: tuple[Array, Array], settings: Settings, rng: np.random.Generator
 ) -> tuple[Posterior, Fit]:
     """Sample the Gibbs posterior of `rows`, and gather the evidence for its certificates."""
-    explore_rng, seal_rng = rng.spawn(2)
-    with tqdm(desc="Starting", unit=" sweeps", disable=not settings.verbose) as bar:
-        problem = pose_problem(rows, anchor_rows, certified_rows, settings)
-        bar.set_description("Exploring")
-        gamma = problem.first_gamma
-        if settings.gamma in ("bound", "calibrated"):
-            choose = gamma_for_bound if settings.gamma == "bound" else calibrated_gamma
-            gamma = choose(problem, explore_rng) / settings.temperature
-        target = _with_progress(problem.target(gamma), bar)
-        exploration = settings.explorer._explore(target, count_draws(settings, rows), explore_rng)
 
-        bar.set_description("Sealing")
-        bar.total = bar.n + 1 + sum(rung.n_moves for rung in exploration.plan.rungs)
-        run = seal(exploration.plan, target, seal_rng)
-        fit = _describe_fit(problem, rows, run, gamma)
+    def explore(terms: Terms | None, rng: np.random.Generator) -> Setup[Any]:
+        anchor = None if terms is None else terms.anchor
+        problem = pose_problem(rows, split[1], settings, anchor)
+        gamma = problem.first_gamma
+        if settings.gamma == "bound":
+            gamma = gamma_for_bound(problem, rows.take(split[1]), terms, rng) / settings.temperature
+        elif settings.gamma == "calibrated":
+            gamma = calibrated_gamma(problem, rng) / settings.temperature
+        target = progress.counting(problem.target(gamma))
+        exploration = settings.explorer._explore(target, count_draws(settings, rows), rng)
+        progress.sealing(exploration.plan)
+        notes = (problem, anchor, gamma, exploration)
+        return Setup(LinearModel(problem.start.frame), target, exploration.plan, notes)
+
+    is_weighted = settings.class_weight is not None or bool(np.ptp(rows.weights))
+    assumptions = base_assumptions(is_classifier=rows.n_classes > 0, is_weighted=is_weighted)
+    recipe = partial(fix_terms, settings=settings, n_rows=len(rows))
+    with closing(Progress(settings.verbose)) as progress:
+        notes, run, evidence = run_certified(rows, split, recipe, explore, assumptions, rng)
+    problem, anchor, gamma, exploration = notes
+    fit = _describe_fit(problem, rows, run, gamma, anchor, evidence)
     warn_if_overwhelmed(problem)
     warn_if_degenerate(run)
     return _describe_draws(problem, run, exploration), fit
 
 
-def _with_progress(target: Target, bar: tqdm) -> Target:
-    def counted(theta: Array) -> Array:
-        bar.update(bar.n != bar.total)
-        return target.risk(theta)
-
-    return replace(target, risk=counted)
-
-
 def _describe_draws(problem: Problem, run: SealedRun, exploration: Exploration) -> Posterior:
-    frame, is_classifier = problem.start.frame, problem.certified.n_classes > 0
+    frame, is_classifier = problem.start.frame, problem.start.rows.n_classes > 0
     diagnostics: dict[str, Any] = {
         "beta": np.array([rung.beta for rung in exploration.plan.rungs]),
         "n_moves": np.array([rung.n_moves for rung in exploration.plan.rungs]),
@@ -89,13 +89,21 @@ def _describe_draws(problem: Problem, run: SealedRun, exploration: Exploration) 
         **exploration.diagnostics,
     }
     if "emcee_chain" in diagnostics:
-        chain = in_user_units(diagnostics.pop("emcee_chain"), frame, is_classifier)
+        chain = frame.in_user_units(diagnostics.pop("emcee_chain"), is_classifier)
         diagnostics["emcee_coef"], diagnostics["emcee_intercept"] = chain
-    return Posterior(run.theta, frame, is_classifier, run.log_evidence, run.ess, diagnostics)
+    return Posterior(run.theta, frame, is_classifier, run.log_normaliser, run.ess, diagnostics)
 
 
-def _describe_fit(problem: Problem, rows: Rows, run: SealedRun, gamma: float) -> Fit:
-    start, anchor = problem.start, problem.anchor
+def _describe_fit(
+    problem: Problem,
+    rows: Rows,
+    run: SealedRun,
+    gamma: float,
+    anchor: Anchor | None,
+    evidence: Evidence | None,
+) -> Fit:
+    start = problem.start
+    used = rows.take(problem.in_start)
     in_risk, screened = np.zeros((2, len(rows)), dtype=bool)
     in_risk[problem.in_start], screened[problem.in_start] = start.in_risk, start.screened
     definition = Definition(
@@ -106,7 +114,9 @@ def _describe_fit(problem: Problem, rows: Rows, run: SealedRun, gamma: float) ->
         prior=problem.prior,
         gamma=gamma,
         in_risk=in_risk,
-        class_weights=class_weights(rows.take(problem.in_start), start.model.class_weight),
+        class_weights=class_weights(
+            start.settings.class_weight, used.y, used.weights, rows.n_classes
+        ),
         has_sample_weight=bool(np.ptp(rows.weights)),
     )
     noise = shares = None
@@ -118,12 +128,14 @@ def _describe_fit(problem: Problem, rows: Rows, run: SealedRun, gamma: float) ->
     found = float(start.outliers[start.rows.weights > 0].mean())
     return Fit(
         definition=definition,
-        evidence=None if problem.refusal else problem.evidence(run),
-        refusal=problem.refusal,
-        unseen=None if anchor is None else anchor.unseen_columns(run.theta, start.frame),
+        evidence=evidence,
+        refusal=NO_TERMS if evidence is None else None,
+        unseen=None
+        if anchor is None
+        else anchor.unseen_columns(run.theta, LinearModel(start.frame)),
         noise=noise,
         class_shares=shares,
-        outlier_share=found if start.model.looks_for_outliers else None,
+        outlier_share=found if start.settings.looks_for_outliers else None,
         screened=screened,
-        standardize=start.model.standardize,
+        standardize=start.settings.standardize,
     )

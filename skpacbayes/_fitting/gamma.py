@@ -6,13 +6,19 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtr, ndtri
 
+from skpacbayes._core.evidence import Terms
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.issue import issue_certificate
 from skpacbayes._core.options import Options
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.run import weigh_run
 from skpacbayes._core.seal import SealedRun, seal
+from skpacbayes._core.target import Target
+from skpacbayes._fitting.anchor import NO_TERMS
 from skpacbayes._fitting.problem import Problem
+from skpacbayes._models.linear.conditioning import score_variances
+from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._types import Array
-from skpacbayes.losses import ZeroOne
 from skpacbayes.samplers import TemperedSMC
 
 _TRIAL_DRAWS = 256
@@ -22,20 +28,23 @@ _CALIBRATION_STEPS = 3
 _LEVEL = 0.9
 
 
-def _trial(problem: Problem, gamma: float, seed: int, effort: float) -> SealedRun:
-    rng, target = np.random.default_rng(seed), problem.target(gamma)
+def _trial(target: Target, seed: int, effort: float) -> SealedRun:
+    rng = np.random.default_rng(seed)
     return seal(TemperedSMC(effort=effort)._explore(target, _TRIAL_DRAWS, rng).plan, target, rng)
 
 
-def gamma_for_bound(problem: Problem, rng: np.random.Generator) -> float:
+def gamma_for_bound(
+    problem: Problem, certified: Rows, terms: Terms | None, rng: np.random.Generator
+) -> float:
     """Return the γ whose trial run has the smallest default certificate."""
-    if problem.refusal is not None:
-        raise ValueError(f"gamma='bound' needs a certificate. {problem.refusal}")
+    if terms is None:
+        raise ValueError(f"gamma='bound' needs a certificate. {NO_TERMS}")
     auto, seed = problem.start.auto_gamma, int(rng.integers(2**63))
 
     def bound(log_factor: float) -> float:
-        run = _trial(problem, auto * math.exp(log_factor), seed, effort=0.15)
-        return issue_certificate(problem.evidence(run), Options()).value
+        target = problem.target(auto * math.exp(log_factor))
+        run, model = _trial(target, seed, effort=0.15), LinearModel(problem.start.frame)
+        return issue_certificate(weigh_run(run, model, target, certified, terms), Options()).value
 
     options = {"maxiter": _BOUND_TRIALS, "xatol": 0.2}
     best = minimize_scalar(bound, bounds=_BOUND_RANGE, method="bounded", options=options)
@@ -49,7 +58,7 @@ def calibrated_gamma(problem: Problem, rng: np.random.Generator) -> float:
     the square of its posterior's shift from that fit, which is noise of its own making.
     """
     start = problem.start
-    if isinstance(start.model.loss, ZeroOne):
+    if start.loss.traits.flat:
         raise ValueError(
             "gamma='calibrated' cannot be used with the zero_one loss, which leaves the size of "
             "the coefficients undetermined."
@@ -63,8 +72,8 @@ def calibrated_gamma(problem: Problem, rng: np.random.Generator) -> float:
     for step in range(_CALIBRATION_STEPS):
         fit = problem.gaussian(gamma)
         claimed, actual = fit.variances, sandwich
-        if start.model.is_robust:
-            theta = _trial(problem, gamma, int(rng.integers(2**63)), effort=0.5).theta
+        if start.settings.is_robust:
+            theta = _trial(problem.target(gamma), int(rng.integers(2**63)), effort=0.5).theta
             extra = np.mean(np.square(theta.mean(axis=0) - fit.mean)[informed] / claimed[informed])
             claimed, actual = theta.var(axis=0), sandwich + extra * claimed
         ratios = np.sqrt((claimed[informed] + 1e-300) / (actual[informed] + 1e-300))
@@ -93,7 +102,7 @@ def _sandwich_variances(problem: Problem, fit: Gaussian, gamma: float) -> Array:
     slopes = gamma * surrogate.loss.unit * surrogate.expand(fit.mean)[1]
     if not design.rows.n_classes:
         # A residual is smaller than its error by the row's leverage.
-        variances = fit.score_variances(design)
+        variances = score_variances(fit, design)
         leverage = variances * (problem.start.n_fitted / variances.sum())
         slopes = slopes / (1 - leverage.clip(max=0.9))[:, None]
     total = np.zeros(len(fit.mean))

@@ -1,10 +1,14 @@
 """An estimator's parameters, checked, and the limits on a problem's size."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._fitting.start import Model
-from skpacbayes.losses import ZeroOne
+from skpacbayes._families.working_loss import Loss
+from skpacbayes._traits import traits
+from skpacbayes._types import Array
+from skpacbayes.losses import RegressionLoss
+from skpacbayes.priors import Prior
 from skpacbayes.samplers._smc import Explorer
 
 MOST_PARAMETERS = 20_000
@@ -17,9 +21,16 @@ _DRAWS_BY_SIZE = ((4096, 5_000), (2048, 25_000), (1024, 100_000), (512, 250_000)
 
 @dataclass(frozen=True)
 class Settings:
-    """`clip` and `n_draws` are None for "auto"."""
+    """The user's choices, which have seen no data. `clip` and `n_draws` are None for "auto"."""
 
-    model: Model
+    loss: Loss
+    risk: Any  # a Risk or a function
+    prior: Prior
+    prior_scale: float
+    screen: bool
+    fit_intercept: bool
+    standardize: bool
+    class_weight: Array | str | None  # one weight for each class code, or "balanced"
     anchor_is_prior: bool
     gamma: float | str
     temperature: float
@@ -28,11 +39,30 @@ class Settings:
     clip: float | None
     verbose: bool
 
+    @property
+    def is_robust(self) -> bool:
+        return traits(self.risk).robust
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether a smooth fit is only a stand-in for the posterior."""
+        return self.is_robust or traits(self.loss).flat
+
+    @property
+    def looks_for_outliers(self) -> bool:
+        # A loss such as Huber's resists bad responses only if its scale does.
+        needs_scale = isinstance(self.loss, RegressionLoss) and not traits(self.loss).quadratic
+        return self.is_robust or self.screen or needs_scale
+
+    @property
+    def given_gamma(self) -> float | None:
+        return None if isinstance(self.gamma, str) else self.gamma
+
 
 def check_size(rows: Rows, settings: Settings) -> None:
     """Refuse a model that would not fit in ordinary time or memory."""
     n_rows, n_columns, n_outputs = len(rows), rows.n_columns, rows.n_outputs
-    width = n_columns + settings.model.fit_intercept
+    width = n_columns + settings.fit_intercept
     if (settings.n_draws or 0) * max(width * n_outputs, _STORED_PER_DRAW) > MOST_CLOUD:
         raise ValueError(
             f"n_draws={settings.n_draws:,} is too many: the limit is "
@@ -51,8 +81,7 @@ def count_draws(settings: Settings, rows: Rows) -> int:
     """Return many draws where one rung is likely to do, and fewer where each needs many moves."""
     if settings.n_draws is not None:
         return settings.n_draws
-    model, n_scores = settings.model, len(rows) * rows.n_outputs
-    is_easy = not (model.is_robust or isinstance(model.loss, ZeroOne))
-    if is_easy and rows.n_columns * rows.n_outputs < min(64, len(rows)):
+    n_scores = len(rows) * rows.n_outputs
+    if not settings.is_rough and rows.n_columns * rows.n_outputs < min(64, len(rows)):
         return next((n for n, most in _DRAWS_BY_SIZE if n_scores <= most), 256)
     return 512 if n_scores <= 2_000 else 256

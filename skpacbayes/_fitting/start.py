@@ -5,13 +5,14 @@ The posterior and the anchor both begin here, each with its own rows. Nothing he
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.working_loss import Loss, WorkingLoss
+from skpacbayes._families.classes import class_weights
+from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._fitting.settings import Settings
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.placed_prior import PlacedPrior, place_prior
 from skpacbayes._models.linear.ridge import fit_ridge
@@ -22,42 +23,16 @@ from skpacbayes._robust.label_noise import classification_outliers
 from skpacbayes._robust.leverage import far_rows
 from skpacbayes._robust.trimmed_fit import regression_outliers
 from skpacbayes._types import Array
-from skpacbayes.losses import LogLoss, RegressionLoss, SquaredError, ZeroOne
-from skpacbayes.priors import Prior
-from skpacbayes.risks import EmpiricalMean
+from skpacbayes.losses import LogLoss, RegressionLoss
 
 _SWAMPED = 1 / 3  # from about this share of outliers, median of means has blocks of one row
-
-
-@dataclass(frozen=True)
-class Model:
-    """The user's choices that define a posterior. None of them has seen any data."""
-
-    loss: Loss
-    risk: Any  # a Risk or a function
-    prior: Prior
-    prior_scale: float
-    screen: bool
-    fit_intercept: bool
-    standardize: bool
-    class_weight: Array | str | None  # one weight for each class code, or "balanced"
-
-    @property
-    def is_robust(self) -> bool:
-        return type(self.risk) is not EmpiricalMean
-
-    @property
-    def looks_for_outliers(self) -> bool:
-        # A loss such as Huber's resists bad responses only if its scale does.
-        needs_scale = isinstance(self.loss, RegressionLoss) and type(self.loss) is not SquaredError
-        return self.is_robust or self.screen or needs_scale
 
 
 @dataclass(frozen=True)
 class Start:
     """The masks are over `rows`, whose weights include the class weights."""
 
-    model: Model
+    settings: Settings
     rows: Rows
     outliers: Array
     screened: Array
@@ -74,7 +49,7 @@ class Start:
     @property
     def trusted(self) -> Array:
         """The rows whose plain mean loss behaves like the risk."""
-        return self.in_risk & ~self.outliers if self.model.is_robust else self.in_risk
+        return self.in_risk & ~self.outliers if self.settings.is_robust else self.in_risk
 
     @property
     def auto_gamma(self) -> float:
@@ -84,13 +59,13 @@ class Start:
     def surrogate(self) -> Surrogate:
         rows = self.rows.take(self.trusted)
         # The 0-1 loss has no slope to follow.
-        loss = WorkingLoss(LogLoss()) if isinstance(self.model.loss, ZeroOne) else self.loss
+        loss = WorkingLoss(LogLoss()) if self.loss.traits.flat else self.loss
         return make_surrogate(make_design(rows, self.frame), loss, rows.weights)
 
     def prior(self) -> PlacedPrior | Gaussian:
-        model = self.model
+        settings = self.settings
         return place_prior(
-            model.prior, model.prior_scale, self.frame, standardize=model.standardize
+            settings.prior, settings.prior_scale, self.frame, standardize=settings.standardize
         )
 
     def fit(
@@ -101,40 +76,40 @@ class Start:
 
     def in_frame(self, frame: Frame) -> "Start":
         scale = self.loss.scale * self.frame.y_scale / frame.y_scale
-        loss = WorkingLoss(self.model.loss, frame.y_scale, scale)
+        loss = WorkingLoss(self.settings.loss, frame.y_scale, scale)
         return replace(self, frame=frame, loss=loss, theta=self.frame.convert(self.theta, frame))
 
 
-def find_start(rows: Rows, model: Model) -> Start:
-    """Find the outliers if the model asks for it, and standardise on the other rows."""
-    by_class = class_weights(rows, model.class_weight)
+def find_start(rows: Rows, settings: Settings) -> Start:
+    """Find the outliers if the settings ask for it, and standardise on the other rows."""
+    by_class = class_weights(settings.class_weight, rows.y, rows.weights, rows.n_classes)
     weighted = rows if by_class is None else replace(rows, weights=rows.weights * by_class[rows.y])
     if not weighted.weights.any():  # the anchor's share may hold only weightless rows
         rows = weighted = replace(rows, weights=np.ones(len(rows)))
     used = weighted.weights > 0
     outliers, far = np.zeros((2, len(rows)), dtype=bool)
-    if model.looks_for_outliers:
+    if settings.looks_for_outliers:
         unweighted = replace(rows, weights=np.ones(len(rows))).take(used)
         far[used] = far_rows(unweighted)
         find = classification_outliers if rows.n_classes else regression_outliers
-        outliers[used] = find(unweighted, far[used], model.fit_intercept)
-    screened = outliers & (far | _in_swamped_class(rows, outliers & ~far, used)) & model.screen
+        outliers[used] = find(unweighted, far[used], settings.fit_intercept)
+    screened = outliers & (far | _in_swamped_class(rows, outliers & ~far, used)) & settings.screen
 
     good, spare = rows.take(used & ~outliers), rows.take(used)
-    frame = fit_frame(good, fit_intercept=model.fit_intercept, center=True, spare=spare)
+    frame = fit_frame(good, fit_intercept=settings.fit_intercept, center=True, spare=spare)
     theta, scale, per_weight, n_fitted = np.zeros(frame.n_parameters), 1.0, 1.0, 0.0
-    if isinstance(model.loss, RegressionLoss):
+    if isinstance(settings.loss, RegressionLoss):
         design = make_design(good, frame)
         ridge = fit_ridge(design)
         theta, scale = ridge.posterior.mean, ridge.scale
         n_fitted = frame.width - float(ridge.posterior.variances.sum())
         noise = _at_scale(design.residuals(theta), scale) * frame.y_scale
-        per_weight = model.loss.gamma_per_row(noise, scale * frame.y_scale)
-    loss = WorkingLoss(model.loss, frame.y_scale, scale)
-    start = Start(model, weighted, outliers, screened, frame, loss, theta, per_weight, n_fitted)
-    if model.standardize:
+        per_weight = settings.loss.gamma_per_row(noise, scale * frame.y_scale)
+    loss = WorkingLoss(settings.loss, frame.y_scale, scale)
+    start = Start(settings, weighted, outliers, screened, frame, loss, theta, per_weight, n_fitted)
+    if settings.standardize:
         return start
-    uncentred = fit_frame(good, fit_intercept=model.fit_intercept, center=False, spare=spare)
+    uncentred = fit_frame(good, fit_intercept=settings.fit_intercept, center=False, spare=spare)
     return start.in_frame(uncentred)
 
 
@@ -146,14 +121,6 @@ def _in_swamped_class(rows: Rows, outliers: Array, used: Array) -> Array | bool:
     if not rows.n_classes:
         return False
     return (np.bincount(rows.y, outliers) > _SWAMPED * np.bincount(rows.y, used))[rows.y]
-
-
-def class_weights(rows: Rows, class_weight: Array | str | None) -> Array | None:
-    """Return the weight of each class, working out "balanced" from these rows."""
-    if not isinstance(class_weight, str):
-        return class_weight
-    totals = np.bincount(rows.y, rows.weights, rows.n_classes)
-    return totals.sum() / np.where(totals > 0, np.count_nonzero(totals) * totals, 1.0)
 
 
 def _at_scale(residuals: Array, scale: float) -> Array:

@@ -7,22 +7,21 @@ import numpy as np
 
 from skpacbayes._core.gaussian import DenseGaussian, Gaussian, LowRankGaussian
 from skpacbayes._core.target import Target
-from skpacbayes._families.working_loss import margins
-from skpacbayes._fitting.start import Model, Start
-from skpacbayes._models.linear.batched_risk import BatchedRisk, class_members
+from skpacbayes._fitting.settings import Settings
+from skpacbayes._fitting.start import Start
+from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.force import full_force, subspace_force
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._models.linear.variational import rescale_to_prior
+from skpacbayes._models.risk import tune_by_stratum
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
-from skpacbayes.losses import _CLASSIFICATION_LOSSES, _REGRESSION_LOSSES, LogLoss, ZeroOne
-from skpacbayes.risks import _RISKS, MedianOfMeans, Risk
 
 _FLOAT32_NOISE = 0.1  # nats of rounding in γR̂, at worst, for which float32 tiles are used
 # Beyond this, float64 rounds γR̂ by more than a thousandth of a nat, and KL̂ is a difference of
 # such numbers.
 MOST_NATS = 1e13
-_BUILT_IN = {*_CLASSIFICATION_LOSSES.values(), *_REGRESSION_LOSSES.values(), *_RISKS.values()}
 _GRADIENT_PARAMETERS = 64  # from here on, a gradient is worth its cost
 # With this many parameters, and fewer than this many rows for each, the posterior gives up on good
 # rows in whichever blocks the median ignores. So it gets no more blocks than the outliers need.
@@ -35,11 +34,11 @@ def make_target(
     """Join the parts. `fit` is the Gaussian fit of the start's surrogate at this γ."""
     rows, loss = start.rows.take(start.in_risk), start.loss
     _check_resolvable(start, gamma, fit)
-    is_zero_one = isinstance(loss.plugin, ZeroOne)
+    is_zero_one = loss.traits.flat
     guess = _along_its_ray(rescale_to_prior(fit, prior), prior) if is_zero_one else fit
     risk = _batched_risk(start, risks, gamma, guess)
     force = None
-    if type(loss.plugin) is LogLoss and len(guess.mean) >= _GRADIENT_PARAMETERS:
+    if loss.traits.formula == "log_loss" and len(guess.mean) >= _GRADIENT_PARAMETERS:
         site, surrogate = prior.site(guess.mean, guess), start.surrogate
         if isinstance(guess, LowRankGaussian):
             force = subspace_force(surrogate.design, gamma * surrogate.weights, site, guess)
@@ -47,7 +46,7 @@ def make_target(
             weights = (start.rows.weights * start.trusted)[start.in_risk][risk.order]
             force = full_force(risk.tiles, gamma * weights / weights.sum(), site)
     cost = risk.cost + 20 * len(guess.mean) + len(guess.mean) * min(len(guess.mean), len(rows)) / 10
-    return Target(risk, prior, gamma, guess, cost, start.model.is_robust or is_zero_one, force)
+    return Target(risk, prior, gamma, guess, cost, start.settings.is_rough, force)
 
 
 def _along_its_ray(fit: Gaussian, prior: PlacedPrior | Gaussian) -> Gaussian:
@@ -62,7 +61,7 @@ def _along_its_ray(fit: Gaussian, prior: PlacedPrior | Gaussian) -> Gaussian:
 def _batched_risk(start: Start, risks: list[Any], gamma: float, guess: Gaussian) -> BatchedRisk:
     """Return the risk in float32, unless its rounding would show in the log density."""
     rows, loss = start.rows.take(start.in_risk), start.loss
-    is_built_in = type(loss.plugin) in _BUILT_IN and type(start.model.risk) in _BUILT_IN
+    is_built_in = loss.traits.formula and traits(start.settings.risk).formula
     if is_built_in:
         risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, np.float32)
         # A score is rounded in proportion to its terms, which cancel if X is collinear.
@@ -74,18 +73,19 @@ def _batched_risk(start: Start, risks: list[Any], gamma: float, guess: Gaussian)
         del risk
     risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, np.float64)
     if not is_built_in:
-        _check_draws_are_separate(risk, start.model, gamma, guess)
+        _check_draws_are_separate(risk, start.settings, gamma, guess)
     return risk
 
 
 def _check_draws_are_separate(
-    risk: BatchedRisk, model: Model, gamma: float, guess: Gaussian
+    risk: BatchedRisk, settings: Settings, gamma: float, guess: Gaussian
 ) -> None:
     """Particles that affect each other's density are not properly weighted."""
     probes = guess.color(np.random.default_rng(0).standard_normal((8, len(guess.mean))))
     if not np.allclose(gamma * risk(probes)[:2], gamma * risk(probes[:2]), rtol=1e-9, atol=1e-4):
         raise ValueError(
-            f"Under loss={model.loss!r} and risk={getattr(model.risk, '__name__', model.risk)}, a "
+            f"Under loss={settings.loss!r} and "
+            f"risk={getattr(settings.risk, '__name__', settings.risk)}, a "
             "draw's risk is random or depends on the other draws, which would void the "
             "certificate. A reduction over the rows needs axis=1."
         )
@@ -103,28 +103,13 @@ def _check_resolvable(start: Start, gamma: float, fit: Gaussian) -> None:
 
 def tune_risks(start: Start, theta: Array) -> list[Any]:
     """Return the risk with its "auto" settings fixed at the fit `theta`, for each class."""
-    risk, rows = start.model.risk, start.rows.take(start.in_risk)
-    if not isinstance(risk, Risk):
-        return [risk]
-    if not start.model.is_robust:
-        return [risk] * max(rows.n_classes, 1)
-    design, loss = make_design(rows, start.frame), start.loss
-    # Training losses collapse when the fit is exact or separates the classes, and a scale taken
-    # from them would treat every ordinary error as an outlier. So they get a floor.
-    if rows.n_classes:
-        losses = loss(margins(design.scores(theta), rows.y, soft=loss.probabilistic).clip(max=0))
-    else:
-        residuals = design.residuals(theta)
-        losses = loss.unit * loss(np.copysign(np.abs(residuals).clip(loss.scale / 2), residuals))
-    outliers = start.outliers[start.in_risk]
+    risk, rows = start.settings.risk, start.rows.take(start.in_risk)
+    strata = rows.family.strata(rows.y)
+    if not start.settings.is_robust:
+        return [risk] * len(strata)
+    design, outliers = make_design(rows, start.frame), start.outliers[start.in_risk]
     is_flexible = len(theta) >= _MANY_PARAMETERS and len(rows) < _FEW_ROWS * len(theta)
-
-    def tune(members: Array) -> Risk:
-        if is_flexible and type(risk) is MedianOfMeans:
-            return risk._tuned(outliers[members], spare=False)
-        return risk.tune(losses[members], outliers[members])
-
-    tuned = [tune(members) if len(members) else None for members in class_members(rows)]
-    # A class with no rows is never evaluated; it repeats another's risk to keep the list uniform.
-    spare = next(each for each in tuned if each is not None)
-    return [spare if each is None else each for each in tuned]
+    if is_flexible and traits(risk).formula == "median_of_means":
+        return [risk._tuned(outliers[s if len(s) else slice(None)], spare=False) for s in strata]
+    losses = rows.family.floored_losses(start.loss, design.scores(theta), design.targets)
+    return tune_by_stratum(risk, strata, losses, outliers)

@@ -1,19 +1,22 @@
-"""The loss that a certificate is about. Nothing in it may come from the certified rows."""
+"""A regression loss with a cap. Nothing in it may come from the certified rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.stats import median_abs_deviation
 
+from skpacbayes._core.quantity import Quantity
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._storage import stored
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
-from skpacbayes.losses import _DEGREES, _REGRESSION_LOSSES, Huber, Quantile, RegressionLoss
+from skpacbayes.losses import RegressionLoss
 
 
 @stored("capped_loss")
 @dataclass(frozen=True)
-class CappedLoss:
+class CappedLoss(Quantity):
     """A regression loss, capped at its value for a residual of `clip`.
 
     `scale` is the typical residual that sets a threshold such as Huber's. It is not the one that
@@ -24,23 +27,27 @@ class CappedLoss:
     clip: float
     scale: float
 
-    @property
+    @cached_property
     def cap(self) -> float:
         return float(self(np.array([-self.clip, self.clip])).max())
 
     @property
     def degree(self) -> int | None:
-        """The root of the loss that obeys the triangle inequality; None if it is not known."""
-        return _DEGREES.get(type(self.plugin))
+        return traits(self.plugin).degree
 
     @property
     def name(self) -> str:
-        names = {kind: name for name, kind in _REGRESSION_LOSSES.items()}
-        if type(self.plugin) is Huber:
-            return f"huber (threshold {self.plugin.epsilon * self.scale:.4g})"
-        if type(self.plugin) is Quantile:
-            return f"quantile ({self.plugin.quantile:g})"
-        return names.get(type(self.plugin), repr(self.plugin))
+        formula, settings = traits(self.plugin).formula, vars(self.plugin)
+        if formula == "huber":
+            return f"huber (threshold {settings['epsilon'] * self.scale:.4g})"
+        if formula == "quantile":
+            return f"quantile ({settings['quantile']:g})"
+        return formula or repr(self.plugin)
+
+    def losses(self, scores: Array, y: Array) -> Array:
+        residuals = np.subtract(y[:, None], scores[:, 0], out=scores[:, 0])
+        with np.errstate(over="ignore"):
+            return np.divide(self(residuals), self.cap, out=residuals)
 
     def __call__(self, residuals: Array) -> Array:
         """Return the losses, in the user's units and before the cap."""

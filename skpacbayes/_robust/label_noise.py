@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.working_loss import WorkingLoss, margins, soft_max, split_scores
+from skpacbayes._families.classes import margins, soft_max, split_scores
+from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.placed_prior import standard_prior
 from skpacbayes._models.linear.scaling import fit_frame

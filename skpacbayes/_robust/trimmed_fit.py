@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._models.linear.conditioning import score_variances
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.ridge import fit_ridge, guarded_scale
 from skpacbayes._models.linear.scaling import fit_frame
@@ -53,7 +54,7 @@ def regression_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
         ridge = fit_ridge(make_design(rows.take(kept), frame))
         residuals = design.residuals(ridge.posterior.mean)
         misses = np.abs(residuals)
-        leverage = ridge.posterior.score_variances(design) / ridge.scale**2
+        leverage = score_variances(ridge.posterior, design) / ridge.scale**2
         allowance = np.sqrt(np.where(kept, 1 - leverage, 1 + leverage).clip(1e-12))
         sizes = misses / allowance  # what each row would miss by, studentised, were it left out
         least = guarded_scale(0.0, ridge.dof) * np.median(allowance[kept])

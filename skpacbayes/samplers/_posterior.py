@@ -3,9 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from skpacbayes._models.linear.scaling import Frame
 from skpacbayes._storage import Stored, stored
 from skpacbayes._types import Array
 
@@ -33,7 +30,7 @@ class Posterior(Stored):
     """
 
     _theta: Array = field(repr=False)
-    _frame: Frame = field(repr=False)
+    _frame: Any = field(repr=False)  # the model's coordinates
     _is_classifier: bool = field(repr=False)
     log_evidence: float
     ess: float
@@ -41,21 +38,12 @@ class Posterior(Stored):
 
     @property
     def coef(self) -> Array:
-        return in_user_units(self._theta, self._frame, self._is_classifier)[0]
+        return self._frame.in_user_units(self._theta, self._is_classifier)[0]
 
     @property
     def intercept(self) -> Array:
-        return in_user_units(self._theta, self._frame, self._is_classifier)[1]
+        return self._frame.in_user_units(self._theta, self._is_classifier)[1]
 
     def _means(self) -> tuple[Array, Array]:
-        coef, intercept = in_user_units(self._theta, self._frame, self._is_classifier)
+        coef, intercept = self._frame.in_user_units(self._theta, self._is_classifier)
         return coef.mean(axis=0), intercept.mean(axis=0)
-
-
-def in_user_units(theta: Array, frame: Frame, is_classifier: bool) -> tuple[Array, Array]:
-    """Split parameters, (..., n_parameters), into scikit-learn's coefficients and intercepts."""
-    outputs = (frame.n_outputs,) if is_classifier else ()
-    raw = frame.convert(theta, frame.raw()).reshape(*theta.shape[:-1], *outputs, frame.width)
-    if frame.fit_intercept:
-        return raw[..., :-1], raw[..., -1]
-    return raw, np.zeros(raw.shape[:-1])

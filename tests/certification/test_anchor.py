@@ -9,20 +9,21 @@ from scipy import special, stats
 from sklearn.decomposition import PCA
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
+from skpacbayes._core.anchor import Anchor, UnseenColumns
 from skpacbayes._core.split import split_rows
 from skpacbayes._estimators import linear
-from skpacbayes._fitting import problem
-from skpacbayes._fitting.anchor import Anchor, UnseenColumns
+from skpacbayes._fitting import fit
+from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._models.linear.scaling import Frame
 
 
 @pytest.fixture
 def anchors(monkeypatch):
-    """Make the first 75 rows the anchor's, and collect the anchors that are learned."""
-    learned, learn = [], problem.learn_anchor
+    """Make the first 75 rows the anchor's, and collect the terms that are fixed on them."""
+    learned, learn = [], fit.fix_terms
     monkeypatch.setattr(linear, "split_rows", lambda n, *_: (np.arange(75), np.arange(75, n)))
     monkeypatch.setattr(
-        problem, "learn_anchor", lambda *a: learned.append(learn(*a)) or learned[-1]
+        fit, "fix_terms", lambda *a, **k: learned.append(learn(*a, **k)) or learned[-1]
     )
     return learned
 
@@ -35,12 +36,12 @@ def is_blind(model, X, y, anchors):
     other_weights = np.append(weights[:75], rng.uniform(0, 5, 225))
     model.set_params(random_state=0, n_draws=16)
     model.fit(X, y, weights).fit(other_X, other_y, other_weights)
-    first, second = anchors
-    probes, frame = first.gaussian.color(rng.normal(size=(5, len(first.centers[0])))), first.frame
+    first, second = (terms.anchor for terms in anchors)
+    probes, frame = first.gaussian.color(rng.normal(size=(5, len(first.centers[0])))), first.model
     same_density = np.array_equal(
         first.log_density(probes, frame), second.log_density(probes, frame)
     )
-    scales = [(a.stake, a.loss and (a.loss.clip, a.loss.scale)) for a in anchors]
+    scales = [(a.stake, a.quantity.clip, getattr(a.quantity, "scale", None)) for a in anchors]
     return same_density and scales[0] == scales[1]
 
 
@@ -76,11 +77,13 @@ def identity_z_score(line, anchors):
     inside = np.all((low < draws) & (draws < high), axis=2)
     sums = np.mean(inside * np.exp([-fit._evidence().complexities for fit in fits]), axis=1)
 
-    anchor = anchors[0]
-    to_raw = anchor.frame.convert(np.vstack([np.zeros(2), np.eye(2)]), anchor.frame.raw())
+    anchor = anchors[0].anchor
+    to_raw = anchor.model.frame.convert(
+        np.vstack([np.zeros(2), np.eye(2)]), anchor.model.frame.raw()
+    )
     root = anchor.gaussian.root @ (to_raw[1:] - to_raw[0])
     points = low + (high - low) * stats.qmc.Sobol(2, seed=0).random(4096)
-    centers = anchor.frame.convert(anchor.centers, anchor.frame.raw())
+    centers = anchor.model.frame.convert(anchor.centers, anchor.model.frame.raw())
     densities = [stats.multivariate_t(c, root.T @ root, df=5).pdf(points) for c in centers]
     return abs(sums.mean() - np.mean(densities) * np.prod(high - low)) / stats.sem(sums)
 
@@ -104,14 +107,16 @@ def test_an_unnormalised_density_is_caught(line, anchors, monkeypatch):
 def test_density_with_an_unseen_column_integrates_to_one(prior, line, anchors):
     X, y = line[0][:, :1] * (np.arange(300) >= 75)[:, None], line[1]
     model = GibbsRegressor(prior=prior, random_state=0).fit(X, y)
-    anchor, frame = anchors[0], model.posterior_._frame
-    assert anchor.unseen.tolist() == [True]
+    anchor, frame = anchors[0].anchor, model.posterior_._frame
+    assert anchor.unseen.tolist() == [[0]]
     logs, intercepts = np.arange(-45, 35, 0.2), np.arange(-12, 12, 0.04)
     total = 0.0
     for sign in (1, -1):
         slope, intercept = (a.ravel() for a in np.meshgrid(sign * np.exp(logs), intercepts))
-        theta = anchor.frame.convert(np.column_stack([slope, intercept]), frame)
-        density = anchor.log_density(theta, frame) + anchor.frame.log_jacobian(frame)
+        theta = anchor.model.frame.convert(np.column_stack([slope, intercept]), frame)
+        density = anchor.log_density(theta, LinearModel(frame)) + anchor.model.frame.log_jacobian(
+            frame
+        )
         total += np.sum(np.exp(density) * np.abs(slope)) * 0.2 * 0.04
     assert total == pytest.approx(1, abs=0.01)
 

@@ -7,9 +7,9 @@ import pytest
 from scipy.special import expit
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsRegressor, bounds
-from skpacbayes._core.evidence import summarise_losses
+from skpacbayes._core.summary import summarise_losses
 from skpacbayes._estimators import linear
-from skpacbayes._models.linear.model import mean_doubts
+from skpacbayes._quantities.error_rate import doubts
 from skpacbayes.losses import RegressionLoss
 from skpacbayes.risks import SoftTruncation
 
@@ -202,5 +202,7 @@ def test_predict_is_not_certified_under_a_loss_of_unknown_shape(line):
 def test_doubts_in_float32_stay_above_the_exact_ones(n_draws, rng):
     margins = rng.normal(size=(12, n_draws)) * np.geomspace(1e-3, 1e40, 12)[:, None]
     margins = np.vstack([margins, np.linspace(-20, 20, 9)[:, None] + 0 * margins[0]])
-    excess = mean_doubts(margins) - expit(-margins).mean(axis=1)
+    y = np.arange(len(margins)) % 2
+    scores = (margins * (2 * y - 1)[:, None])[:, None]
+    excess = doubts(scores, y, np.ones(margins.shape[1])) - expit(-margins).mean(axis=1)
     assert np.all((excess >= 0) & (excess < 2e-5))

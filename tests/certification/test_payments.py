@@ -38,8 +38,8 @@ def hidden(model):
         block_grid=evidence.losses.block_grid,
         block_medians=evidence.losses.block_medians,
         stake=evidence.stake,
-        soft_error=evidence.soft_error,
-        tandem=evidence.tandem,
+        soft_error=evidence.readings.get("doubt"),
+        tandem=evidence.readings.get("tandem"),
     )
 
 

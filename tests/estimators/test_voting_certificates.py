@@ -12,10 +12,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
 from skpacbayes import GibbsClassifier, GibbsVotingClassifier, GibbsVotingRegressor, bounds, certify
+from skpacbayes._core.evidence import Terms
 from skpacbayes._core.issue import issue_certificate
 from skpacbayes._core.options import Options
-from skpacbayes._models.finite.outcomes import Votes
+from skpacbayes._core.rows import Rows
+from skpacbayes._families.classes import Classes
 from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
+from skpacbayes._quantities.error_rate import ErrorRate
 from skpacbayes.risks import EmpiricalMean
 
 DELTA, REPEATS = 0.2, 200
@@ -106,8 +109,9 @@ def test_selection_among_many_equal_members_is_paid_for(rule):
     failures = {method: [] for method in ("betting", "kl", "occam", "planted")}
     for _ in range(REPEATS):
         X, y = noisy_copies(rng, n, np.full(1000, 0.3))
-        members = FiniteClass(Votes(X.T, y, None), prior, 0.5, (), has_learned_anchor=False)
-        weights, _ = weigh(members, Weighing(rule, EmpiricalMean(), 1e4, 1.0), np.ones(n))
+        terms = Terms(ErrorRate(), "vote", {}, has_learned_anchor=False, stake=0.5)
+        members = FiniteClass(Rows.of(X, y, None, Classes(2)), prior, terms, ())
+        weights, _ = weigh(members, Weighing(rule, EmpiricalMean(), 1e4, 1.0))
         evidence = members.evidence(weights)
         for method in ("betting", "kl", "occam"):
             failures[method].append(issue_certificate(evidence, Options(DELTA, method)).value < 0.3)

@@ -50,7 +50,7 @@ def worst_z_score(plan, n_runs=3000, target=TARGET):
     for _ in range(n_runs):
         run = seal(plan, target, rng)
         moments = [1, *run.theta.mean(axis=0), np.mean((run.theta - MEAN) ** 2)]
-        estimates.append(np.exp(run.log_evidence) * np.array(moments))
+        estimates.append(np.exp(run.log_normaliser) * np.array(moments))
     truth = EVIDENCE * np.array([1, *MEAN, VARIANCE])
     return np.max(np.abs(np.mean(estimates, axis=0) - truth) / stats.sem(estimates))
 

@@ -8,6 +8,8 @@ from scipy import sparse, special
 
 from skpacbayes import losses, risks
 from skpacbayes._core.rows import Rows
+from skpacbayes._families.classes import Classes
+from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.design import make_design
@@ -46,7 +48,7 @@ def standardised(X, frame):
 def test_regression(loss, risk, container, dtype, weighted, rng):
     X = table(rng)
     y, weights = 5 * rng.standard_t(3, len(X)), rng.uniform(0.1, 2, len(X)) ** weighted
-    rows = Rows.of(container(X), y, weights)
+    rows = Rows.of(container(X), y, weights, Real())
     frame = fit_frame(rows, fit_intercept=True, center=True)
     theta = 0.3 * rng.normal(size=(150, 5))
     residuals = y - frame.y_center - frame.y_scale * theta @ standardised(X, frame).T
@@ -63,7 +65,7 @@ def test_regression(loss, risk, container, dtype, weighted, rng):
 def test_classification(n_classes, loss, risk, container, dtype, weighted, rng):
     X = table(rng)
     y, weights = rng.integers(n_classes, size=len(X)), rng.uniform(0.1, 2, len(X)) ** weighted
-    rows = Rows.of(container(X), y, weights, n_classes)
+    rows = Rows.of(container(X), y, weights, Classes(n_classes))
     frame = fit_frame(rows, fit_intercept=True, center=True)
     theta = 20 * rng.normal(size=(40, frame.n_parameters)) * rng.random((40, 1))
     scores = theta.reshape(40, -1, 5) @ standardised(X, frame).T
@@ -91,7 +93,7 @@ def test_huge_responses_and_almost_exact_fits_against_exact_arithmetic(
 ):
     X = rng.normal(size=(200, 2))
     y = offset + X @ [3.0, -2.0] + noise * rng.normal(size=200)
-    rows = Rows.of(X, y)
+    rows = Rows.of(X, y, None, Real())
     frame = fit_frame(rows, fit_intercept=True, center=True)
     design = make_design(rows, frame)
     center = np.linalg.lstsq(design.dense(), design.targets, rcond=None)[0]
@@ -108,7 +110,7 @@ def test_huge_responses_and_almost_exact_fits_against_exact_arithmetic(
 
 def test_a_function_sees_the_rows_in_their_own_order(rng):
     X, y = rng.normal(size=(50, 2)), rng.integers(2, size=50)
-    rows = Rows.of(X, y, None, 2)
+    rows = Rows.of(X, y, None, Classes(2))
     frame = fit_frame(rows, fit_intercept=True, center=True)
     theta = rng.normal(size=(4, 3))
     loss = WorkingLoss(losses.LogLoss())
@@ -119,7 +121,9 @@ def test_a_function_sees_the_rows_in_their_own_order(rng):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_logistic_gradient_matches_differences(n_classes, rng):
-    rows = Rows.of(rng.normal(size=(80, 2)), rng.integers(n_classes, size=80), None, n_classes)
+    rows = Rows.of(
+        rng.normal(size=(80, 2)), rng.integers(n_classes, size=80), None, Classes(n_classes)
+    )
     frame = fit_frame(rows, fit_intercept=True, center=True)
     theta, mean = rng.normal(size=(1, frame.n_parameters)), [risks.EmpiricalMean()] * n_classes
     risk = BatchedRisk(rows, frame, WorkingLoss(losses.LogLoss()), mean, theta[0], np.float64)
@@ -131,7 +135,9 @@ def test_logistic_gradient_matches_differences(n_classes, rng):
 
 def test_sparse_products_match_dense_ones(rng):
     X, weights = table(rng), rng.random((1500, 3))
-    dense, thin = (Rows.of(make(X), X[:, 0]) for make in (np.asarray, sparse.csr_array))
+    dense, thin = (
+        Rows.of(make(X), X[:, 0], None, Real()) for make in (np.asarray, sparse.csr_array)
+    )
     frame = fit_frame(dense, fit_intercept=True, center=True)
     other = fit_frame(thin, fit_intercept=True, center=True)
     np.testing.assert_allclose(other.x_scale, frame.x_scale, rtol=1e-9)
@@ -151,7 +157,7 @@ def test_closed_form_smoothing_matches_quadrature():
 
 
 def test_median_of_means_on_many_rows(rng):
-    rows = Rows.of(rng.normal(size=(20_000, 1)), rng.standard_t(3, 20_000))
+    rows = Rows.of(rng.normal(size=(20_000, 1)), rng.standard_t(3, 20_000), None, Real())
     frame = fit_frame(rows, fit_intercept=True, center=True)
     theta, risk = rng.normal(size=(20, 2)), risks.MedianOfMeans(n_blocks=4001)
     loss = WorkingLoss(losses.AbsoluteError(), frame.y_scale)

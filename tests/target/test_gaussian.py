@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skpacbayes._core.gaussian import DenseGaussian, LowRankGaussian, condition
+from skpacbayes._core.gaussian import DenseGaussian, LowRankGaussian
+from skpacbayes._models.linear.conditioning import condition
 
 
 @pytest.mark.parametrize(("n_rows", "kind"), [(2, LowRankGaussian), (6, DenseGaussian)])

@@ -12,10 +12,11 @@ from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
 from skpacbayes._models.linear.scaling import TILE, Frame
 from skpacbayes._models.linear.tiles import LossTiles
+from skpacbayes._models.risk import estimate
 from skpacbayes._threads import slices, thread_map
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
-from skpacbayes.losses import SquaredError
-from skpacbayes.risks import EmpiricalMean, MedianOfMeans, Risk, TrimmedMean
+from skpacbayes.risks import MedianOfMeans, Risk
 
 _GRAM_ELEMENTS = 2**23  # block Gram matrices may take this many numbers, or as many as X
 _MOST_DRAWS = 128
@@ -43,21 +44,22 @@ class BatchedRisk:
     ) -> None:
         self._frame, self._loss, self._risks = frame, loss, risks
         self._center, self._dtype = center, dtype
-        members = class_members(rows)
-        kind = type(risks[0]) if len({type(risk) for risk in risks}) == 1 else Risk
-        if kind is MedianOfMeans:
+        members = rows.family.strata(rows.y)
+        formulas = {traits(risk).formula for risk in risks}
+        kind = formulas.pop() if len(formulas) == 1 else None
+        if kind == "median_of_means":
             members = [group[shuffled_order(len(group))] for group in members]
         self.order = np.concatenate(members)
         self._rows = rows.take(self.order)
-        self._is_squared = type(loss.plugin) is SquaredError
+        self._is_squared = loss.traits.quadratic
         self.cost = len(rows) * rows.n_outputs * (1 + frame.width / 40)
         self._evaluate: Callable[[Array], Array]
-        if kind is EmpiricalMean:
+        if kind == "mean":
             self._evaluate = self._mean_path()
-        elif kind is MedianOfMeans:
+        elif kind == "median_of_means":
             self._evaluate = self._block_path()
         else:
-            self.cost += len(rows) * (2 if kind is TrimmedMean else 12)
+            self.cost += len(rows) * (2 if kind == "trimmed_mean" else 12)
             evaluate = self._by_object if isinstance(risks[0], Risk) else self._by_function
             self._evaluate = _chunked(evaluate, TILE // len(self.tiles.rows))
 
@@ -76,11 +78,11 @@ class BatchedRisk:
 
     def _blocks(self, risk: MedianOfMeans, part: slice) -> Blocks:
         weights = self._rows.weights[part]
-        return make_blocks(weights, int(risk.n_blocks), int(risk.n_partitions), self._dtype)
+        return make_blocks(weights, *risk._counts(len(weights)), self._dtype)
 
     def _block_path(self) -> Callable[[Array], Array]:
         rows, width, risk = self._rows, self._frame.width, self._risks[0]
-        if self._is_squared and len(rows) > risk.n_blocks * rows.n_columns:
+        if self._is_squared and len(rows) > risk._counts(len(rows))[0] * rows.n_columns:
             blocks = self._blocks(risk, slice(None))
             n_cells = sum(stretch.cells.shape[0] for stretch in blocks.stretches)
             n_elements = n_cells * (width + 1) * (width + 2) // 2
@@ -114,30 +116,21 @@ class BatchedRisk:
         for group in self.tiles.groups:
             risk, weights = self._risks[group.label], self._rows.weights[group.part]
             losses = self.tiles.losses(theta, group, "F").T
-            options = {"weights": weights} if np.ptp(weights) else {}
-            if type(risk) is TrimmedMean:  # it commutes with units, so float32 will do
-                total += group.share * risk(losses, **options)
+            if traits(risk).formula == "trimmed_mean":  # it commutes with units, so float32 will do
+                total += group.share * estimate(risk, losses, weights)
             else:
-                total += group.share * self._in_user_units(risk, losses, options)
+                total += group.share * self._in_user_units(risk, losses, weights)
         return total
 
     def _by_function(self, theta: Array) -> Array:
         losses = np.empty((len(theta), len(self._rows)))
         for group in self.tiles.groups:
             losses[:, self.order[group.part]] = self.tiles.losses(theta, group, "F").T
-        return self._in_user_units(self._risks[0], losses, {})
+        return self._in_user_units(self._risks[0], losses)
 
-    def _in_user_units(self, risk: Any, losses: Array, options: dict[str, Array]) -> Array:
-        estimates = np.asarray(risk(np.multiply(losses, self._loss.unit, dtype=float), **options))
-        name = getattr(risk, "__name__", repr(risk))
-        if estimates.shape != losses.shape[:1]:
-            raise ValueError(
-                f"The risk {name} must map losses of shape (n_draws, n_rows) to shape (n_draws,). "
-                f"For {losses.shape} it returned {estimates.shape}."
-            )
-        if not np.isfinite(estimates).all():
-            raise ValueError(f"The risk {name} returned NaN or infinity.")
-        return estimates / self._loss.unit
+    def _in_user_units(self, risk: Any, losses: Array, weights: Array | None = None) -> Array:
+        unit = self._loss.unit
+        return estimate(risk, np.multiply(losses, unit, dtype=float), weights) / unit
 
 
 def _chunked(evaluate: Callable[[Array], Array], step: int) -> Callable[[Array], Array]:
@@ -149,10 +142,3 @@ def _chunked(evaluate: Callable[[Array], Array], step: int) -> Callable[[Array],
         return np.concatenate(list(thread_map(evaluate, chunks)))
 
     return evaluate_all
-
-
-def class_members(rows: Rows) -> list[Array]:
-    """Return the positions of each class's rows, or of all rows in a regression."""
-    if not rows.n_classes:
-        return [np.arange(len(rows))]
-    return [np.flatnonzero(rows.y == label) for label in range(rows.n_classes)]

@@ -33,7 +33,9 @@ class Design(ABC):
 
     @property
     def targets(self) -> Array:
-        """The standardised responses."""
+        """The responses on the scale of the standardised scores, or the class codes."""
+        if self.rows.n_classes:
+            return self.rows.y
         return (self.rows.y - self.frame.y_center) / self.frame.y_scale
 
     def parts(self, n_values: int = 1) -> list[slice]:
@@ -58,10 +60,6 @@ class Design(ABC):
         for part in self.parts():
             total += self.grams(weights[part, None], part)[0]
         return total
-
-    def signed_dot(self, signs: Array, columns: Array, part: slice) -> Array:
-        """Return diag(signs) @ Z[part] @ columns."""
-        return signs[:, None] * self.dot(columns, part)
 
     @abstractmethod
     def dot(self, columns: Array, part: slice) -> Array:
@@ -102,9 +100,6 @@ class _DenseDesign(Design):
 
     def dot(self, columns: Array, part: slice) -> Array:
         return self.dense(part) @ columns
-
-    def signed_dot(self, signs: Array, columns: Array, part: slice) -> Array:
-        return (signs[:, None] * self.dense(part)) @ columns
 
     def tdot(self, values: Array, part: slice) -> Array:
         return self.dense(part).T @ values

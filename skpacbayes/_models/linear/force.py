@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from skpacbayes._core.gaussian import Gaussian, LowRankGaussian
 from skpacbayes._core.target import Force
-from skpacbayes._families.working_loss import soft_max
+from skpacbayes._families.classes import soft_max
 from skpacbayes._models.linear.design import Design
 from skpacbayes._models.linear.tiles import LossTiles
 from skpacbayes._types import Array

@@ -1,5 +1,6 @@
 """A prior plug-in, placed on the parameters of a frame."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,9 @@ from skpacbayes._core.gaussian import Gaussian, LowRankGaussian
 from skpacbayes._models.linear.scaling import Frame
 from skpacbayes._models.linear.smoothing import smoothed
 from skpacbayes._storage import stored
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
-from skpacbayes.priors import _PRIORS, GaussianPrior, Prior
+from skpacbayes.priors import Prior
 
 _LEAST_CURVATURE = 0.1  # heavy tails are flat or concave, and a Gaussian must be proper
 
@@ -18,15 +20,19 @@ _LEAST_CURVATURE = 0.1  # heavy tails are flat or concave, and a Gaussian must b
 @stored("placed_prior")
 @dataclass(frozen=True)
 class PlacedPrior:
-    """Independent parameters from `family`, with a density that is normalised in the frame."""
+    """Independent parameters from `family`, with a density that is normalised in the frame.
+
+    `log_mass` is the most that the family's own density may integrate to, and is divided out.
+    """
 
     family: Prior
     loc: Array
     scale: Array
+    log_mass: float = 0.0
 
     def log_density(self, theta: Array) -> Array:
         standard = self.family.standard_log_density((theta - self.loc) / self.scale)
-        return standard.sum(axis=-1) - np.log(self.scale).sum()
+        return standard.sum(axis=-1) - (np.log(self.scale) + self.log_mass).sum()
 
     def site(self, mean: Array, near: Gaussian | None) -> Gaussian:
         """Return a Gaussian with this prior's slope and curvature around `mean`."""
@@ -59,11 +65,9 @@ def place_prior(
             "The prior's scale times prior_scale must be positive, and within a factor of 1e100 of "
             f"the data's own; got {prior.scale!r} times {prior_scale:g}."
         )
-    if type(prior) is GaussianPrior:
+    if traits(prior).formula == "gaussian":
         return LowRankGaussian.independent(loc, scale)
-    if type(prior) not in _PRIORS.values():
-        _check_normalised(prior)
-    return PlacedPrior(prior, loc, scale)
+    return PlacedPrior(prior, loc, scale, 0.0 if traits(prior).formula else _log_mass(prior))
 
 
 def _per_parameter(name: str, value: object, default: float, frame: Frame) -> Array:
@@ -88,7 +92,7 @@ def _leads(frame: Frame) -> list[tuple[int, ...]]:
     return [(), (frame.n_outputs,)]
 
 
-def _check_normalised(prior: Prior) -> None:
+def _log_mass(prior: Prior) -> float:
     halves = tanhsinh(lambda z: np.exp(prior.standard_log_density(z)), [-np.inf, 0], [0, np.inf])
     mass = float(halves.integral.sum())
     if not abs(mass - 1) < 1e-3:
@@ -96,3 +100,4 @@ def _check_normalised(prior: Prior) -> None:
             f"{type(prior).__name__}.standard_log_density must be the log of a density that "
             f"integrates to 1, and it integrates to {mass:.4g}."
         )
+    return math.log(mass + float(halves.error.sum()))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skpacbayes._core.gaussian import Gaussian, condition, curvature_of
+from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._models.linear.conditioning import condition, curvature_of
 from skpacbayes._models.linear.design import Design
 from skpacbayes._models.linear.placed_prior import standard_prior
 

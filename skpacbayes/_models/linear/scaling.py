@@ -61,6 +61,14 @@ class Frame:
             converted[..., -1] += (offset + self.y_scale * shift) / other.y_scale
         return converted.reshape(theta.shape)
 
+    def in_user_units(self, theta: Array, is_classifier: bool) -> tuple[Array, Array]:
+        """Split parameters, (..., n_parameters), into coefficients and intercepts."""
+        outputs = (self.n_outputs,) if is_classifier else ()
+        raw = self.convert(theta, self.raw()).reshape(*theta.shape[:-1], *outputs, self.width)
+        if self.fit_intercept:
+            return raw[..., :-1], raw[..., -1]
+        return raw, np.zeros(raw.shape[:-1])
+
     def log_jacobian(self, other: "Frame") -> float:
         """Return what a log density in `other` gains when it is written in this frame."""
         return float(np.sum(np.log(self.units) - np.log(other.units)))
@@ -72,11 +80,7 @@ def fit_frame(rows: Rows, *, fit_intercept: bool, center: bool, spare: Rows | No
     x_center, x_scale = _moments(rows, center)
     if spare is not None and len(spare) > len(rows) and not x_scale.all():
         x_scale = np.where(x_scale > 0, x_scale, _moments(spare, center)[1])
-    y_center, y_scale = 0.0, 1.0
-    if not rows.n_classes:
-        centers, scales = _moments(Rows.of(rows.y[:, None], rows.y, rows.weights), center)
-        y_center = float(centers[0])
-        y_scale = float(scales[0]) or min(abs(y_center), 1.0) or 1.0
+    y_center, y_scale = rows.family.scaling(rows.y, rows.weights, center=center)
     constant = x_scale == 0
     x_scale[constant] = 1.0
     return Frame(x_center, x_scale, y_center, y_scale, constant, fit_intercept, rows.n_outputs)

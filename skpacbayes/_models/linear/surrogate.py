@@ -7,12 +7,13 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from skpacbayes._core.gaussian import Gaussian, curvature_of
-from skpacbayes._families.working_loss import WorkingLoss, soft_max, split_scores
+from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._families.classes import soft_max, split_scores
+from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._models.linear.conditioning import curvature_of, score_variances
 from skpacbayes._models.linear.design import Design
 from skpacbayes._models.linear.smoothing import N_NODES, smoothed, smoothed_log_loss, smoothed_ramp
 from skpacbayes._types import Array
-from skpacbayes.losses import Hinge, LogLoss, SquaredError
 
 
 class Surrogate(ABC):
@@ -45,9 +46,9 @@ class _ScalarSurrogate(Surrogate):
         self._spread = np.full(len(design), loss.scale * (0.3 if loss.probabilistic else 1.0))
 
     def smooth_toward(self, gaussian: Gaussian, pace: float) -> None:
-        if type(self.loss.plugin) is SquaredError:  # smoothing only adds a constant to it
+        if self.loss.traits.quadratic:  # smoothing only adds a constant to it
             return
-        spread = np.sqrt(gaussian.score_variances(self.design)).clip(1e-3 * self.loss.scale)
+        spread = np.sqrt(score_variances(gaussian, self.design)).clip(1e-3 * self.loss.scale)
         self._spread *= (spread / self._spread) ** pace
 
     def _moments(self, theta: Array) -> Array:
@@ -56,9 +57,9 @@ class _ScalarSurrogate(Surrogate):
         return np.hstack([self._smoothed(t[p], self._spread[p]) for p in parts]) * self.weights
 
     def _smoothed(self, t: Array, spread: Array) -> Array:
-        if type(self.loss.plugin) is LogLoss:
+        if self.loss.traits.formula == "log_loss":
             return smoothed_log_loss(t, spread)
-        if type(self.loss.plugin) is Hinge:
+        if self.loss.traits.formula == "hinge":
             return smoothed_ramp(t - 1, spread)
         return smoothed(self.loss, t, spread)
 

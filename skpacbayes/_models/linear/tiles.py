@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.working_loss import WorkingLoss, soft_max
+from skpacbayes._families.classes import soft_max
+from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import FLOAT32_REACH, make_design
 from skpacbayes._models.linear.scaling import TILE, Frame
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array
-from skpacbayes.losses import LogLoss
 
 _DRAWS = 128  # in a tile
 _PIECE = 2**14  # rows in one piece of work for a thread
@@ -104,7 +104,7 @@ class LossTiles:
     def mean(self, theta: Array) -> Array:
         """Return the weighted mean loss of each draw."""
         weights = self.weights.astype(self.dtype)
-        is_logistic = type(self.loss.plugin) is LogLoss and np.ptp(self.weights) == 0
+        is_logistic = self.loss.traits.formula == "log_loss" and np.ptp(self.weights) == 0
 
         def add_up(piece: tuple[slice, int, slice]) -> Array:
             draws, label, run = piece

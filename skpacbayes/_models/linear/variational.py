@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from skpacbayes._core.gaussian import Gaussian, condition
+from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._models.linear.conditioning import condition
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._models.linear.surrogate import Surrogate
 from skpacbayes._types import Array
