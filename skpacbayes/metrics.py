@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skpacbayes._checks import check_plugin
@@ -45,7 +45,7 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
         "squared_error", "absolute_error", "huber", "quantile", "log_loss" (from `predict_proba`),
         "hinge" (from `decision_function`), "zero_one", or an object of `skpacbayes.losses`.
         Trimming ties all classifiers that err on less than the trimmed share under "zero_one", so
-        prefer "log_loss".
+        prefer "log_loss". `TunedThresholdClassifierCV` scores labels, and takes only "zero_one".
     risk : str, Risk or callable, default="trimmed_mean"
         "mean", "median_of_means", "trimmed_mean", "catoni", "soft_truncation", an object of
         `skpacbayes.risks`, or a function from losses (n_draws, n_rows) to (n_draws,).
@@ -72,6 +72,13 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
 
 class _RobustScorer(Stored):
     """Users pickle this inside their searches, so it must keep its name and module."""
+
+    # TunedThresholdClassifierCV takes a scorer apart into these two and `_score_func`.
+    _sign = 1
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:
+        return {}
 
     def __init__(self, loss: Any, risk: Any) -> None:
         self.loss, self.risk = loss, risk
@@ -104,17 +111,30 @@ class _RobustScorer(Stored):
         y = responses(estimator, y) if is_regression else labels(estimator, y)
         check_consistent_length(X, y)
         weights = sample_weights(sample_weight, y)
-        groups: Array
-        if is_regression:
-            scale = capped_loss(AbsoluteError(), None, y).clip / 2
-            losses = self.loss(y - responses(estimator, estimator.predict(X)), scale)
-            reference, groups = self.loss(y - np.median(y), scale), np.zeros(len(y))
-        else:
-            losses = self.loss(_margins(self.loss, estimator, X, y))
-            _, groups, counts = np.unique(y, return_inverse=True, return_counts=True)
-            # Against the classes' shares a rare class has large losses, and so a large scale.
-            odds = logit(counts / (len(y) + 1)) * self.loss.probabilistic
-            reference = self.loss(odds[groups])
+        if not is_regression:
+            return self._by_class(_margins(self.loss, estimator, X, y), y, weights)
+        scale = capped_loss(AbsoluteError(), None, y).clip / 2
+        losses = self.loss(y - responses(estimator, estimator.predict(X)), scale)
+        return self._score(losses, self.loss(y - np.median(y), scale), np.zeros(len(y)), weights)
+
+    def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+        """Score the labels that one threshold gives."""
+        if not isinstance(self.loss, ZeroOne):
+            raise ValueError(
+                f"A threshold changes only the predicted labels, which {self.loss!r} does not "
+                "score. Tune it with robust_scorer('zero_one', risk=...)."
+            )
+        y = column_or_1d(y_true)
+        margins = np.where(column_or_1d(y_pred) == y, 1.0, -1.0)
+        return self._by_class(margins, y, sample_weights(sample_weight, y))
+
+    def _by_class(self, margins: Array, y: Array, weights: Array) -> float:
+        _, groups, counts = np.unique(y, return_inverse=True, return_counts=True)
+        # Against the classes' shares a rare class has large losses, and so a large scale.
+        odds = logit(counts / (len(y) + 1)) * self.loss.probabilistic
+        return self._score(self.loss(margins), self.loss(odds[groups]), groups, weights)
+
+    def _score(self, losses: Array, reference: Array, groups: Array, weights: Array) -> float:
         total = 0.0
         for group in np.unique(groups[weights > 0]):
             rows = (groups == group) & (weights > 0)

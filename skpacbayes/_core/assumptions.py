@@ -13,12 +13,20 @@ _WORDING = {
     "row's sample weight depends on no other row.",
     "members": "Each member predicts a row from that row alone, and saw none of the certified "
     "rows.",
-    "frozen_features": "The frozen part of features was fitted on other rows than these.",
+    "features": "features transforms a row from that row alone, and knows only what its fit on "
+    "the anchor rows taught it.",
+    "fitted_elsewhere": "A frozen model, fitted beforehand, saw none of these rows: {0}.",
+    "unprobed": "The function of {0} could not be run on made-up rows, so nothing has checked that "
+    "it acts row by row.",
+    "empty_columns": "The columns that {0} found empty were known in advance.",
     "row_wise": "The function of {0} acts row by row, and was fixed without looking at these rows.",
-    "categories": "The categories that {0} found were known in advance.",
+    "categories": "The categories that {0} found were known in advance. The bound says nothing "
+    "about rows of any other category.",
     "sparse_output": "Whether {0} gives sparse output was known in advance.",
-    "candidates": "This fit was chosen from {0} candidates fixed in advance.",
-    "fixed_settings": "The settings, the seed included, were fixed without looking at these rows.",
+    "candidates": "This fit was chosen from {0} candidates fixed in advance. The probability "
+    "averages over their seeds as well as the rows.",
+    "fixed_settings": "The settings, the seed included, were fixed without looking at these rows. "
+    "The probability averages over the seed as well as the rows.",
     "subgaussian": "Each draw's loss is sub-Gaussian with parameter {0:g}.",
     "sd": "Each draw's loss is of sd at most {0:g}.",
     "second_moment": "Each draw's loss has a second moment of at most {0:g}.",

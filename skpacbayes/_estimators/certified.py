@@ -12,6 +12,8 @@ from skpacbayes._core.certificate import Certificate
 from skpacbayes._core.evidence import Evidence
 from skpacbayes._core.issue import Disagreement, issue_certificate
 from skpacbayes._core.options import Options
+from skpacbayes._estimators.borrowed import with_borrowed
+from skpacbayes._estimators.overrides import check_not_overridden
 from skpacbayes._storage import Stored
 
 _Self = TypeVar("_Self", bound="CertifiedEstimator")
@@ -78,7 +80,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         the ones you tried in `n_candidates`.
 
         An estimator cannot see what was done before its `fit`. After a pipeline or a search, use
-        `skpacbayes.certify`.
+        `skpacbayes.certify`. A subclass that overrides `fit` is refused for the same reason.
 
         Parameters
         ----------
@@ -132,7 +134,9 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         if keywords["target"] is None:
             keywords["target"] = "predict" if keywords["method"] == "tandem" else "draws"
         options = Options(**keywords, has_unlabeled=X_unlabeled is not None)
+        check_not_overridden(self, options.target)
         options.check(evidence)
+        evidence = with_borrowed(evidence, self)
         disagreement = None if X_unlabeled is None else self._disagreement(X_unlabeled)
         return issue_certificate(evidence, options, disagreement)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing, check_consistent_length
 
 from skpacbayes._estimators.inputs import numeric_matrix
+from skpacbayes._estimators.parts import parameters, walk
 from skpacbayes._types import Array, Matrix
 
 OUTPUT = "the output of features"
@@ -19,19 +19,10 @@ _N_PROBED = 7
 def seeded_clone(template: BaseEstimator, rng: np.random.Generator) -> Any:
     """Return a clone in which every `random_state` left at None has a seed from `rng`."""
     fresh = clone(template)
-    unseeded = [
-        name
-        for name, value in fresh.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    fresh.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
-    return fresh  # a FrozenEstimator's set_params returns None
-
-
-def holds_frozen(step: Any) -> bool:
-    """Return whether any part of `step`, at any depth, keeps a fit that was made elsewhere."""
-    parts = step.get_params(deep=True).values() if hasattr(step, "get_params") else ()
-    return any(isinstance(part, FrozenEstimator) for part in (step, *parts))
+    for _, part in walk(fresh, parameters):
+        if dict(parameters(part)).get("random_state", 0) is None:
+            part.set_params(random_state=int(rng.integers(2**31)))
+    return fresh
 
 
 def through(transformer: Any, X: Any) -> Any:
@@ -42,12 +33,21 @@ def through(transformer: Any, X: Any) -> Any:
 def fit_features(
     estimator: Any, X: Any, y: Array, anchor_rows: Array, rng: np.random.Generator
 ) -> tuple[Any, Matrix]:
-    """Return the estimator's transformer, fitted, and all of X through it."""
+    """Return the estimator's transformer, fitted, and the rows to train on.
+
+    The certified rows go through `transform`, as new rows will. The anchor rows keep the output of
+    `fit_transform`, in which a target encoder hides each row's own label from it.
+    """
     template = estimator.features
     if not all(hasattr(template, method) for method in ("fit", "transform", "get_params")):
         raise ValueError(f"features must be a scikit-learn transformer or None; got {template!r}.")
     transformer = seeded_clone(template, rng)
-    transformer.fit(_safe_indexing(X, anchor_rows), y[anchor_rows])
+    anchor = _safe_indexing(X, anchor_rows)
+    if hasattr(transformer, "fit_transform"):
+        learned = transformer.fit_transform(anchor, y[anchor_rows])
+    else:
+        transformer.fit(anchor, y[anchor_rows])
+        learned = transformer.transform(_safe_indexing(X, anchor_rows))
     try:
         output = through(transformer, X)
     except ValueError as error:
@@ -60,19 +60,35 @@ def fit_features(
     check_consistent_length(matrix, y)
 
     # A transformer that looks at its whole batch would carry certified rows into the anchor.
-    few = anchor_rows[:_N_PROBED]
-    alone = numeric_matrix(estimator, transformer.transform(_safe_indexing(X, few)), OUTPUT)
-    if alone.shape != matrix[few].shape or not _agree(alone, matrix[few]):
-        raise ValueError(
-            f"features={template!r} gives a row a result that is random or depends on the other "
-            "rows in its batch, so the model would not be a function of one row. Use a "
-            "transformer that learns in fit, such as StandardScaler."
-        )
-    return transformer, matrix
+    for rows in (anchor_rows[:_N_PROBED], anchor_rows):
+        alone = numeric_matrix(estimator, transformer.transform(_safe_indexing(X, rows)), OUTPUT)
+        if not _agree(alone, matrix[rows]):
+            raise ValueError(
+                f"features={template!r} gives a row a result that is random or depends on the "
+                "other rows in its batch, so the model would not be a function of one row. Use a "
+                "transformer that learns in fit, such as StandardScaler."
+            )
+    learned = numeric_matrix(estimator, learned, OUTPUT)
+    if _agree(learned, alone):
+        return transformer, matrix
+    return transformer, _with_rows(matrix, anchor_rows, learned)
+
+
+def _with_rows(matrix: Any, rows: Array, values: Any) -> Matrix:
+    """Return a copy of `matrix` in which `values` stand at `rows`."""
+    order = np.arange(matrix.shape[0])
+    order[rows] = matrix.shape[0] + np.arange(len(rows))
+    if sparse.issparse(matrix):
+        return sparse.vstack([matrix, sparse.csr_array(values)], format="csr")[order]
+    return np.vstack([matrix, values])[order]
 
 
 def _agree(first: Matrix, second: Matrix) -> bool:
     """Compare column by column, allowing for products rounded in float32."""
-    first, second = sparse.csr_array(first), sparse.csr_array(second)
-    gaps, sizes = (abs(matrix).max(axis=0).toarray() for matrix in (first - second, second))
+    if first.shape != second.shape:
+        return False
+    if sparse.issparse(first) or sparse.issparse(second):
+        first, second = sparse.csr_array(first), sparse.csr_array(second)
+    largest = (abs(matrix).max(axis=0) for matrix in (first - second, second))
+    gaps, sizes = (each.toarray() if sparse.issparse(each) else each for each in largest)
     return bool(np.all(gaps <= 1e-3 * sizes + 1e-4 * min(sizes.max(), 1.0)))

@@ -10,13 +10,13 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, ind
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_number
-from skpacbayes._core.assumptions import Assumption
 from skpacbayes._core.evidence import Evidence
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.coefficients import Coefficients
-from skpacbayes._estimators.features import OUTPUT, fit_features, holds_frozen, through
+from skpacbayes._estimators.copies import warn_if_copied
+from skpacbayes._estimators.features import OUTPUT, fit_features, through
 from skpacbayes._estimators.inputs import (
     check_columns,
     check_not_tiny,
@@ -76,6 +76,7 @@ class LinearGibbs(CertifiedEstimator):
         seed = check_random_state(self.random_state).randint(2**31, size=4)
         split_rng, features_rng, sampler_rng = np.random.default_rng(seed).spawn(3)
         anchor_rows, certified_rows = split_rows(len(y), fraction, split_rng)
+        warn_if_copied(X, encoded, anchor_rows, certified_rows)
 
         self.features_ = None
         if self.features is not None:
@@ -130,11 +131,7 @@ class LinearGibbs(CertifiedEstimator):
     def _evidence(self) -> Evidence:
         if self._fit_.evidence is None:
             raise ValueError(self._fit_.refusal)
-        evidence = self._fit_.evidence
-        if holds_frozen(self.features_):
-            frozen = Assumption("frozen_features")
-            return replace(evidence, assumptions=(*evidence.assumptions, frozen))
-        return evidence
+        return self._fit_.evidence
 
     def _before_scaling(self, slopes: Array) -> Evidence:
         """Return the evidence as if X's columns had not been multiplied by `slopes`.

@@ -26,6 +26,7 @@ from skpacbayes._core.quantity import Quantity
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.inputs import check_columns, family_of, sample_weights
 from skpacbayes._estimators.parameters import check_jobs, check_risk
@@ -97,6 +98,7 @@ class GibbsVoting(CertifiedEstimator):
         seed = check_random_state(self.random_state).randint(2**31, size=4)
         split_rng, member_rng = np.random.default_rng(seed).spawn(2)
         anchor, certified = split_rows(len(y), fraction, split_rng)
+        warn_if_copied(X, self._encode(y), anchor, certified)
 
         self.estimators_ = [
             member if isinstance(member, FrozenEstimator) else seeded_clone(member, member_rng)

@@ -13,6 +13,7 @@ from skpacbayes.risks import Risk
 
 _LEAST_CARRIERS = 2.5  # effective draws, at the end and at each reweighting
 _LEAST_DISTINCT = 0.25  # share of the draws
+_PAY = "If you refit on these rows, count every fit in the certificate's n_candidates."
 
 
 def warn_if_degenerate(run: SealedRun) -> None:
@@ -22,7 +23,7 @@ def warn_if_degenerate(run: SealedRun) -> None:
         warnings.warn(
             f"gamma times the risk is about {-run.log_normaliser:.1e}, too large for float64. "
             "The draws are not those of the posterior, and the certificate is loose. Extreme "
-            "values have overwhelmed the risk: use risk='trimmed_mean', or remove them.",
+            f"values have overwhelmed the risk: use risk='trimmed_mean'. {_PAY}",
             ConvergenceWarning,
             stacklevel=2,
         )
@@ -36,7 +37,7 @@ def warn_if_degenerate(run: SealedRun) -> None:
         "valid, though looser than it need be, but the draws' spread is unreliable. Pass "
         "sampler=TemperedSMC(effort=5) (from skpacbayes.samplers), or soften the posterior with a "
         "higher temperature. Median of means grows rough with many blocks: give MedianOfMeans more "
-        "n_partitions, or use risk='trimmed_mean', which is as robust, and smooth.",
+        f"n_partitions, or use risk='trimmed_mean', which is as robust, and smooth. {_PAY}",
         ConvergenceWarning,
         stacklevel=2,
     )
@@ -54,7 +55,7 @@ def warn_if_overwhelmed(problem: Problem) -> None:
             warnings.warn(
                 f"The robust start found {found} outliers among {len(members)} {where}, and "
                 f"{risk!r} withstands only {tolerated}. Leave n_blocks, contamination and trim at "
-                "'auto', or raise them, or use risk='trimmed_mean'.",
+                f"'auto', or raise them, or use risk='trimmed_mean'. {_PAY}",
                 ContaminationWarning,
                 stacklevel=2,
             )

@@ -14,13 +14,14 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.assumptions import Assumption
-from skpacbayes._estimators.features import holds_frozen
+from skpacbayes._estimators.borrowed import anchored_parts, describe, fitted_elsewhere
+from skpacbayes._estimators.parts import fits, walk
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
 from skpacbayes.model_selection._steps import (
     REMEDY,
     check_stateless,
-    describe,
+    ignores_positions,
     is_identity,
     scaler_slopes,
 )
@@ -36,10 +37,14 @@ class Audit:
         self.assumptions: list[Assumption] = []
         self.scalers: list[str] = []
         self.switches: list[str] = []
+        self._upstream: list[Assumption] = []  # of the encoders that feed the current step
 
     def follow(self, steps: Iterable[tuple[str, Any]], slopes: Array | None = None) -> Array | None:
+        outer, start = self._upstream, len(self.assumptions)
         for name, step in steps:
             slopes = self._step(name, step, slopes)
+            self._upstream = outer + [a for a in self.assumptions[start:] if a.kind == "categories"]
+        self._upstream = outer
         return slopes
 
     def _step(self, name: str, step: Any, slopes: Array | None) -> Array | None:
@@ -61,6 +66,13 @@ class Audit:
                 )
             return own if slopes is None else own * np.nan_to_num(slopes, nan=1.0)
         self.assumptions += check_stateless(name, step)
+        if self._upstream and not ignores_positions(step):
+            raise ValueError(
+                f"Cannot certify through {describe(name, step)}: it may turn the columns of "
+                f"{self._upstream[0].subject} into codes that depend on the categories in the "
+                "certified rows. List the categories, or pass both steps to the estimator as "
+                "features=."
+            )
         if slopes is not None:
             raise ValueError(
                 f"Cannot certify through {describe(name, step)}: it follows a scaler that learned "
@@ -106,18 +118,22 @@ class Audit:
         )
 
 
-def check_features(step: Any, name: str = "features") -> list[Assumption]:
-    """Refuse the parts of an estimator's `features` that escape being fitted on the anchor rows."""
-    if holds_frozen(step):
-        raise ValueError(
-            f"Cannot certify through {describe(name, step)}: a FrozenEstimator is not fitted on "
-            "the anchor rows, and may have seen the others. Give features= the estimator itself."
-        )
-    if isinstance(step, FunctionTransformer) and step.func is not None:
-        return [check_row_wise(describe(name, step), step)]
-    holders = ("steps", "transformer_list", "transformers_")
-    parts = [part for holder in holders for part in getattr(step, holder, ())]
-    return [line for key, part, *_ in parts for line in check_features(part, f"{name}__{key}")]
+def check_anchored(estimator: Any) -> list[Assumption]:
+    """Refuse the parts of `features`, or of a vote's members, that escape the anchor rows."""
+    unprobed = []
+    for name, part in anchored_parts(estimator):
+        if models := fitted_elsewhere(name, part):
+            raise ValueError(
+                f"Cannot certify {type(estimator).__name__}: {models[0]} was fitted beforehand, "
+                "and may have seen the certified rows. Give the unfitted model as a step of "
+                "features= or as a member of the vote, so that it learns on the anchor rows. If "
+                "you know that it was fitted on other rows, the estimator's own certificate "
+                "method takes your word for it."
+            )
+        for path, step in walk(part, fits, name):
+            if isinstance(step, FunctionTransformer) and step.func is not None:
+                unprobed += check_row_wise(describe(path, step), step)
+    return list(dict.fromkeys(unprobed))
 
 
 def _is_dropped(part: Any) -> bool:

@@ -1,10 +1,13 @@
 """A certificate that accounts for the steps before an estimator and the searches around it."""
 
 import copy
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_count
@@ -12,10 +15,9 @@ from skpacbayes._core.assumptions import Assumption
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._core.evidence import Evidence
 from skpacbayes._estimators.certified import CertifiedEstimator
-from skpacbayes._estimators.features import holds_frozen
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._types import Array
-from skpacbayes.model_selection._audit import Audit, check_features
+from skpacbayes.model_selection._audit import Audit, check_anchored
 from skpacbayes.model_selection._steps import is_identity
 from skpacbayes.model_selection._unwrap import unwrap
 
@@ -66,6 +68,11 @@ def certify(
     ValueError
         If a step or a wrapper is outside the theorem. The message names it, and the remedy.
 
+    Warns
+    -----
+    UserWarning
+        If a search's splitter declares groups or time order, so that rows are not independent.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -86,21 +93,18 @@ def certify(
             "be paid for. Fit the estimator without it, with any learned transformer as features=."
         )
     check_is_fitted(estimator)
-    if any(map(holds_frozen, getattr(estimator, "estimators_", ()))):
-        raise ValueError(
-            "Cannot certify a vote that holds a FrozenEstimator, which may have seen these rows. "
-            "Give the vote the model itself. If you know that it was fitted on other rows, the "
-            "vote's own certificate method takes your word for it."
-        )
     audit = Audit()
     slopes = audit.follow(chain.steps)
-    added = audit.assumptions + check_features(getattr(estimator, "features_", None))
+    added = audit.assumptions + check_anchored(estimator)
     # The linear anchor is the same for sparse and dense rows. Other learners' fits need not be.
     if not isinstance(estimator, LinearGibbs) or estimator.features_ is not None:
         added += [Assumption("sparse_output", s) for s in audit.switches]
     evidence = estimator._evidence()
     if slopes is not None and not np.isnan(slopes).all():
         evidence = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
+
+    for splitter in chain.splitters:
+        _warn_if_dependent(splitter)
 
     steps = [step for _, step in chain.steps if not is_identity(step)]
     if X_unlabeled is not None and steps:
@@ -125,6 +129,22 @@ def certify(
         assumed_contamination=assumed_contamination,
         n_bad=n_bad,
         n_candidates=check_count("n_candidates", n_candidates) * chain.n_candidates,
+    )
+
+
+def _warn_if_dependent(splitter: Any) -> None:
+    if isinstance(splitter, TimeSeriesSplit):
+        declared, remedy = "are in time order", "Judge the model on later rows instead."
+    elif get_routing_for_object(splitter).consumes("split", ["groups"]):
+        declared = "come in groups"
+        remedy = "For a certificate, fit on one row of each group, picked at random."
+    else:
+        return
+    warnings.warn(
+        f"The search's {type(splitter).__name__} says that the rows {declared}. The certificate "
+        f"assumes independent rows, and may be far too low. {remedy}",
+        UserWarning,
+        stacklevel=3,
     )
 
 

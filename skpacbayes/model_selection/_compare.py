@@ -78,7 +78,7 @@ def compare_posteriors(
     n_jobs : int, default=None
         Fits to run at once, on joblib's current backend. The result does not depend on it.
     verbose : int, default=1
-        1 shows a progress bar.
+        1 shows a progress bar of the fits that have been handed to the workers.
     random_state : int, RandomState or None, default=None
         Seeds the folds of an integer `cv`, the corruption, and each estimator that has no seed.
 
@@ -118,12 +118,13 @@ def compare_posteriors(
     rows = list(product(conditions, estimators, range(len(splits))))
     keys = [(name, i, kind if share else None, share) for (kind, share), name, i in rows]
     trials = list(dict.fromkeys(keys))
-    running = Parallel(n_jobs=check_jobs(n_jobs), return_as="generator")(
+    # The bar counts fits as they are handed out, since not every backend yields them as they end.
+    queue = tqdm(trials, desc="Comparing", unit=" fits") if verbose else trials
+    measured = Parallel(n_jobs=check_jobs(n_jobs))(
         delayed(run_trial)(estimators[name], X, y, splits[i], kind, share, delta)
-        for name, i, kind, share in trials
+        for name, i, kind, share in queue
     )
-    progress = tqdm(running, desc="Comparing", total=len(trials), unit=" fits", disable=not verbose)
-    results = dict(zip(trials, progress, strict=True))
+    results = dict(zip(trials, measured, strict=True))
 
     is_blind = type(cv) in (RepeatedKFold, ShuffleSplit) or (type(cv) is KFold and cv.shuffle)
     records = []

@@ -2,36 +2,51 @@
 
 import sys
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from skpacbayes._core.assumptions import Assumption
 from skpacbayes._types import Array
 
 _N_SHARED, _N_OTHERS = 11, (6, 20)  # two batches of different lengths share some rows
+_GAPS = 0.3  # enough for a gap in nearly every column of the shared rows
 _REMEDY = "Use a transformer that learns in its fit, and pass it to the estimator as features=."
 
 
-def check_row_wise(where: str, step: Any) -> Assumption:
-    """Raise if a FunctionTransformer visibly mixes rows, and return the assumption otherwise."""
-    if isinstance(getattr(step.func, "__self__", None), BaseEstimator):
-        raise ValueError(
-            f"Cannot certify through {where}: its function belongs to an estimator, which may have "
-            f"learned from the certified rows. {_REMEDY}"
-        )
+def check_row_wise(where: str, step: Any) -> list[Assumption]:
+    """Raise if a FunctionTransformer visibly mixes rows. Return a record if it could not be run."""
+    has_run = False
     for first, second in _batches(getattr(step, "n_features_in_", None)):
-        for as_table in (False, True):
-            one, other = _apply(step, first, as_table), _apply(step, second, as_table)
-            if one is None or other is None or _same(one[:_N_SHARED], other[-_N_SHARED:]):
+        for form in _forms(step, first.ndim):
+            one, other = _apply(step, first, form), _apply(step, second, form)
+            if one is None or other is None:
                 continue
-            raise ValueError(
-                f"Cannot certify through {where}: its output for a row changed with the other rows "
-                f"given, so it would read the certified rows. {_REMEDY}"
-            )
-    return Assumption("row_wise", where)
+            if not _same(one[:_N_SHARED], other[-_N_SHARED:]):
+                raise ValueError(
+                    f"Cannot certify through {where}: its output for a row changed with the other "
+                    f"rows given, so it would read the certified rows. {_REMEDY}"
+                )
+            has_run = True
+    return [] if has_run else [Assumption("unprobed", where)]
+
+
+def _forms(step: Any, ndim: int) -> list[Callable[[Array], Any]]:
+    """Return the containers in which the function may have been given its rows."""
+    forms: list[Callable[[Array], Any]] = [np.asarray]
+    if step.validate:
+        return forms
+    names = list(getattr(step, "feature_names_in_", ())) or None
+    # Rows can only have come in a table of a library that is loaded.
+    if pandas := sys.modules.get("pandas"):
+        forms.append(pandas.Series if ndim == 1 else partial(pandas.DataFrame, columns=names))
+    if polars := sys.modules.get("polars"):
+        table = partial(polars.DataFrame, schema=names, orient="row")
+        forms.append(partial(polars.Series if ndim == 1 else table, nan_to_null=True))
+    return forms
 
 
 def _batches(width: int | None) -> list[tuple[Array, Array]]:
@@ -42,27 +57,25 @@ def _batches(width: int | None) -> list[tuple[Array, Array]]:
     high = rng.uniform(0.5, 0.99, (_N_OTHERS[1], *shape))
     holed = shared.copy()
     holed[0] = np.nan
+    # A function that drops or skips empty rows still meets gaps in rows that have other values.
+    scattered = np.where(rng.random(shared.shape) < _GAPS, np.nan, shared)
     # Proportions suit most domains; signs, counts and gaps reach the other branches.
     cases = [
         (shared, low, high),
         (200 * shared - 100, 200 * low - 100, 2000 * high),
         (np.floor(5 * shared), np.floor(5 * low), np.floor(9 * high)),
         (holed, low, high),
+        (scattered, low, high),
     ]
     return [(np.concatenate([rows, a]), np.concatenate([b, rows])) for rows, a, b in cases]
 
 
-def _apply(step: Any, rows: Array, as_table: bool) -> Array | None:
+def _apply(step: Any, rows: Array, form: Callable[[Array], Any]) -> Array | None:
     """Return the function's output, or None if these made-up rows are not of a kind it takes."""
-    given = rows.copy()
-    if as_table:
-        if step.validate or not hasattr(step, "feature_names_in_") or "pandas" not in sys.modules:
-            return None
-        given = sys.modules["pandas"].DataFrame(given, columns=step.feature_names_in_)
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            output = step.func(given, **(step.kw_args or {}))
+            output = step.func(form(rows.copy()), **(step.kw_args or {}))
             output = output.toarray() if sparse.issparse(output) else np.asarray(output)
     except Exception:  # the user's code, on rows that it was not written for
         return None

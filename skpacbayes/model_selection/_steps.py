@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn import kernel_approximation as kernels
 from sklearn import preprocessing, random_projection
-from sklearn.feature_extraction import FeatureHasher
-from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.feature_extraction import DictVectorizer, FeatureHasher
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.assumptions import Assumption
+from skpacbayes._estimators.borrowed import describe, fitted_elsewhere
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
 
@@ -29,6 +30,13 @@ _STATELESS = (
     random_projection.GaussianRandomProjection,
     random_projection.SparseRandomProjection,
 )
+# They treat a column alike wherever it stands, so that a new category shifts nothing.
+_POSITION_BLIND = (
+    preprocessing.Binarizer,
+    preprocessing.Normalizer,
+    preprocessing.PolynomialFeatures,
+    SimpleImputer,
+)
 _ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder)
 _SCALERS = (
     preprocessing.MaxAbsScaler,
@@ -38,8 +46,8 @@ _SCALERS = (
 )
 
 
-def describe(name: str, step: Any) -> str:
-    return f"step {name!r} ({type(step).__name__})"
+def ignores_positions(step: Any) -> bool:
+    return type(step) in _POSITION_BLIND
 
 
 def is_identity(step: Any) -> bool:
@@ -62,22 +70,32 @@ def scaler_slopes(step: Any) -> Array | None:
 def check_stateless(name: str, step: Any) -> list[Assumption]:
     """Raise unless the step learns nothing from the rows, and return what that assumes."""
     where = describe(name, step)
-    if type(step) is preprocessing.FunctionTransformer:
-        return [check_row_wise(where, step)]
     if reason := _what_it_learns(step):
         raise ValueError(f"Cannot certify through {where}: {reason}. {REMEDY}")
-    if type(step) in _ENCODERS and isinstance(step.categories, str):
+    if models := fitted_elsewhere(name, step):
+        raise ValueError(
+            f"Cannot certify through {where}: {models[0]} was fitted beforehand, and may have "
+            "seen the certified rows. Pass the unfitted model to the estimator as features=."
+        )
+    kind = type(step)
+    if kind is preprocessing.FunctionTransformer:
+        return [Assumption("row_wise", where), *check_row_wise(where, step)]
+    if kind is DictVectorizer or (kind in _ENCODERS and isinstance(step.categories, str)):
         return [Assumption("categories", where)]
+    if kind is SimpleImputer and not step.keep_empty_features:
+        return [Assumption("empty_columns", where)]
     return []
 
 
 def _what_it_learns(step: Any) -> str | None:
     kind = type(step)
-    if kind in _STATELESS:
+    if kind in (*_STATELESS, DictVectorizer, preprocessing.FunctionTransformer):
         return None
     if kind in _ENCODERS:
-        is_fixed = step.min_frequency is None and step.max_categories is None
-        reason = "min_frequency and max_categories count the certified rows"
+        return _what_an_encoder_learns(step)
+    if kind is CountVectorizer:
+        is_fixed = step.vocabulary is not None
+        reason = "it takes its words from the certified rows, unless vocabulary is given"
     elif kind is kernels.RBFSampler:
         is_fixed = not isinstance(step.gamma, str)
         reason = "gamma='scale' reads the certified rows, where a number would not"
@@ -85,12 +103,9 @@ def _what_it_learns(step: Any) -> str | None:
         is_fixed = not isinstance(step.knots, str)
         reason = "it places its knots on the certified rows, unless knots is an array"
     elif kind is SimpleImputer:
-        is_fixed = (
-            step.strategy == "constant" and step.keep_empty_features and not step.add_indicator
-        )
+        is_fixed = step.strategy == "constant" and not step.add_indicator
         reason = (
-            "it learns from the certified rows, unless strategy='constant', "
-            "keep_empty_features=True and add_indicator=False"
+            "it learns from the certified rows, unless strategy='constant' and add_indicator=False"
         )
     elif kind is MissingIndicator:
         is_fixed = step.features == "all"
@@ -100,3 +115,18 @@ def _what_it_learns(step: Any) -> str | None:
     else:
         is_fixed, reason = False, "it may have learned from the certified rows"
     return None if is_fixed else reason
+
+
+def _what_an_encoder_learns(step: Any) -> str | None:
+    if step.min_frequency is not None or step.max_categories is not None:
+        return "min_frequency and max_categories count the certified rows"
+    if not isinstance(step.categories, str):
+        return None
+    if type(step) is preprocessing.OrdinalEncoder:
+        return "its codes depend on the certified rows, unless categories lists them"
+    if isinstance(step.drop, str):
+        return (
+            f"drop={step.drop!r} picks a reference level from the certified rows, unless "
+            "categories lists them (with drop=None, the prior makes one needless)"
+        )
+    return None

@@ -2,17 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.frozen import FrozenEstimator
+from sklearn.base import is_classifier
 from sklearn.metrics import root_mean_squared_error, zero_one_loss
 from sklearn.utils import _safe_indexing
 
 from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.features import seeded_clone
+from skpacbayes._estimators.parts import parameters, walk
 from skpacbayes._types import Array
 from skpacbayes.datasets import contaminate
 from skpacbayes.metrics import robust_scorer
@@ -55,24 +55,15 @@ def run_trial(
 
 def _prepared(template: Any, split: Split) -> Any:
     """Return a clone with the shared clip, and a seed wherever there was none."""
-    model, rng = clone(template), np.random.default_rng(split.estimator_seed)
-    for part in _estimators_in(model):
-        parameters = part.get_params(deep=False)
-        if parameters.get("random_state", 0) is None:
-            part.set_params(random_state=int(rng.integers(2**31)))
-        if isinstance(part, CertifiedEstimator) and "clip" in parameters:
+    model = seeded_clone(template, np.random.default_rng(split.estimator_seed))
+    for part in _ours_in(model):
+        if "clip" in part.get_params(deep=False):
             part.set_params(clip=split.clip)
     return model
 
 
-def _estimators_in(value: Any) -> Iterator[Any]:
-    """Yield the nested estimators, a search's candidates too, but none that cloning shares."""
-    if isinstance(value, BaseEstimator) and not isinstance(value, FrozenEstimator):
-        yield value
-        value = value.get_params(deep=False)
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _estimators_in(item)
+def _ours_in(model: Any) -> list[CertifiedEstimator]:
+    return [part for _, part in walk(model, parameters) if isinstance(part, CertifiedEstimator)]
 
 
 def _scores(model: Any, X: Any, y: Array, rows: Array) -> dict[str, float]:
@@ -91,7 +82,7 @@ def _scores(model: Any, X: Any, y: Array, rows: Array) -> dict[str, float]:
 
 def _certified(model: Any, delta: float, clip: float | None) -> dict[str, Any]:
     missing = {"certificate": math.nan, "kl": math.nan, "clip": math.nan, "certified_loss": None}
-    if not any(isinstance(part, CertifiedEstimator) for part in _estimators_in(model)):
+    if not _ours_in(model):
         return {**missing, "refusal": "It is a baseline from outside skpacbayes."}
     try:
         certificate = certify(model, delta)

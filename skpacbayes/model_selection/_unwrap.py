@@ -13,11 +13,15 @@ _HALVING_SEARCHES = ("HalvingGridSearchCV", "HalvingRandomSearchCV")
 
 @dataclass(frozen=True)
 class Chain:
-    """Rows pass through the named `steps` to `estimator`, the best of `n_candidates`."""
+    """Rows pass through the named `steps` to `estimator`, the best of `n_candidates`.
+
+    `splitters` holds the `cv` of each search.
+    """
 
     steps: tuple[tuple[str, Any], ...]
     estimator: Any
     n_candidates: int
+    splitters: tuple[Any, ...] = ()
 
 
 def unwrap(fitted: Any) -> Chain:
@@ -38,4 +42,6 @@ def unwrap(fitted: Any) -> Chain:
         count *= fitted.n_iterations_
     # Each outer candidate shares its part of δ among its own, so only the winner's count matters.
     inner = unwrap(fitted.best_estimator_)
-    return replace(inner, n_candidates=int(count) * inner.n_candidates)
+    return replace(
+        inner, n_candidates=int(count) * inner.n_candidates, splitters=(fitted.cv, *inner.splitters)
+    )

@@ -104,6 +104,7 @@ def test_nested_searches_multiply():
         GaussianRandomProjection(2, random_state=0),
         SparseRandomProjection(2, random_state=0),
         SimpleImputer(strategy="constant", keep_empty_features=True),
+        SimpleImputer(strategy="constant"),
         make_union(pre.Normalizer(), MissingIndicator(features="all")),
         pre.FunctionTransformer(np.log),
         pre.FunctionTransformer(lambda x: x / x.sum(axis=1, keepdims=True)),
@@ -162,7 +163,7 @@ class Learner(pre.Normalizer):
         ([pre.FunctionTransformer(lambda x: x - np.mean(x, axis=0))], "other rows"),
         ([pre.FunctionTransformer(lambda x: x.fillna(x.median()))], "other rows"),
         ([pre.FunctionTransformer(lambda x: x.assign(d=x["a"].cumsum()))], "other rows"),
-        ([pre.FunctionTransformer(PCA().fit(TABLE).transform)], "belongs to an estimator"),
+        ([pre.FunctionTransformer(PCA().fit(TABLE).transform)], "PCA.*fitted beforehand"),
     ],
 )
 def test_a_step_outside_the_theorem_is_refused(steps, culprit):

@@ -1,0 +1,244 @@
+"""Ways in which the certified rows can reach a fit unseen. Each is refused, or else stated."""
+
+import warnings
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn import preprocessing as pre
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.random_projection import GaussianRandomProjection
+from sklearn.tree import DecisionTreeClassifier
+
+from skpacbayes import GibbsClassifier, GibbsRegressor, GibbsVotingClassifier, certify
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.normal(size=(120, 3)), RNG.integers(2, size=120)
+LEVELS = RNG.choice(list("abc"), size=(120, 1))
+TREE = DecisionTreeClassifier(random_state=0).fit(X, Y)
+
+
+def gibbs(kind=GibbsClassifier, **parameters):
+    return kind(n_draws=64, random_state=0, **parameters)
+
+
+def vote(*members):
+    return GibbsVotingClassifier(list(members), random_state=0)
+
+
+def stated(certificate):
+    return "\n".join(certificate.assumptions)
+
+
+def apply(rows, model):
+    return model.predict_proba(rows)
+
+
+def closing_over(model):
+    return lambda rows: model.predict_proba(rows)
+
+
+class Holder:
+    def __init__(self, model):
+        self.model = model
+
+    def __call__(self, rows):
+        return self.model.predict_proba(rows)
+
+
+class ReadsAGlobal(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def transform(self, X):
+        return TREE.predict_proba(X)
+
+
+BOX = SimpleNamespace(models={"tree": [TREE]})
+HIDING_STEPS = {
+    "method": pre.FunctionTransformer(TREE.predict_proba),
+    "partial": pre.FunctionTransformer(partial(apply, model=TREE)),
+    "closure": pre.FunctionTransformer(closing_over(TREE)),
+    "global": pre.FunctionTransformer(lambda rows: TREE.predict_proba(rows)),
+    "default": pre.FunctionTransformer(lambda rows, model=TREE: model.predict_proba(rows)),
+    "container": pre.FunctionTransformer(lambda rows: apply(rows, BOX.models["tree"][0])),
+    "callable": pre.FunctionTransformer(Holder(TREE)),
+    "kw_args": pre.FunctionTransformer(lambda rows, f: f(rows), kw_args={"f": TREE.predict_proba}),
+    "frozen": pre.FunctionTransformer(apply, kw_args={"model": FrozenEstimator(TREE)}),
+    "class": ReadsAGlobal(),
+}
+
+
+@pytest.mark.parametrize("step", HIDING_STEPS.values(), ids=HIDING_STEPS)
+def test_a_fitted_model_is_found_in_any_step(step):
+    for model in (gibbs(features=step), vote(make_pipeline(step, GaussianNB()))):
+        with pytest.raises(ValueError, match=r"fitted beforehand.*unfitted model"):
+            certify(model.fit(X, Y))
+        assert "fitted beforehand" in stated(model.certificate())
+    with pytest.raises(ValueError, match="features="):
+        certify(make_pipeline(step, gibbs()).fit(X, Y))
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        vote(FrozenEstimator(TREE)),
+        VotingClassifier([("tree", FrozenEstimator(TREE))]),
+        GridSearchCV(Pipeline([("last", GaussianNB())]), [{"last": [FrozenEstimator(TREE)]}], cv=2),
+    ],
+)
+def test_a_frozen_model_is_found_in_any_member(member):
+    model = vote(GaussianNB(), member).fit(X, Y)
+    with pytest.raises(ValueError, match=r"FrozenEstimator in 'estimators\[1\]"):
+        certify(model)
+    assert "FrozenEstimator" in stated(model.certificate())
+
+
+def test_a_fitted_template_is_fitted_again_and_so_accepted():
+    search = GridSearchCV(Pipeline([("last", GaussianNB())]), {"last": [TREE]}, cv=2)
+    certificate = certify(vote(TREE, search, gibbs()).fit(X, Y))
+    assert "beforehand" not in stated(certificate)
+    assert certificate.value > 0.5
+
+
+def test_a_function_in_features_is_a_stated_assumption():
+    model = gibbs(features=make_pipeline(pre.FunctionTransformer(np.tanh))).fit(X, Y)
+    assert "acts row by row, and was fixed" in stated(model.certificate())
+    assert certify(model) == model.certificate()
+    assert "averages over the seed" in stated(model.certificate())
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [pre.OrdinalEncoder()],
+        [pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)],
+        [pre.OneHotEncoder(drop="first")],
+        [pre.OneHotEncoder(drop="if_binary")],
+        [pre.OneHotEncoder(), GaussianRandomProjection(2)],
+        [
+            pre.OneHotEncoder(),
+            pre.FunctionTransformer(lambda x: x @ np.arange(x.shape[1])[:, None]),
+        ],
+    ],
+)
+def test_codes_from_learned_categories_are_refused(steps):
+    with pytest.raises(ValueError, match=r"categories.*features="):
+        certify(make_pipeline(*steps, gibbs()).fit(LEVELS, Y))
+    assert certify(gibbs(features=make_pipeline(*steps)).fit(LEVELS, Y)).value > 0.5
+
+
+@pytest.mark.parametrize(
+    ("step", "rows", "assumed"),
+    [
+        (pre.OneHotEncoder(categories=[list("abc")], drop="first"), LEVELS, None),
+        (pre.OneHotEncoder(handle_unknown="ignore"), LEVELS, "any other category"),
+        (CountVectorizer(vocabulary=["aa", "bb"]), [2 * c for c in LEVELS[:, 0]], None),
+        (DictVectorizer(), [{"level": str(c)} for c in LEVELS[:, 0]], "any other category"),
+        (SimpleImputer(strategy="constant"), np.where(X > 1, np.nan, X), "found empty"),
+    ],
+)
+def test_steps_that_learn_a_list_at_most(step, rows, assumed):
+    model = make_pipeline(step, gibbs()).fit(rows, Y)
+    certificate = certify(model)
+    assert certificate.value == model[-1].bound()
+    about = [line for line in certificate.assumptions if type(step).__name__ in line]
+    assert [assumed in line for line in about] == ([True] if assumed else [])
+
+
+def test_a_learned_vocabulary_is_refused():
+    with pytest.raises(ValueError, match="vocabulary"):
+        certify(make_pipeline(CountVectorizer(), gibbs()).fit([2 * c for c in LEVELS[:, 0]], Y))
+
+
+class Selects:
+    def fit(self, X, y):
+        return super().fit(X[:, :1], y)
+
+
+@pytest.mark.parametrize("parent", [GibbsClassifier, GibbsRegressor, GibbsVotingClassifier])
+def test_a_subclass_is_certified_only_with_its_parents_fit(parent):
+    size = {"n_trees": 2} if parent is GibbsVotingClassifier else {"n_draws": 64}
+
+    def fitted(*bases, **methods):
+        return type("Mine", bases, methods)(random_state=0, **size).fit(X, Y)
+
+    assert certify(fitted(parent)) == parent(random_state=0, **size).fit(X, Y).certificate()
+    private = fitted(parent, _fit=lambda self, *data: parent._fit(self, *data))
+    for model in (fitted(Selects, parent), private):
+        for issue in (partial(certify, model), model.certificate, model.bound):
+            with pytest.raises(ValueError, match=r"overrides _?fit.*features="):
+                issue()
+
+
+def test_an_overridden_predict_loses_only_the_bound_on_predict():
+    class Contrary(GibbsClassifier):
+        def predict(self, X):
+            return 1 - super().predict(X)
+
+    model = gibbs(Contrary).fit(X, Y)
+    assert model.bound() == gibbs().fit(X, Y).bound()
+    with pytest.raises(ValueError, match=r"overrides predict.*holdout_bound"):
+        model.bound(target="predict")
+
+
+HOLED = np.where(X > 1, np.nan, X)
+NAMED = pd.DataFrame(HOLED, columns=list("abc"))
+FILL = pre.FunctionTransformer(lambda d: d.fillna(d.mean()))
+FILL_SERIES = pre.FunctionTransformer(lambda d: d.fillna(d.mean()).to_frame())
+
+
+@pytest.mark.parametrize(
+    ("step", "rows"),
+    [
+        (FILL, NAMED),
+        (FILL, pd.DataFrame(HOLED)),
+        (make_column_transformer((FILL, ["a", "b"])), NAMED),
+        (make_column_transformer((FILL_SERIES, "a")), NAMED),
+        (
+            pre.FunctionTransformer(lambda d: d.fill_null(strategy="mean")),
+            pl.DataFrame(HOLED, nan_to_null=True),
+        ),
+    ],
+)
+def test_filling_gaps_from_the_batch_is_caught(step, rows):
+    with pytest.raises(ValueError, match="other rows"):
+        certify(make_pipeline(step, gibbs()).fit(rows, Y))
+    with pytest.raises(ValueError, match="other rows"):
+        certify(vote(make_pipeline(step, GaussianNB())).fit(rows, Y))
+    with pytest.raises(ValueError, match="other rows"):
+        gibbs(features=step).fit(rows, Y)
+
+
+def test_a_probe_that_could_not_run_says_so():
+    step = pre.FunctionTransformer(lambda d: d["word"].str.len().to_frame())
+    table = pd.DataFrame({"word": ["a", "bb", "ccc"] * 40})
+    for model in (make_pipeline(step, gibbs()), gibbs(features=step)):
+        assert "could not be run" in stated(certify(model.fit(table, Y)))
+
+
+def test_a_splitter_that_declares_dependence_warns():
+    def search(cv, **groups):
+        return GridSearchCV(vote(GaussianNB()), {}, cv=cv).fit(X, Y, **groups)
+
+    with pytest.warns(UserWarning, match="come in groups"):
+        certify(search(GroupKFold(2), groups=np.arange(len(Y)) // 4))
+    with pytest.warns(UserWarning, match="time order"):
+        certify(search(TimeSeriesSplit(2)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for cv in (2, None, KFold(2), list(KFold(2).split(X))):
+            certify(search(cv))
