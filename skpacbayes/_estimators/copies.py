@@ -30,11 +30,12 @@ def warn_if_copied(X: Any, y: Array, anchor_rows: Array, certified_rows: Array) 
         return
     stride = len(y) // _N_GLANCED + 1
     fine, coarse = [], []
-    for column in (y, *_numeric_columns(X)):
-        is_fine = len(np.unique(column[::stride])) >= _LEAST_LEVELS
+    for column in (y, *_columns(X)):
+        is_fine = column.dtype != object and len(np.unique(column[::stride])) >= _LEAST_LEVELS
         (fine if is_fine else coarse).append(column)
-    # One continuous column clears most tables, at the cost of one sort.
-    if not fine or not _copied_share(_keys(fine[:1]), anchor_rows, certified_rows):
+    # Values heap on a lone column, as wages do, so it cannot rule chance out. It does clear most
+    # tables, at the cost of one sort.
+    if len(fine) < 2 or not _copied_share(_keys(fine[:1]), anchor_rows, certified_rows):
         return
     keys = _keys(fine + coarse)
     if not (share := _copied_share(keys, anchor_rows, certified_rows)):
@@ -52,11 +53,11 @@ def warn_if_copied(X: Any, y: Array, anchor_rows: Array, certified_rows: Array) 
         )
 
 
-def _numeric_columns(X: Any) -> Iterator[Array]:
+def _columns(X: Any) -> Iterator[Array]:
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         fullest = np.argsort(-np.bincount(X.indices, minlength=X.shape[1]))[:_MOST_COLUMNS]
-        # The product tells apart rows that differ elsewhere. Its rank says nothing of continuity.
+        # The product tells apart rows that differ elsewhere. Cut small, it counts as discrete.
         mixed = X @ np.random.default_rng(0).random(X.shape[1])
         yield from ((_keys([mixed]) >> np.uint64(bit)).astype(np.uint8) % 16 for bit in (8, 24, 40))
         for column in sparse.csr_array(X[:, fullest].T):
@@ -71,14 +72,16 @@ def _numeric_columns(X: Any) -> Iterator[Array]:
         column = np.asarray(_safe_indexing(X, position, axis=1))
         try:
             yield column if column.dtype.kind in "fiub" else column.astype(float)
-        except (TypeError, ValueError):  # text, which is not continuous
-            continue
+        except (TypeError, ValueError):  # text
+            yield column.astype(object)
 
 
 def _keys(columns: list[Array]) -> Array:
     """Hash each row to 64 bits."""
     keys = np.zeros(len(columns[0]), dtype=np.uint64)
     for column in columns:
+        if column.dtype == object:
+            column = np.fromiter(map(hash, map(str, column)), np.int64, len(column))
         keys ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 turns -0 into 0
         keys ^= keys >> np.uint64(32)
         keys *= _MIXER

@@ -42,8 +42,8 @@ def certify(
     capped loss. That is not the loss of `predict`, and not an uncapped mean squared error.
 
     A search pays for all its candidates. A pipeline's steps must learn nothing from the rows, or be
-    affine scalers that the estimator's own standardising cancels. An encoder's categories, and that
-    a function acts row by row, are recorded as assumptions.
+    affine scalers that the estimator's own standardising cancels. A one-hot encoder's categories,
+    and that a function acts row by row, are recorded as assumptions.
 
     Parameters
     ----------
@@ -100,6 +100,7 @@ def certify(
     if not isinstance(estimator, LinearGibbs) or estimator.features_ is not None:
         added += [Assumption("sparse_output", s) for s in audit.switches]
     evidence = estimator._evidence()
+    _check_categories(audit.assumptions, estimator, evidence)
     if slopes is not None and not np.isnan(slopes).all():
         evidence = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
 
@@ -130,6 +131,18 @@ def certify(
         n_bad=n_bad,
         n_candidates=check_count("n_candidates", n_candidates) * chain.n_candidates,
     )
+
+
+def _check_categories(assumed: list[Assumption], estimator: Any, evidence: Evidence) -> None:
+    """Learned categories may reach only our own models, which make no codes of their positions."""
+    encoders = [each.subject for each in assumed if each.kind == "categories"]
+    has_members = Assumption("members") in evidence.assumptions
+    if encoders and (has_members or getattr(estimator, "features_", None) is not None):
+        raise ValueError(
+            f"Cannot certify through {encoders[0]}: its columns depend on the categories in the "
+            "certified rows, and a model of yours may turn them into codes. List the categories, "
+            "or move the encoder into features= (for a vote, into its members)."
+        )
 
 
 def _warn_if_dependent(splitter: Any) -> None:

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import GibbsClassifier, GibbsVotingClassifier
@@ -25,6 +26,14 @@ def test_repeated_rows_warn(model, form, two_classes):
         model.fit(form(X), y)
 
 
+def test_rows_that_differ_only_in_text_are_not_copies(two_classes):
+    X, y = (np.repeat(part[:100], 4, axis=0) for part in two_classes)
+    table = pd.DataFrame(X, columns=list("abc")).assign(visit=list("wxyz") * 100)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        GibbsVotingClassifier([DummyClassifier()], random_state=0).fit(table, y)
+
+
 def test_rounded_columns_rule_out_chance_together(rng):
     X, y = rng.normal(size=(200, 6)).round(1), rng.integers(2, size=200)
     with pytest.warns(UserWarning, match="copy an anchor row"):
@@ -35,6 +44,7 @@ def test_rounded_columns_rule_out_chance_together(rng):
     "draw",
     [
         lambda rng: rng.normal(size=(2000, 2)),
+        lambda rng: rng.lognormal(size=(500, 1))[rng.integers(500, size=2000)],
         lambda rng: rng.integers(4, size=(2000, 3)),
         lambda rng: rng.integers(500, size=(2000, 1)) / 7,
         lambda rng: rng.normal(size=(2000, 2)).round(1),

@@ -159,6 +159,16 @@ def test_steps_that_learn_a_list_at_most(step, rows, assumed):
     assert [assumed in line for line in about] == ([True] if assumed else [])
 
 
+def test_learned_categories_may_reach_only_our_own_models():
+    codes = pre.FunctionTransformer(lambda x: x.argmax(axis=1)[:, None])
+    encoder = pre.OneHotEncoder(sparse_output=False)
+    for model in (gibbs(features=codes), vote(make_pipeline(codes, GaussianNB()))):
+        with pytest.raises(ValueError, match="List the categories"):
+            certify(make_pipeline(encoder, model).fit(LEVELS, Y))
+    forests = GibbsVotingClassifier(n_trees=2, random_state=0)
+    assert certify(make_pipeline(encoder, forests).fit(LEVELS, Y)).value == forests.bound()
+
+
 def test_a_learned_vocabulary_is_refused():
     with pytest.raises(ValueError, match="vocabulary"):
         certify(make_pipeline(CountVectorizer(), gibbs()).fit([2 * c for c in LEVELS[:, 0]], Y))
