@@ -51,10 +51,13 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         -------
         self
         """
+        return self._fit_or_stay(X, y, sample_weight)
+
+    def _fit_or_stay(self: _Self, X: Any, y: Any, sample_weight: Any, **metadata: Any) -> _Self:
         draft = copy.copy(self)
         for name in [name for name in vars(draft) if name.endswith("_")]:
             delattr(draft, name)
-        draft._fit(X, y, sample_weight)
+        draft._fit(X, y, sample_weight, **metadata)
         self.__dict__ = draft.__dict__
         return self
 

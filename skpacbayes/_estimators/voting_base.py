@@ -3,11 +3,14 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import (
     Tags,
@@ -16,6 +19,8 @@ from sklearn.utils import (
     check_random_state,
     indexable,
 )
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
@@ -30,6 +35,7 @@ from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.inputs import check_columns, family_of, sample_weights
 from skpacbayes._estimators.parameters import check_jobs, check_risk
+from skpacbayes._estimators.tags import absorbs_nan, input_tags
 from skpacbayes._estimators.voting_members import (
     Training,
     check_prior,
@@ -38,6 +44,8 @@ from skpacbayes._estimators.voting_members import (
     fit_given,
     given_members,
 )
+from skpacbayes._estimators.voting_metadata import Route, check_metadata, find_routes
+from skpacbayes._estimators.voting_names import named_members
 from skpacbayes._models.finite.model import FiniteModel
 from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
 from skpacbayes._models.risk import check_takes_weights
@@ -45,6 +53,7 @@ from skpacbayes._quantities.error_rate import tandem_errors
 from skpacbayes._types import Array
 from skpacbayes.risks import MedianOfMeans
 
+_Self = TypeVar("_Self", bound="GibbsVoting")
 _ANCHOR_FRACTION = 0.5  # the members do all their learning there
 _PILOT_STRIDE = 4  # the pilot that sets the stake is tested on every fourth anchor row
 _LEAST_PILOT_ROWS = 20
@@ -80,11 +89,68 @@ class GibbsVoting(CertifiedEstimator):
         """Fix the certified loss."""
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags, members = super().__sklearn_tags__(), self._members().values()
+        tags.input_tags.sparse = all(input_tags(member).sparse for member in members)
+        tags.input_tags.allow_nan = all(map(absorbs_nan, members))
         return tags
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _members(self) -> dict[str, Any]:
+        """Return the members that the user gave, unfitted, by name."""
+        # The last is a keyword of MetadataRouter.add.
+        return named_members(self.estimators, [*super().get_params(deep=False), "method_mapping"])
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; if `deep`, also each member and its ``name__parameter``."""
+        params = super().get_params(deep=deep)
+        for name, member in self._members().items() if deep else ():
+            params[name] = member
+            if hasattr(member, "get_params") and not isinstance(member, type):
+                params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return params
+
+    def set_params(self: _Self, **params: Any) -> _Self:
+        """Set parameters. A member's name replaces it, and ``name__parameter`` alters it."""
+        self.estimators = params.pop("estimators", self.estimators)
+        members = self._members()
+        if members.keys() & params.keys():
+            self.estimators = [(name, params.pop(name, old)) for name, old in members.items()]
+        return super().set_params(**params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the router from `fit` to the `fit` of each member given in `estimators`."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(method_mapping=mapping, **self._members())
+
+    @available_if(lambda vote: bool(vote._members()))
+    def _sk_visual_block_(self) -> Any:
+        # The class of a diagram's blocks is private, so scikit-learn's own vote makes this one.
+        return VotingRegressor(list(self._members().items()))._sk_visual_block_()
+
+    def fit(
+        self: _Self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, **metadata: Any
+    ) -> _Self:
+        """Fit the members on the anchor rows, then weigh and certify them on the others.
+
+        If the fit fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights shape the posterior. Certificates stay about the unweighted risk.
+        **metadata : number, string or array-like of length n_rows
+            With scikit-learn's metadata routing on, for the members that request it. They get the
+            entries of the anchor rows alone.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_or_stay(X, y, sample_weight, **metadata)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **metadata: Any) -> None:
         y = self._learn_targets(y)
         weighing, is_default = self._weighing(len(y)), self.estimators is None
         templates = default_members(self, X) if is_default else given_members(self.estimators)
@@ -94,6 +160,8 @@ class GibbsVoting(CertifiedEstimator):
         X = indexable(X)[0]
         check_columns(self, X, reset=True)
         check_consistent_length(X, y)
+        routes = find_routes(self, list(self._members()), metadata, sample_weight)
+        check_metadata(metadata, len(y))
         self._needs_dense_ = is_default and not sparse.issparse(X)
         seed = check_random_state(self.random_state).randint(2**31, size=4)
         split_rng, member_rng = np.random.default_rng(seed).spawn(2)
@@ -106,11 +174,9 @@ class GibbsVoting(CertifiedEstimator):
         ]
         stake = None
         if len(anchor):
-            training = self._training(_safe_indexing(X, anchor), y[anchor], weights[anchor])
-            loss, fit = self._learn_loss(training.y), fit_default if is_default else fit_given
-            self.estimators_ = Parallel(check_jobs(self.n_jobs), prefer="threads")(
-                delayed(fit)(member, training) for member in self.estimators_
-            )
+            training = self._training(Training(X, y, weights, metadata).take(anchor))
+            loss = self._learn_loss(training.y)
+            self.estimators_ = self._fit_members(training, routes)
             if is_default and len(training.y) >= _LEAST_PILOT_ROWS:
                 pilot = seeded_clone(templates[0], member_rng)
                 stake = choose_stake(self._pilot_losses(pilot, training, loss), len(certified))
@@ -165,14 +231,23 @@ class GibbsVoting(CertifiedEstimator):
             check_takes_weights(risk)
         return bool(np.ptp(weights))
 
-    def _training(self, X: Any, y: Array, sample_weight: Array) -> Training:
-        weights = self._row_weights(y, sample_weight)
+    def _fit_members(self, training: Training, routes: dict[str, Route]) -> list[Any]:
+        run = Parallel(check_jobs(self.n_jobs), prefer="threads")
+        if self.estimators is None:
+            return run(delayed(fit_default)(member, training) for member in self.estimators_)
+        return run(
+            delayed(fit_given)(member, training, routes.get(name, Route()))
+            for name, member in zip(self._members(), self.estimators_, strict=True)
+        )
+
+    def _training(self, anchor: Training) -> Training:
+        weights = self._row_weights(anchor.y, anchor.weights)
         if not weights.any():
             raise ValueError(
-                f"All {len(y)} anchor rows have a weight of zero, so no member can be fitted. Drop "
-                "the rows of weight zero, or raise anchor_fraction."
+                f"All {len(weights)} anchor rows have a weight of zero, so no member can be "
+                "fitted. Drop the rows of weight zero, or raise anchor_fraction."
             )
-        return Training(X, y, weights).take(np.flatnonzero(weights))
+        return replace(anchor, weights=weights).take(np.flatnonzero(weights))
 
     def _pilot_losses(self, pilot: Any, training: Training, loss: Quantity) -> Array:
         is_held = np.arange(len(training.y)) % _PILOT_STRIDE == 0
@@ -192,7 +267,7 @@ class GibbsVoting(CertifiedEstimator):
             check_consistent_length(predictions, rows)
             return predictions
 
-        run = Parallel(check_jobs(self.n_jobs), prefer="threads")
+        run = Parallel(check_jobs(self.n_jobs), require="sharedmem")
         return np.stack(run(delayed(predict)(member) for member in self.estimators_))
 
     def _predict_member(self, member: Any, X: Any) -> Array:

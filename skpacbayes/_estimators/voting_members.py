@@ -17,6 +17,8 @@ from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes._checks import check_count
+from skpacbayes._estimators.voting_metadata import Route, cut_metadata
+from skpacbayes._estimators.voting_names import named_members
 from skpacbayes._types import Array
 
 # The default members differ in smoothness, and the posterior finds the one that suits the data.
@@ -33,10 +35,12 @@ class Training:
     X: Any
     y: Array
     weights: Array
+    metadata: dict[str, Any]
 
     def take(self, rows: Array) -> "Training":
         """Return a copy of some rows, which a member is free to overwrite."""
-        return Training(_safe_indexing(self.X, rows), self.y[rows], self.weights[rows])
+        metadata = cut_metadata(self.metadata, rows)
+        return Training(_safe_indexing(self.X, rows), self.y[rows], self.weights[rows], metadata)
 
     def copy(self) -> "Training":
         return self.take(np.arange(len(self.y)))
@@ -49,13 +53,12 @@ def given_members(estimators: Any) -> list[Any]:
             "estimators must be None, or a non-empty list of scikit-learn models or of "
             f"(name, model) pairs; got {estimators!r}."
         )
-    members = [
-        entry[1] if isinstance(entry, tuple | list) and len(entry) == 2 else entry
-        for entry in estimators
-    ]
+    members = list(named_members(estimators).values())
     for member in members:
+        # The class is asked too, because a stack has no predict until it is fitted.
         if isinstance(member, type) or not all(
-            hasattr(member, method) for method in ("fit", "predict", "get_params")
+            hasattr(member, method) or hasattr(type(member), method)
+            for method in ("fit", "predict", "get_params")
         ):
             raise ValueError(
                 f"estimators must hold scikit-learn models with fit and predict; got {member!r}."
@@ -79,11 +82,16 @@ def default_members(estimator: Any, X: Any) -> list[Any]:
         # Trees hold X in float32 and have absolute tolerances, so extreme units would blind them.
         if not is_classifier(estimator):
             model = TransformedTargetRegressor(
-                model, transformer=StandardScaler(), check_inverse=False
+                model, transformer=_giving_arrays(StandardScaler()), check_inverse=False
             )
-        scaler = "passthrough" if sparse.issparse(X) else RobustScaler()
+        scaler = "passthrough" if sparse.issparse(X) else _giving_arrays(RobustScaler())
         members.append(Pipeline([("scaler", scaler), ("forest", model)]))
     return members
+
+
+def _giving_arrays(scaler: Any) -> Any:
+    """Keep the user's ``transform_output`` from a default member's inner steps."""
+    return scaler.set_output(transform="default")
 
 
 def fit_default(member: Any, training: Training) -> Any:
@@ -92,15 +100,23 @@ def fit_default(member: Any, training: Training) -> Any:
         return member.fit(*copy.deepcopy((training.X, training.y)), **weights)
 
 
-def fit_given(member: Any, training: Training) -> Any:
-    own = training.copy()
-    takes_weights = np.ptp(own.weights) and has_fit_parameter(member, "sample_weight")
+def fit_given(member: Any, training: Training, route: Route) -> Any:
+    own, keywords = training.copy(), dict(route.keywords)
+    if (
+        not route.decides_weights
+        and np.ptp(own.weights)
+        and has_fit_parameter(member, "sample_weight")
+    ):
+        keywords.setdefault("sample_weight", "sample_weight")
+    metadata = own.metadata | {"sample_weight": own.weights}
     try:
-        member.fit(own.X, own.y, **({"sample_weight": own.weights} if takes_weights else {}))
+        member.fit(own.X, own.y, **{keyword: metadata[key] for keyword, key in keywords.items()})
     except ValueError as error:
         raise ValueError(
             f"{member!r} could not be fitted on the {len(own.y)} anchor rows: {error}"
         ) from error
+    if not hasattr(member, "predict"):
+        raise ValueError(f"estimators must hold models with predict; {member!r} has none.")
     return member
 
 

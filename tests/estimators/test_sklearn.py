@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
@@ -16,10 +17,21 @@ from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMG
 from skpacbayes.risks import MedianOfMeans
 
 KINDS = [GibbsRegressor, MoMGibbsRegressor, GibbsClassifier, MoMGibbsClassifier]
-MONTE_CARLO = "Repeated rows change the split and the draws; see test_weights.py."
+MEDIAN = (
+    "The robust start and the blocks count a weighted row once and repeats one by one, so they "
+    "screen and group other rows. The posterior differs, however many draws are taken."
+)
 EXPECTED = {
-    f"check_sample_weight_equivalence_on_{kind}_data": MONTE_CARLO for kind in ("dense", "sparse")
+    GibbsClassifier: "The draws are not the same, so the two agree only up to Monte Carlo error.",
+    MoMGibbsRegressor: MEDIAN,
+    MoMGibbsClassifier: MEDIAN,
 }
+
+
+def expected_failures(estimator):
+    reason = EXPECTED.get(type(estimator))
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(checks, reason) if reason else {}
 
 
 @pytest.fixture(params=KINDS)
@@ -29,9 +41,17 @@ def case(request, line, three_classes):
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([kind() for kind in KINDS], expected_failed_checks=lambda _: EXPECTED)
+@parametrize_with_checks([kind() for kind in KINDS], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", EXPECTED)
+def test_the_expected_failures_do_fail(kind):
+    for name in expected_failures(kind()):
+        with pytest.raises(AssertionError, match="not equivalent"):
+            getattr(estimator_checks, name)(kind.__name__, kind())
 
 
 def test_a_seed_fixes_the_result_whatever_n_jobs(case):

@@ -1,0 +1,64 @@
+"""The metadata of a vote's fit, on its way to the members. Only anchor rows may get there."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.metadata_routing import process_routing
+
+from skpacbayes._types import Array
+
+
+@dataclass(frozen=True)
+class Route:
+    """What one member's fit is given.
+
+    `keywords` maps each of its keywords to one of the vote's. Unless the routing `decides_weights`,
+    the member gets the rows' weights if its fit names them.
+    """
+
+    keywords: dict[str, str] = field(default_factory=dict)
+    decides_weights: bool = False
+
+
+def find_routes(
+    vote: Any, names: list[str], metadata: dict[str, Any], sample_weight: Any
+) -> dict[str, Route]:
+    """Return what each of the named members asks for. It is empty while routing is off."""
+    if not (get_config()["enable_metadata_routing"] and names):
+        if metadata:
+            raise TypeError(
+                f"fit got {sorted(metadata)}. Metadata goes only to members given in estimators, "
+                "and only after sklearn.set_config(enable_metadata_routing=True)."
+            )
+        return {}
+    given = metadata | {"sample_weight": sample_weight}
+    keys = {key: key for key, value in given.items() if value is not None}
+    routed = process_routing(vote, "fit", **keys)
+    return {name: Route(dict(routed[name]["fit"]), "sample_weight" in keys) for name in names}
+
+
+def check_metadata(metadata: dict[str, Any], n_rows: int) -> None:
+    """Refuse what cannot be cut to the anchor rows: an evaluation set may hold any row."""
+    for key, value in metadata.items():
+        is_sized = isinstance(value, list | tuple)
+        length = (len(value),) if is_sized else tuple(getattr(value, "shape", ()))[:1]
+        if not _is_constant(value) and length != (n_rows,):
+            raise ValueError(
+                f"{key} must be a number, a string, or hold one entry for each of the {n_rows} "
+                "rows. Anything else cannot be cut to the anchor rows, and could show the members "
+                "the rows that certify them. Let a member split off its own validation rows."
+            )
+
+
+def cut_metadata(metadata: dict[str, Any], rows: Array) -> dict[str, Any]:
+    return {
+        key: value if _is_constant(value) else _safe_indexing(indexable(value)[0], rows)
+        for key, value in metadata.items()
+    }
+
+
+def _is_constant(value: Any) -> bool:
+    return value is None or np.isscalar(value)

@@ -1,0 +1,246 @@
+"""The estimators among scikit-learn's other parts: parameters, metadata, backends and tags."""
+
+from contextlib import ExitStack
+
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import StackingRegressor
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils import estimator_html_repr, get_tags
+
+import skpacbayes as sp
+from skpacbayes import GibbsRegressor, GibbsVotingClassifier, GibbsVotingRegressor
+
+LINEAR = [sp.GibbsRegressor, sp.MoMGibbsRegressor, sp.GibbsClassifier, sp.MoMGibbsClassifier]
+SMALL = {"n_estimators": 2, "n_trees": 3, "random_state": 0}
+FAST = {"n_draws": 64, "random_state": 0}
+
+
+def test_members_are_reached_by_name(line):
+    given = [("ridge", Ridge()), ("tree", DecisionTreeRegressor())]
+    vote = GibbsVotingRegressor(given, random_state=0)
+    assert vote.get_params()["ridge"] is given[0][1]
+    assert "ridge" not in vote.get_params(deep=False)
+    vote.set_params(tree=Ridge(), tree__alpha=7, temperature=2)
+    assert (vote.get_params()["tree__alpha"], vote.temperature) == (7, 2)
+    assert type(given[1][1]) is DecisionTreeRegressor
+    vote.set_params(estimators=[("new", Ridge())], new__alpha=3)
+    assert vote.fit(*line).estimators_[0].alpha == 3
+    search = GridSearchCV(vote, {"new__alpha": [1e6, 1]}, cv=2).fit(*line)
+    assert search.best_params_ == {"new__alpha": 1}
+    with pytest.raises(ValueError, match="ridge"):
+        vote.set_params(ridge__alpha=1)
+
+
+def test_every_member_has_a_name_of_its_own(line):
+    members = [Ridge(1), Ridge(2), ("ridge-1", Ridge(3)), ("risk", Ridge(4)), ("a__b", Ridge(5))]
+    vote = GibbsVotingRegressor(members).fit(*line)
+    names = ["ridge-2", "ridge-3", "ridge-1", "risk-1", "a_b"]
+    assert [vote.get_params()[f"{name}__alpha"] for name in names] == [1, 2, 3, 4, 5]
+    assert vote.get_params()["risk"] == "mean"
+
+
+def test_the_diagram_shows_the_members():
+    vote = GibbsVotingRegressor([("<b>", make_pipeline(PCA(), Ridge())), LinearRegression()])
+    page = estimator_html_repr(vote)
+    assert page.count('<div class="sk-parallel-item">') == 2
+    assert "<label>&lt;b&gt;</label>" in page
+    assert '<div class="sk-parallel-item">' not in estimator_html_repr(GibbsVotingRegressor())
+
+
+class Recorder(RegressorMixin, BaseEstimator):
+    def fit(self, X, y, sample_weight=None, tag=None, note=None):
+        self.seen_ = {"rows": X[:, 0], "weights": sample_weight, "tag": tag, "note": note}
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X))
+
+
+@pytest.fixture
+def routing():
+    with config_context(enable_metadata_routing=True):
+        yield
+
+
+@pytest.mark.parametrize("container", [np.asarray, list, pd.Series, pl.Series])
+def test_routed_metadata_is_cut_to_the_anchor_rows(container, routing):
+    rows = np.arange(100)
+    asks = Recorder().set_fit_request(sample_weight=True, tag="row", note=True)
+    declines = Recorder().set_fit_request(sample_weight=False, note=False)
+    vote = GibbsVotingRegressor([make_pipeline(asks), declines], random_state=0)
+    anchor = clone(vote).fit(rows[:, None], rows).estimators_[1].seen_["rows"]
+    vote.fit(rows[:, None], rows, rows % 3, row=container(rows), note="text")
+    seen, other = vote.estimators_[0][-1].seen_, vote.estimators_[1].seen_
+    assert len(anchor) == 100 - vote.certificate().n_certified == 50
+    assert_array_equal(seen["rows"], anchor[anchor % 3 > 0])
+    assert_array_equal(seen["tag"], seen["rows"])
+    assert_array_equal(seen["weights"], seen["rows"] % 3)
+    assert seen["note"] == "text"
+    assert other["weights"] is other["tag"] is other["note"] is None
+
+
+def test_class_weights_reach_a_member_beside_routed_metadata(two_classes, routing):
+    member = Recorder().set_fit_request(note=True)
+    vote = GibbsVotingClassifier([member], class_weight={1: 5}).fit(*two_classes, note="text")
+    assert set(vote.estimators_[0].seen_["weights"]) == {1, 5}
+
+
+def test_metadata_passes_from_outside_to_a_member(line, routing):
+    ridge = Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+    vote = GibbsVotingRegressor([GridSearchCV(ridge, {"alpha": [1]}, cv=GroupKFold(2))])
+    vote.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+    params = {"groups": np.arange(300) % 7, "sample_weight": np.arange(300) % 2}
+    y = np.where(params["sample_weight"], line[1], 99)
+    assert cross_validate(vote, line[0], y, params=params, cv=2)["test_score"].min() > 0.9
+
+
+def test_metadata_that_cannot_be_routed_is_refused(line):
+    vote = GibbsVotingRegressor([Recorder()])
+    with pytest.raises(TypeError, match="enable_metadata_routing"):
+        vote.fit(*line, tag=1)
+    with config_context(enable_metadata_routing=True):
+        with pytest.raises(UnsetMetadataPassedError):
+            vote.fit(*line, tag=1)
+        with pytest.raises(TypeError, match="tga"):
+            vote.fit(*line, tga=1)
+        vote.estimators[0].set_fit_request(tag=True)
+        for holds_rows in ([line], line[0][:200], {"X": line[0]}):
+            with pytest.raises(ValueError, match="cut to the anchor rows"):
+                vote.fit(*line, tag=holds_rows)
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("output", ["polars", "pandas"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        GibbsVotingRegressor(**SMALL),
+        GibbsVotingClassifier(**SMALL),
+        GibbsVotingClassifier([make_pipeline(PCA(), LogisticRegression())], random_state=0),
+        GibbsRegressor(features=PCA(), **FAST),
+        sp.MoMGibbsClassifier(features=StandardScaler(), **FAST),
+    ],
+)
+def test_transform_output_changes_nothing(model, output, container, two_classes):
+    X, y, weights = container(two_classes[0]), two_classes[1], 1 + np.arange(300) % 2
+    plain = clone(model).fit(X, y, weights)
+    with config_context(transform_output=output):
+        framed = clone(model).fit(X, y, weights)
+        draws = framed.predict_draws(X)
+    assert_allclose(draws, plain.predict_draws(X), atol=1e-6)
+    assert framed.bound() == pytest.approx(plain.bound())
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing", "dask"])
+def test_every_backend_gives_the_same_fit(backend, two_classes):
+    models = [
+        GibbsVotingRegressor(**SMALL),
+        GibbsVotingClassifier([DecisionTreeClassifier(), LogisticRegression()], random_state=0),
+        GibbsRegressor(**FAST),
+    ]
+    X, y = two_classes
+    expected = [(clone(m).fit(X, y).predict(X), clone(m).fit(X, y).certificate()) for m in models]
+    with ExitStack() as stack:
+        if backend == "dask":
+            from distributed import Client, LocalCluster
+
+            local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+            cluster = LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **local)
+            stack.enter_context(Client(stack.enter_context(cluster)))
+        stack.enter_context(joblib.parallel_config(backend=backend))
+        for model, (predictions, certificate) in zip(models, expected, strict=True):
+            model.set_params(n_jobs=2).fit(X, y)
+            assert_array_equal(model.predict(X), predictions)
+            assert model.certificate() == certificate
+
+
+def test_a_stack_is_a_member_and_a_chain_of_transformers_is_not(line):
+    stack = StackingRegressor([("ridge", Ridge())], cv=2)
+    assert GibbsVotingRegressor([stack], random_state=0).fit(*line).score(*line) > 0.9
+    with pytest.raises(ValueError, match="predict"):
+        GibbsVotingRegressor([make_pipeline(PCA())]).fit(*line)
+
+
+FEATURES = [
+    None,
+    PCA(),
+    StandardScaler(),
+    SimpleImputer(),
+    make_pipeline(StandardScaler(), SimpleImputer(), PCA()),
+    make_pipeline(PCA(), SimpleImputer()),
+    make_union(SimpleImputer(), StandardScaler()),
+    make_column_transformer((SimpleImputer(), [0])),
+    make_column_transformer((SimpleImputer(), [0]), remainder="passthrough"),
+]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(GibbsRegressor(features=features, **FAST) for features in FEATURES),
+        *(kind(features=f, **FAST) for kind in LINEAR[1:] for f in FEATURES[2:4]),
+        GibbsVotingRegressor(**SMALL),
+        GibbsVotingClassifier(**SMALL),
+        GibbsVotingRegressor([DecisionTreeRegressor(), Ridge()]),
+        GibbsVotingRegressor([DecisionTreeRegressor(), make_pipeline(SimpleImputer(), Ridge())]),
+        GibbsVotingClassifier([make_pipeline(StandardScaler(), DecisionTreeClassifier())]),
+        GibbsVotingClassifier([LogisticRegression()]),
+    ],
+)
+def test_allow_nan_is_true(model, two_classes):
+    X, y = two_classes
+    X[::10] = np.nan
+    if get_tags(model).input_tags.allow_nan:
+        assert np.isfinite(model.fit(X, y).predict(X)).all()
+    else:
+        with pytest.raises(ValueError, match="NaN"):
+            model.fit(X, y)
+
+
+@pytest.mark.parametrize("selector", [RFE, SelectFromModel])
+def test_selectors_get_the_right_columns_or_an_error(selector, line):
+    X, y = line[0][:, ::-1], line[1]
+    for features in (None, StandardScaler()):
+        chosen = selector(GibbsRegressor(features=features, **FAST)).fit(X, y).get_support()
+        assert chosen.tolist() == [False, False, True]
+    swap = make_column_transformer(("passthrough", [1, 0]), remainder="passthrough")
+    for features in (PCA(), PCA(2), swap, FunctionTransformer(np.fliplr)):
+        with pytest.raises(ValueError, match="Select inside features="):
+            selector(GibbsRegressor(features=features, **FAST)).fit(X, y).get_support()
+
+
+def test_coef_stays_on_the_output_of_features(line):
+    X, y = line
+    model = GibbsRegressor(features=PCA(), **FAST)
+    assert not hasattr(model, "coef_")
+    model.fit(X, y).fit(X, y)
+    assert_allclose(model.features_.transform(X) @ model.coef_ + model.intercept_, model.predict(X))
+    with pytest.raises(ValueError, match="Select inside features="):
+        SelectFromModel(FrozenEstimator(model)).fit(X, y).get_support()
+
+
+def test_shap_gets_the_right_columns_or_an_error(line):
+    shap = pytest.importorskip("shap")
+    X, y = line[0][:100], line[1][:100]
+    model = GibbsRegressor(**FAST).fit(X, y)
+    assert_allclose(shap.LinearExplainer(model, X)(X).values, (X - X.mean(axis=0)) * model.coef_)
+    for features in (PCA(), StandardScaler()):
+        with pytest.raises(ValueError, match=r"model\.predict"):
+            shap.LinearExplainer(model.set_params(features=features).fit(X, y), X)
