@@ -29,7 +29,8 @@ def warn_if_copied(X: Any, y: Array, anchor_rows: Array, certified_rows: Array) 
     if min(len(anchor_rows), len(certified_rows)) < _LEAST_COPIES:
         return
     stride = len(y) // _N_GLANCED + 1
-    fine, coarse = [], []
+    fine: list[Array] = []
+    coarse: list[Array] = []
     for column in (y, *_columns(X)):
         is_fine = column.dtype != object and len(np.unique(column[::stride])) >= _LEAST_LEVELS
         (fine if is_fine else coarse).append(column)
