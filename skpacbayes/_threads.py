@@ -17,10 +17,11 @@ _Result = TypeVar("_Result")
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _controller = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 
-# OpenBLAS's limit belongs to the process, so fits in several threads share one: the first asks for
-# it, and the last lets it go.
+# MKL's and OpenMP's limits belong to a thread, so each thread that works sets its own. OpenBLAS's
+# belongs to the process, and only the thread that set it may restore it. So if that thread ends its
+# work before the others, it restores the limit, and a keeper holds it until the last has finished.
 _lock = threading.Lock()
-_limit = ExitStack()
+_keeper = ExitStack()
 _n_users = 0
 
 
@@ -30,12 +31,7 @@ def worker_threads(n_jobs: int | None) -> Iterator[None]:
     n_threads = n_jobs or 1
     if n_threads < 0:  # the pool is local, whatever cluster joblib's backend stands for
         n_threads = max(cpu_count() + 1 + n_threads, 1)
-    # MKL's and OpenMP's limits belong to a thread, so each thread that works also sets its own.
-    with (
-        _shared_limit(),
-        _one_blas_thread(),
-        ThreadPoolExecutor(n_threads, initializer=_one_blas_thread) as pool,
-    ):
+    with _blas_limit(), ThreadPoolExecutor(n_threads, initializer=_limit_worker) as pool:
         token = _pool.set(pool if n_threads > 1 else None)
         try:
             yield
@@ -48,25 +44,34 @@ def _one_blas_thread() -> AbstractContextManager[object]:
     return _controller().select(user_api="blas").limit(limits=1)
 
 
-@contextmanager
-def _shared_limit() -> Iterator[None]:
-    global _n_users
+def _limit_worker() -> None:
     with _lock:
-        if _n_users == 0:
-            _limit.enter_context(_kept_limit())
+        _one_blas_thread()
+
+
+@contextmanager
+def _blas_limit() -> Iterator[None]:
+    global _n_users
+    own = ExitStack()
+    with _lock:
+        own.enter_context(_one_blas_thread())
         _n_users += 1
+        is_first = _n_users == 1
     try:
         yield
     finally:
         with _lock:
             _n_users -= 1
+            own.close()
             if _n_users == 0:
-                _limit.close()
+                _keeper.close()
+            elif is_first:
+                _keeper.enter_context(_kept_limit())
 
 
 @contextmanager
 def _kept_limit() -> Iterator[None]:
-    """Hold the limit in a thread of its own: only the thread that set it may restore it."""
+    """Set the limit, and later restore it, in a thread of its own."""
     is_set, is_over = threading.Event(), threading.Event()
 
     def keep() -> None:
