@@ -50,7 +50,7 @@ def warn_if_copied(X: Any, y: Array, anchor_rows: Array, certified_rows: Array) 
             "before that step, with class_weight or sample_weight for emphasis. Keep rows that "
             "are separate observations and happen to be equal: dropping those voids it too.",
             UserWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
