@@ -46,7 +46,7 @@ class StartAlone(BaseEstimator):
     def fit(self, X, y):
         settings = check_settings(MoMGibbsRegressor(), MedianOfMeans(), None)
         start = find_start(Rows.of(X, y, None, Real()), settings)
-        self.params_ = start.frame.convert(start.theta, start.frame.raw())
+        self.params_ = start.scaling.convert(start.theta, start.scaling.raw())
         return self
 
     def predict(self, X):

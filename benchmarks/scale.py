@@ -25,7 +25,7 @@ from skpacbayes._families.classes import Classes
 from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.batched_risk import BatchedRisk
-from skpacbayes._models.linear.scaling import fit_frame
+from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._threads import worker_threads
 from skpacbayes.datasets import contaminate
 from skpacbayes.losses import LogLoss, SquaredError
@@ -82,8 +82,8 @@ def kernels():
         rows = Rows.of(
             *simulate(100_000, 20, n_classes), None, Classes(n_classes) if n_classes else Real()
         )
-        frame = fit_frame(rows, fit_intercept=True, center=True)
-        return BatchedRisk(rows, frame, WorkingLoss(loss), [estimator] * 2, theta[0], np.float32)
+        scaling = fit_scaling(rows, fit_intercept=True, center=True)
+        return BatchedRisk(rows, scaling, WorkingLoss(loss), [estimator] * 2, theta[0], np.float32)
 
     with worker_threads(1):
         bare = best_of(lambda: np.matmul(left, right, out=out))

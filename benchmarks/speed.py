@@ -44,8 +44,8 @@ def emcee_pair(estimator, X, y, plain_risk):
     """emcee on the risk as a user would vectorise it in NumPy, and on our own fast path."""
     with mock.patch.object(core, "seal", wraps=core.seal) as seal:
         model = clone(estimator).set_params(random_state=0).fit(X, y)
-    fast, frame = seal.call_args.args[1], model.posterior_._frame
-    Z = np.column_stack([(X - frame.x_center) / frame.x_scale, np.ones(len(X))])
+    fast, scaling = seal.call_args.args[1], model.posterior_._scaling
+    Z = np.column_stack([(X - scaling.x_center) / scaling.x_scale, np.ones(len(X))])
     plain = replace(fast, risk=plain_risk(model, Z, y))
     probes = model.posterior_._theta[:9]
     np.testing.assert_allclose(plain.risk(probes), fast.risk(probes), rtol=1e-5)
@@ -61,13 +61,13 @@ def plain_logistic(model, Z, y):
 
 
 def plain_median_of_means(model, Z, y):
-    frame, kept = model.posterior_._frame, np.flatnonzero(~model.screened_)
-    n_partitions = model._fit_.definition.risks[0].n_partitions
+    scaling, kept = model.posterior_._scaling, np.flatnonzero(~model.screened_)
+    n_partitions = model._fit_.density.risks[0].n_partitions
     made = make_blocks(np.ones(len(kept)), model.n_blocks_, n_partitions)
     (stretch,) = made.stretches
     mix = sparse.vstack(made.mixes) if made.mixes else None
     order = kept[shuffled_order(len(kept))]
-    Z, y = frame.y_scale * Z[order], y[order] - frame.y_center
+    Z, y = scaling.y_scale * Z[order], y[order] - scaling.y_center
 
     def risk(theta):
         means = stretch.cells @ (y[:, None] - Z @ theta.T) ** 2

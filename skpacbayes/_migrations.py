@@ -1,5 +1,6 @@
 """From the stored attributes of an earlier format to today's. It works on plain values alone."""
 
+from collections.abc import Callable
 from typing import Any
 
 _Record = dict[str, Any]
@@ -19,9 +20,12 @@ _SENTENCES = {
 }
 
 
-def migrate(owner: object, attributes: _Record, number: int) -> _Record:
-    """Return the attributes that `owner`, stored in format `number`, has today."""
-    return attributes if number > 1 else _from_format_1(attributes)
+def migrate(attributes: _Record, number: int) -> _Record:
+    """Return today's form of the attributes of an object that was stored in format `number`."""
+    if number > 1:
+        return attributes
+    attributes = _from_format_1(attributes)
+    return _renamed("_frame", "_scaling")(attributes) if "_frame" in attributes else attributes
 
 
 def _from_format_1(value: Any) -> Any:
@@ -42,4 +46,13 @@ def _evidence(old: _Record) -> _Record:
     return new
 
 
-_STEPS = {"evidence": _evidence}
+def _renamed(old: str, new: str) -> Callable[[_Record], _Record]:
+    return lambda record: {new if name == old else name: field for name, field in record.items()}
+
+
+_STEPS = {
+    "evidence": _evidence,
+    "posterior": _renamed("_frame", "_scaling"),
+    "definition": _renamed("frame", "scaling"),
+    "fit": _renamed("definition", "density"),
+}

@@ -44,7 +44,7 @@ class Stored(PickledByPublicName):
                 f"{state.get('version')}, and version {__version__} reads formats up "
                 f"to {FORMAT}. Upgrade skpacbayes to open it."
             )
-        attributes = migrate(self, state["attributes"], state["format"])
+        attributes = migrate(state["attributes"], state["format"])
         vars(self).update({name: _rebuild(value) for name, value in attributes.items()})
 
 

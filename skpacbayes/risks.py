@@ -207,7 +207,7 @@ class TrimmedMean(Risk):
         n_kept = n_rows - self.tolerance(n_rows)
         if weights is None:
             kept = np.partition(losses, n_kept - 1, axis=-1)[..., :n_kept]
-            return kept.sum(axis=-1).astype(float) / n_kept
+            return kept.sum(axis=-1, dtype=float) / n_kept
         order = np.argsort(losses, axis=-1)
         budget = weights.sum() * n_kept / n_rows
         mass = np.diff(np.minimum(np.cumsum(weights[order], axis=-1), budget), prepend=0.0)

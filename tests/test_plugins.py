@@ -7,6 +7,7 @@ from sklearn.metrics import mean_pinball_loss
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, losses, priors, risks
 from skpacbayes._blocks import make_blocks, shuffled_order
+from skpacbayes._traits import traits
 
 RISKS = [
     risks.EmpiricalMean(),
@@ -37,7 +38,10 @@ def test_loss_matches_its_definition_and_keeps_its_input(loss, twin):
     assert loss(points.astype(np.float32)).dtype == np.float32
 
 
-@pytest.mark.parametrize(("kind", "degree"), losses._DEGREES.items())
+@pytest.mark.parametrize(
+    ("kind", "degree"),
+    [(kind, traits(kind()).degree) for kind in losses._REGRESSION_LOSSES.values()],
+)
 def test_built_in_losses_have_the_properties_that_certificates_use(kind, degree, rng):
     loss = kind(0.2) if kind is losses.Quantile else kind()
     a, b = 3 * rng.normal(size=(2, 2000))

@@ -29,7 +29,7 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
 
     @property
     def _is_soft(self) -> bool:
-        return getattr(self._fit_.definition.loss, "probabilistic", False)
+        return getattr(self._fit_.density.loss, "probabilistic", False)
 
     def predict_proba(self, X: Any) -> Array:
         """Return the draws' mean probabilities, of shape (n_rows, n_classes).

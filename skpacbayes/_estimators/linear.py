@@ -94,7 +94,7 @@ class LinearGibbs(CertifiedEstimator):
     def _publish(self, settings: Settings) -> None:
         fit, risk = self._fit_, settings.risk
         self.coef_, self.intercept_ = self.posterior_._means()
-        self.gamma_, self.screened_ = fit.definition.gamma, fit.screened
+        self.gamma_, self.screened_ = fit.density.gamma, fit.screened
         if fit.evidence is not None and fit.evidence.quantity.clip is not None:
             self.clip_ = fit.evidence.quantity.clip
         elif settings.clip is not None:
@@ -102,7 +102,7 @@ class LinearGibbs(CertifiedEstimator):
         if fit.outlier_share is not None:
             self.contamination_ = fit.outlier_share
         if isinstance(risk, MedianOfMeans):
-            self.n_blocks_ = max(tuned.n_blocks for tuned in fit.definition.risks)
+            self.n_blocks_ = max(tuned.n_blocks for tuned in fit.density.risks)
             if risk.contamination != "auto":
                 self.contamination_ = float(risk.contamination)
 
@@ -126,7 +126,7 @@ class LinearGibbs(CertifiedEstimator):
         theta = self.posterior_._theta
         theta = theta.mean(axis=0, keepdims=True) if at_mean else theta
         with worker_threads(self.n_jobs):
-            return reduce_scores(X, theta, self.posterior_._frame, reduce)
+            return reduce_scores(X, theta, self.posterior_._scaling, reduce)
 
     def _evidence(self) -> Evidence:
         if self._fit_.evidence is None:
@@ -224,18 +224,18 @@ class LinearGibbs(CertifiedEstimator):
         -------
         float, or ndarray of shape (n_draws,)
         """
-        X, y, definition = self._matrix(X), self._encode(y), self._fit_.definition
+        X, y, density = self._matrix(X), self._encode(y), self._fit_.density
         check_consistent_length(X, y)
-        if len(y) != len(definition.in_risk):
+        if len(y) != len(density.in_risk):
             raise ValueError(
-                f"log_posterior needs the {len(definition.in_risk)} training rows; got {len(y)}."
+                f"log_posterior needs the {len(density.in_risk)} training rows; got {len(y)}."
             )
-        if definition.has_sample_weight and sample_weight is None:
+        if density.has_sample_weight and sample_weight is None:
             raise ValueError("log_posterior needs the sample_weight that was given to fit.")
         rows = Rows.of(X, y, sample_weights(sample_weight, y), family_of(self))
         raw, is_single = stack_parameters(coef, intercept, self.coef_.shape)
         with worker_threads(self.n_jobs):
-            values = definition.log_posterior(raw, rows, self.posterior_._theta.mean(axis=0))
+            values = density(raw, rows, self.posterior_._theta.mean(axis=0))
         return float(values[0]) if is_single else values
 
 

@@ -32,15 +32,15 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         return self._fit_.noise
 
     def _responses(self, X: Matrix, reduce: Any, *, at_mean: bool = False) -> Array:
-        frame = self.posterior_._frame
-        return frame.y_center + frame.y_scale * self._reduce(X, reduce, at_mean=at_mean)
+        scaling = self.posterior_._scaling
+        return scaling.y_center + scaling.y_scale * self._reduce(X, reduce, at_mean=at_mean)
 
     def _mean(self, X: Matrix) -> Array:
         return self._responses(X, np.ravel, at_mean=True)
 
     def _std(self, X: Matrix) -> Array:
         spread = self._reduce(X, lambda scores: scores[:, 0].std(axis=1))
-        return np.hypot(self.posterior_._frame.y_scale * spread, self._noise.scale)
+        return np.hypot(self.posterior_._scaling.y_scale * spread, self._noise.scale)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Return the posterior mean of the prediction.
@@ -104,7 +104,7 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         X, loss, y_scale = (
             self._matrix(X),
             self._evidence().quantity,
-            self.posterior_._frame.y_scale,
+            self.posterior_._scaling.y_scale,
         )
         assert isinstance(loss, CappedLoss)
 

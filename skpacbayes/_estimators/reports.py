@@ -34,7 +34,7 @@ def labelled_draws(estimator: Any) -> tuple[dict[str, list[Any]], Array]:
     check_is_fitted(estimator)
     posterior, names = estimator.posterior_, feature_names(estimator)
     draws = posterior.coef
-    if posterior._frame.fit_intercept:
+    if posterior._scaling.fit_intercept:
         draws = np.concatenate([draws, posterior.intercept[..., None]], axis=-1)
         names.append("(intercept)" if "intercept" in names else "intercept")
     labels: dict[str, list[Any]] = {"feature": names}
@@ -48,7 +48,11 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
     level, delta = check_number("level", level, 0, 1), check_number("delta", delta, 0, 1)
     labels, draws = labelled_draws(estimator)
     ends = np.quantile(draws, [0.5 - level / 2, 0.5 + level / 2], axis=0)
-    title, refusal = type(estimator).__name__, estimator._fit_.refusal
+    title, certificate, refusal = type(estimator).__name__, None, None
+    try:
+        certificate = estimator.certificate(delta)
+    except ValueError as error:
+        refusal = str(error)
     if len(classes := _classes(estimator)) == 2:
         title += f", class {classes[1]!r} against {classes[0]!r}"
     return Summary(
@@ -57,7 +61,7 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
         values=np.column_stack([draws.mean(axis=0), draws.std(axis=0), *ends]),
         level=level,
         diagnostics=_diagnostics(estimator),
-        certificate=None if refusal else estimator.certificate(delta),
+        certificate=certificate,
         refusal=refusal,
     )
 
@@ -93,7 +97,7 @@ def _dataset(estimator: Any, coef: Array, intercept: Array) -> Any:
         coords["class"] = classes
     shape, names = [len(values) for values in coords.values()], feature_names(estimator)
     variables = {"coef": ([*coords, "feature"], coef.reshape(*shape, len(names)).copy())}
-    if estimator.posterior_._frame.fit_intercept:
+    if estimator.posterior_._scaling.fit_intercept:
         variables["intercept"] = (list(coords), intercept.reshape(shape).copy())
     attributes = {"inference_library": "skpacbayes", "inference_library_version": __version__}
     return xarray.Dataset(variables, coords={**coords, "feature": names}, attrs=attributes)

@@ -37,7 +37,7 @@ def fix_terms(rows: Rows, settings: Settings, n_rows: int) -> Terms | None:
         is_fixed = not settings.standardize and (settings.clip is not None or rows.n_classes)
         return _terms(settings, rows, None) if is_fixed else None
     start = find_start(rows, settings)
-    terms = _terms(settings, rows, start.loss.scale * start.frame.y_scale)
+    terms = _terms(settings, rows, start.loss.scale * start.scaling.y_scale)
     anchor = learn_anchor(start, len(rows) / n_rows)
     if not settings.anchor_is_prior:
         return replace(terms, anchor=anchor)
@@ -58,7 +58,7 @@ def _terms(settings: Settings, rows: Rows, scale: float | None) -> Terms:
 
 def learn_anchor(start: Start, share: float) -> Anchor:
     """Return the anchor of a start that was made on this `share` of the rows."""
-    settings, prior, frame = start.settings, start.prior(), start.frame
+    settings, prior, scaling = start.settings, start.prior(), start.scaling
     gamma = start.auto_gamma / share
     if not settings.anchor_is_prior:
         gamma = (settings.given_gamma or gamma) / settings.temperature
@@ -72,6 +72,6 @@ def learn_anchor(start: Start, share: float) -> Anchor:
     elif start.loss.traits.flat:
         fits = [rescale_to_prior(fit, prior) for fit in fits]
     # Without standardising, the prior is in the user's units and serves for an unseen column.
-    columns = np.flatnonzero(frame.constant & settings.standardize)
-    unseen = columns + frame.width * np.arange(frame.n_outputs)[:, None]
-    return Anchor(LinearModel(frame), fits[0], np.array([fit.mean for fit in fits]), df, unseen)
+    columns = np.flatnonzero(scaling.constant & settings.standardize)
+    unseen = columns + scaling.width * np.arange(scaling.n_outputs)[:, None]
+    return Anchor(LinearModel(scaling), fits[0], np.array([fit.mean for fit in fits]), df, unseen)

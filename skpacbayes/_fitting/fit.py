@@ -16,8 +16,8 @@ from skpacbayes._core.seal import SealedRun
 from skpacbayes._families.classes import class_weights
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_overwhelmed
 from skpacbayes._fitting.anchor import NO_TERMS, fix_terms
-from skpacbayes._fitting.definition import Definition
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
+from skpacbayes._fitting.log_posterior import LogPosterior
 from skpacbayes._fitting.noise import Noise, measure_noise
 from skpacbayes._fitting.problem import Problem, pose_problem
 from skpacbayes._fitting.progress import Progress
@@ -37,7 +37,7 @@ class Fit:
     There is either `evidence` or a `refusal`. `class_shares` are those of the weighted rows.
     """
 
-    definition: Definition
+    density: LogPosterior
     evidence: Evidence | None
     refusal: str | None
     unseen: UnseenColumns | None
@@ -65,7 +65,7 @@ def fit_posterior(
         exploration = settings.explorer._explore(target, count_draws(settings, rows), rng)
         progress.sealing(exploration.plan)
         notes = (problem, anchor, gamma, exploration)
-        return Setup(LinearModel(problem.start.frame), target, exploration.plan, notes)
+        return Setup(LinearModel(problem.start.scaling), target, exploration.plan, notes)
 
     is_weighted = settings.class_weight is not None or bool(np.ptp(rows.weights))
     assumptions = base_assumptions(is_classifier=rows.n_classes > 0, is_weighted=is_weighted)
@@ -80,7 +80,7 @@ def fit_posterior(
 
 
 def _describe_draws(problem: Problem, run: SealedRun, exploration: Exploration) -> Posterior:
-    frame, is_classifier = problem.start.frame, problem.start.rows.n_classes > 0
+    scaling, is_classifier = problem.start.scaling, problem.start.rows.n_classes > 0
     diagnostics: dict[str, Any] = {
         "beta": np.array([rung.beta for rung in exploration.plan.rungs]),
         "n_moves": np.array([rung.n_moves for rung in exploration.plan.rungs]),
@@ -89,9 +89,9 @@ def _describe_draws(problem: Problem, run: SealedRun, exploration: Exploration) 
         **exploration.diagnostics,
     }
     if "emcee_chain" in diagnostics:
-        chain = frame.in_user_units(diagnostics.pop("emcee_chain"), is_classifier)
+        chain = scaling.in_user_units(diagnostics.pop("emcee_chain"), is_classifier)
         diagnostics["emcee_coef"], diagnostics["emcee_intercept"] = chain
-    return Posterior(run.theta, frame, is_classifier, run.log_normaliser, run.ess, diagnostics)
+    return Posterior(run.theta, scaling, is_classifier, run.log_normaliser, run.ess, diagnostics)
 
 
 def _describe_fit(
@@ -106,8 +106,8 @@ def _describe_fit(
     used = rows.take(problem.in_start)
     in_risk, screened = np.zeros((2, len(rows)), dtype=bool)
     in_risk[problem.in_start], screened[problem.in_start] = start.in_risk, start.screened
-    definition = Definition(
-        frame=start.frame,
+    density = LogPosterior(
+        scaling=start.scaling,
         loss=start.loss.plugin,
         scale=start.loss.scale,
         risks=problem.risks,
@@ -127,12 +127,12 @@ def _describe_fit(
         noise = measure_noise(start, run.theta.mean(axis=0))
     found = float(start.outliers[start.rows.weights > 0].mean())
     return Fit(
-        definition=definition,
+        density=density,
         evidence=evidence,
         refusal=NO_TERMS if evidence is None else None,
         unseen=None
         if anchor is None
-        else anchor.unseen_columns(run.theta, LinearModel(start.frame)),
+        else anchor.unseen_columns(run.theta, LinearModel(start.scaling)),
         noise=noise,
         class_shares=shares,
         outlier_share=found if start.settings.looks_for_outliers else None,

@@ -43,7 +43,7 @@ def gamma_for_bound(
 
     def bound(log_factor: float) -> float:
         target = problem.target(auto * math.exp(log_factor))
-        run, model = _trial(target, seed, effort=0.15), LinearModel(problem.start.frame)
+        run, model = _trial(target, seed, effort=0.15), LinearModel(problem.start.scaling)
         return issue_certificate(weigh_run(run, model, target, certified, terms), Options()).value
 
     options = {"maxiter": _BOUND_TRIALS, "xatol": 0.2}
@@ -63,8 +63,8 @@ def calibrated_gamma(problem: Problem, rng: np.random.Generator) -> float:
             "gamma='calibrated' cannot be used with the zero_one loss, which leaves the size of "
             "the coefficients undetermined."
         )
-    frame, gamma = start.frame, start.auto_gamma
-    informed = np.tile(np.append(~frame.constant, False)[: frame.width], frame.n_outputs)
+    scaling, gamma = start.scaling, start.auto_gamma
+    informed = np.tile(np.append(~scaling.constant, False)[: scaling.width], scaling.n_outputs)
     if not informed.any():
         return gamma
     fit = problem.gaussian(gamma)

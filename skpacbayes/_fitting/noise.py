@@ -38,7 +38,7 @@ class Noise:
 def measure_noise(start: Start, theta: Array) -> Noise:
     """Describe the residuals of `theta`; under a robust risk, those of the good rows."""
     rows = start.rows.take(start.trusted)
-    residuals = make_design(rows, start.frame).residuals(theta)
+    residuals = make_design(rows, start.scaling).residuals(theta)
     weights = rows.weights / rows.weights.mean()
     dof = max(len(rows) - start.n_fitted, 0.0)
     scale = guarded_scale(weights @ np.square(residuals), dof)
@@ -47,4 +47,4 @@ def measure_noise(start: Start, theta: Array) -> Noise:
         order, count = np.argsort(residuals), min(len(rows), _MOST_QUANTILES)
         ranks = (np.cumsum(weights[order]) + (1 - weights[order]) / 2) / (len(rows) + 1)
         shape = np.interp(np.arange(1, count + 1) / (count + 1), ranks, residuals[order] / size)
-    return Noise(scale * start.frame.y_scale, dof, shape)
+    return Noise(scale * start.scaling.y_scale, dof, shape)

@@ -48,9 +48,9 @@ def pose_problem(
     if anchor is not None and settings.anchor_is_prior:
         assert isinstance(anchor.model, LinearModel)
         # As a prior, the anchor may take an unseen column's unit from the other rows.
-        frame, x_scale = anchor.model.frame, anchor.model.frame.x_scale.copy()
-        x_scale[anchor.unseen[0]] = start.frame.x_scale[anchor.unseen[0]]
-        start, prior = start.in_frame(replace(frame, x_scale=x_scale)), anchor.gaussian
+        scaling, x_scale = anchor.model.scaling, anchor.model.scaling.x_scale.copy()
+        x_scale[anchor.unseen[0]] = start.scaling.x_scale[anchor.unseen[0]]
+        start, prior = start.rescaled(replace(scaling, x_scale=x_scale)), anchor.gaussian
     placed = start.prior() if prior is None else prior
     gamma = (settings.given_gamma or start.auto_gamma) / settings.temperature
     fit = start.fit(placed, gamma)

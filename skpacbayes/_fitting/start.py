@@ -16,7 +16,7 @@ from skpacbayes._fitting.settings import Settings
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.placed_prior import PlacedPrior, place_prior
 from skpacbayes._models.linear.ridge import fit_ridge
-from skpacbayes._models.linear.scaling import Frame, fit_frame
+from skpacbayes._models.linear.scaling import Scaling, fit_scaling
 from skpacbayes._models.linear.surrogate import Surrogate, make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
 from skpacbayes._robust.label_noise import classification_outliers
@@ -36,7 +36,7 @@ class Start:
     rows: Rows
     outliers: Array
     screened: Array
-    frame: Frame
+    scaling: Scaling
     loss: WorkingLoss
     theta: Array
     gamma_per_weight: float
@@ -60,12 +60,12 @@ class Start:
         rows = self.rows.take(self.trusted)
         # The 0-1 loss has no slope to follow.
         loss = WorkingLoss(LogLoss()) if self.loss.traits.flat else self.loss
-        return make_surrogate(make_design(rows, self.frame), loss, rows.weights)
+        return make_surrogate(make_design(rows, self.scaling), loss, rows.weights)
 
     def prior(self) -> PlacedPrior | Gaussian:
         settings = self.settings
         return place_prior(
-            settings.prior, settings.prior_scale, self.frame, standardize=settings.standardize
+            settings.prior, settings.prior_scale, self.scaling, standardize=settings.standardize
         )
 
     def fit(
@@ -74,10 +74,12 @@ class Start:
         """Return a Gaussian close to the posterior of the surrogate."""
         return fit_gaussian(self.surrogate, prior, gamma, self.theta if near is None else near)
 
-    def in_frame(self, frame: Frame) -> "Start":
-        scale = self.loss.scale * self.frame.y_scale / frame.y_scale
-        loss = WorkingLoss(self.settings.loss, frame.y_scale, scale)
-        return replace(self, frame=frame, loss=loss, theta=self.frame.convert(self.theta, frame))
+    def rescaled(self, scaling: Scaling) -> "Start":
+        scale = self.loss.scale * self.scaling.y_scale / scaling.y_scale
+        loss = WorkingLoss(self.settings.loss, scaling.y_scale, scale)
+        return replace(
+            self, scaling=scaling, loss=loss, theta=self.scaling.convert(self.theta, scaling)
+        )
 
 
 def find_start(rows: Rows, settings: Settings) -> Start:
@@ -96,21 +98,23 @@ def find_start(rows: Rows, settings: Settings) -> Start:
     screened = outliers & (far | _in_swamped_class(rows, outliers & ~far, used)) & settings.screen
 
     good, spare = rows.take(used & ~outliers), rows.take(used)
-    frame = fit_frame(good, fit_intercept=settings.fit_intercept, center=True, spare=spare)
-    theta, scale, per_weight, n_fitted = np.zeros(frame.n_parameters), 1.0, 1.0, 0.0
+    scaling = fit_scaling(good, fit_intercept=settings.fit_intercept, center=True, spare=spare)
+    theta, scale, per_weight, n_fitted = np.zeros(scaling.n_parameters), 1.0, 1.0, 0.0
     if isinstance(settings.loss, RegressionLoss):
-        design = make_design(good, frame)
+        design = make_design(good, scaling)
         ridge = fit_ridge(design)
         theta, scale = ridge.posterior.mean, ridge.scale
-        n_fitted = frame.width - float(ridge.posterior.variances.sum())
-        noise = _at_scale(design.residuals(theta), scale) * frame.y_scale
-        per_weight = settings.loss.gamma_per_row(noise, scale * frame.y_scale)
-    loss = WorkingLoss(settings.loss, frame.y_scale, scale)
-    start = Start(settings, weighted, outliers, screened, frame, loss, theta, per_weight, n_fitted)
+        n_fitted = scaling.width - float(ridge.posterior.variances.sum())
+        noise = _at_scale(design.residuals(theta), scale) * scaling.y_scale
+        per_weight = settings.loss.gamma_per_row(noise, scale * scaling.y_scale)
+    loss = WorkingLoss(settings.loss, scaling.y_scale, scale)
+    start = Start(
+        settings, weighted, outliers, screened, scaling, loss, theta, per_weight, n_fitted
+    )
     if settings.standardize:
         return start
-    uncentred = fit_frame(good, fit_intercept=settings.fit_intercept, center=False, spare=spare)
-    return start.in_frame(uncentred)
+    uncentred = fit_scaling(good, fit_intercept=settings.fit_intercept, center=False, spare=spare)
+    return start.rescaled(uncentred)
 
 
 def _in_swamped_class(rows: Rows, outliers: Array, used: Array) -> Array | bool:

@@ -18,7 +18,7 @@ from skpacbayes._models.risk import tune_by_stratum
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 
-_FLOAT32_NOISE = 0.1  # nats of rounding in γR̂, at worst, for which float32 tiles are used
+_FLOAT32_NOISE = 0.01  # nats of rounding in γR̂, at worst, for which float32 tiles are used
 # Beyond this, float64 rounds γR̂ by more than a thousandth of a nat, and KL̂ is a difference of
 # such numbers.
 MOST_NATS = 1e13
@@ -63,15 +63,16 @@ def _batched_risk(start: Start, risks: list[Any], gamma: float, guess: Gaussian)
     rows, loss = start.rows.take(start.in_risk), start.loss
     is_built_in = loss.traits.formula and traits(start.settings.risk).formula
     if is_built_in:
-        risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, np.float32)
+        risk = BatchedRisk(rows, start.scaling, loss, risks, guess.mean, np.float32)
         # A score is rounded in proportion to its terms, which cancel if X is collinear.
         terms = guess.variances.sum() + (guess.mean @ guess.mean if rows.n_classes else 0.0)
         with np.errstate(over="ignore", invalid="ignore"):
             nats = gamma * risk(guess.mean[None])[0]
-        if nats * (1 + math.sqrt(terms / len(rows)) / loss.scale) * 2.0**-24 < _FLOAT32_NOISE:
+        rounding = risk.rounding + 8 * math.sqrt(terms / len(rows)) / loss.scale
+        if nats * rounding * 2.0**-24 < _FLOAT32_NOISE:
             return risk
         del risk
-    risk = BatchedRisk(rows, start.frame, loss, risks, guess.mean, np.float64)
+    risk = BatchedRisk(rows, start.scaling, loss, risks, guess.mean, np.float64)
     if not is_built_in:
         _check_draws_are_separate(risk, start.settings, gamma, guess)
     return risk
@@ -107,7 +108,7 @@ def tune_risks(start: Start, theta: Array) -> list[Any]:
     strata = rows.family.strata(rows.y)
     if not start.settings.is_robust:
         return [risk] * len(strata)
-    design, outliers = make_design(rows, start.frame), start.outliers[start.in_risk]
+    design, outliers = make_design(rows, start.scaling), start.outliers[start.in_risk]
     is_flexible = len(theta) >= _MANY_PARAMETERS and len(rows) < _FEW_ROWS * len(theta)
     if is_flexible and traits(risk).formula == "median_of_means":
         return [risk._tuned(outliers[s if len(s) else slice(None)], spare=False) for s in strata]

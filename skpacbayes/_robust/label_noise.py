@@ -12,7 +12,7 @@ from skpacbayes._families.classes import margins, soft_max, split_scores
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.placed_prior import standard_prior
-from skpacbayes._models.linear.scaling import fit_frame
+from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._models.linear.surrogate import make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
 from skpacbayes._types import Array
@@ -27,8 +27,8 @@ _FAR_MARGIN = 1.0  # a far row fits when its label has at least these log odds
 def classification_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
     """Return the mask of rows whose label is more likely wrong than right."""
     near = rows.take(~far)
-    frame = fit_frame(near, fit_intercept=fit_intercept, center=True, spare=rows)
-    design, prior = make_design(near, frame), standard_prior(frame)
+    scaling = fit_scaling(near, fit_intercept=fit_intercept, center=True, spare=rows)
+    design, prior = make_design(near, scaling), standard_prior(scaling)
     surrogate = make_surrogate(design, WorkingLoss(LogLoss()), np.ones(len(near)))
     plain = fit_gaussian(surrogate, prior, len(near), prior.mean)
     cost, theta, _ = _fit_mixture(design, plain, most_noise=0.0)
@@ -39,7 +39,7 @@ def classification_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Arra
         noise = 0.0
     random_label = max(noise / rows.n_classes, 0.05 / len(rows))
     least_margin = math.log(random_label / (1 - noise + random_label))
-    fitted = margins(make_design(rows, frame).scores(theta), rows.y, soft=True)
+    fitted = margins(make_design(rows, scaling).scores(theta), rows.y, soft=True)
     outliers = fitted < np.where(far, _FAR_MARGIN, least_margin)
     # A class with no row left would vanish from the model.
     survivors = np.bincount(rows.y[~outliers], minlength=rows.n_classes)

@@ -8,7 +8,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._models.linear.conditioning import score_variances
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.ridge import fit_ridge, guarded_scale
-from skpacbayes._models.linear.scaling import fit_frame
+from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.leverage import NORMAL_MAD, far_values
 from skpacbayes._types import Array
 
@@ -27,11 +27,11 @@ def regression_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
     near = ~far & ~far_values(rows.y)
     if 2 * near.sum() <= len(rows):
         near = ~far
-    frame = fit_frame(rows.take(near), fit_intercept=fit_intercept, center=True, spare=rows)
-    design = make_design(rows, frame)
+    scaling = fit_scaling(rows.take(near), fit_intercept=fit_intercept, center=True, spare=rows)
+    design = make_design(rows, scaling)
     # The only rows in which a dummy is set have nothing to be compared with, whatever their y.
-    unseen = fit_frame(rows.take(near), fit_intercept=fit_intercept, center=True).constant
-    probe = np.append(unseen * np.random.default_rng(0).random(len(unseen)), 0.0)[: frame.width]
+    unseen = fit_scaling(rows.take(near), fit_intercept=fit_intercept, center=True).constant
+    probe = np.append(unseen * np.random.default_rng(0).random(len(unseen)), 0.0)[: scaling.width]
     inner = near | (~far & (np.abs(design.scores(probe)[:, 0]) > 1e-9))
     values, counts = np.unique(rows.y, return_counts=True)
     untied = ~far & (rows.y != values[counts.argmax()]) & (counts.max() > _TIED * len(rows))
@@ -43,15 +43,15 @@ def regression_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
         return max(scale, np.median(sizes[untied]) / NORMAL_MAD) if untied.any() else scale
 
     kept = near
-    if near.sum() >= 3 * frame.width + 2:
+    if near.sum() >= 3 * scaling.width + 2:
         candidates = rows.take(near)
-        sample = candidates.take(candidates.sample(max(1500, 6 * frame.width)))
-        sizes = np.abs(design.residuals(_least_trimmed_squares(make_design(sample, frame))))
+        sample = candidates.take(candidates.sample(max(1500, 6 * scaling.width)))
+        sizes = np.abs(design.residuals(_least_trimmed_squares(make_design(sample, scaling))))
         kept = near & (sizes <= _NARROW_CUT * max(robust_scale(sizes, near), 1e-9))
 
     def judge(kept: Array) -> tuple[Array, Array]:
         """Return which rows the fit of `kept` explains, as inner rows and as outer ones."""
-        ridge = fit_ridge(make_design(rows.take(kept), frame))
+        ridge = fit_ridge(make_design(rows.take(kept), scaling))
         residuals = design.residuals(ridge.posterior.mean)
         misses = np.abs(residuals)
         leverage = score_variances(ridge.posterior, design) / ridge.scale**2

@@ -165,7 +165,7 @@ def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Evide
     if not (
         isinstance(estimator, LinearGibbs)
         and estimator._fit_.standardize
-        and estimator.posterior_._frame.fit_intercept
+        and estimator.posterior_._scaling.fit_intercept
         and estimator.features_ is None
         and estimator._evidence().has_learned_anchor
     ):

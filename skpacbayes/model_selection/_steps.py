@@ -124,9 +124,4 @@ def _what_an_encoder_learns(step: Any) -> str | None:
         return None
     if type(step) is preprocessing.OrdinalEncoder:
         return "its codes depend on the certified rows, unless categories lists them"
-    if isinstance(step.drop, str):
-        return (
-            f"drop={step.drop!r} picks a reference level from the certified rows, unless "
-            "categories lists them (with drop=None, the prior makes one needless)"
-        )
     return None

@@ -30,7 +30,7 @@ class Posterior(Stored):
     """
 
     _theta: Array = field(repr=False)
-    _frame: Any = field(repr=False)  # the model's coordinates
+    _scaling: Any = field(repr=False)  # the model's coordinates
     _is_classifier: bool = field(repr=False)
     log_evidence: float
     ess: float
@@ -38,12 +38,12 @@ class Posterior(Stored):
 
     @property
     def coef(self) -> Array:
-        return self._frame.in_user_units(self._theta, self._is_classifier)[0]
+        return self._scaling.in_user_units(self._theta, self._is_classifier)[0]
 
     @property
     def intercept(self) -> Array:
-        return self._frame.in_user_units(self._theta, self._is_classifier)[1]
+        return self._scaling.in_user_units(self._theta, self._is_classifier)[1]
 
     def _means(self) -> tuple[Array, Array]:
-        coef, intercept = self._frame.in_user_units(self._theta, self._is_classifier)
+        coef, intercept = self._scaling.in_user_units(self._theta, self._is_classifier)
         return coef.mean(axis=0), intercept.mean(axis=0)

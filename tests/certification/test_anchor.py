@@ -14,7 +14,7 @@ from skpacbayes._core.split import split_rows
 from skpacbayes._estimators import linear
 from skpacbayes._fitting import fit
 from skpacbayes._models.linear.model import LinearModel
-from skpacbayes._models.linear.scaling import Frame
+from skpacbayes._models.linear.scaling import Scaling
 
 
 @pytest.fixture
@@ -37,9 +37,9 @@ def is_blind(model, X, y, anchors):
     model.set_params(random_state=0, n_draws=16)
     model.fit(X, y, weights).fit(other_X, other_y, other_weights)
     first, second = (terms.anchor for terms in anchors)
-    probes, frame = first.gaussian.color(rng.normal(size=(5, len(first.centers[0])))), first.model
+    probes, scaling = first.gaussian.color(rng.normal(size=(5, len(first.centers[0])))), first.model
     same_density = np.array_equal(
-        first.log_density(probes, frame), second.log_density(probes, frame)
+        first.log_density(probes, scaling), second.log_density(probes, scaling)
     )
     scales = [(a.stake, a.quantity.clip, getattr(a.quantity, "scale", None)) for a in anchors]
     return same_density and scales[0] == scales[1]
@@ -78,12 +78,12 @@ def identity_z_score(line, anchors):
     sums = np.mean(inside * np.exp([-fit._evidence().complexities for fit in fits]), axis=1)
 
     anchor = anchors[0].anchor
-    to_raw = anchor.model.frame.convert(
-        np.vstack([np.zeros(2), np.eye(2)]), anchor.model.frame.raw()
+    to_raw = anchor.model.scaling.convert(
+        np.vstack([np.zeros(2), np.eye(2)]), anchor.model.scaling.raw()
     )
     root = anchor.gaussian.root @ (to_raw[1:] - to_raw[0])
     points = low + (high - low) * stats.qmc.Sobol(2, seed=0).random(4096)
-    centers = anchor.model.frame.convert(anchor.centers, anchor.model.frame.raw())
+    centers = anchor.model.scaling.convert(anchor.centers, anchor.model.scaling.raw())
     densities = [stats.multivariate_t(c, root.T @ root, df=5).pdf(points) for c in centers]
     return abs(sums.mean() - np.mean(densities) * np.prod(high - low)) / stats.sem(sums)
 
@@ -93,7 +93,7 @@ def test_the_weights_u_integrate_the_anchor(line, anchors):
 
 
 def test_a_dropped_jacobian_is_caught(line, anchors, monkeypatch):
-    monkeypatch.setattr(Frame, "log_jacobian", lambda self, other: 0.0)
+    monkeypatch.setattr(Scaling, "log_jacobian", lambda self, other: 0.0)
     assert identity_z_score(line, anchors) > 6
 
 
@@ -107,16 +107,16 @@ def test_an_unnormalised_density_is_caught(line, anchors, monkeypatch):
 def test_density_with_an_unseen_column_integrates_to_one(prior, line, anchors):
     X, y = line[0][:, :1] * (np.arange(300) >= 75)[:, None], line[1]
     model = GibbsRegressor(prior=prior, random_state=0).fit(X, y)
-    anchor, frame = anchors[0].anchor, model.posterior_._frame
+    anchor, scaling = anchors[0].anchor, model.posterior_._scaling
     assert anchor.unseen.tolist() == [[0]]
     logs, intercepts = np.arange(-45, 35, 0.2), np.arange(-12, 12, 0.04)
     total = 0.0
     for sign in (1, -1):
         slope, intercept = (a.ravel() for a in np.meshgrid(sign * np.exp(logs), intercepts))
-        theta = anchor.model.frame.convert(np.column_stack([slope, intercept]), frame)
-        density = anchor.log_density(theta, LinearModel(frame)) + anchor.model.frame.log_jacobian(
-            frame
-        )
+        theta = anchor.model.scaling.convert(np.column_stack([slope, intercept]), scaling)
+        density = anchor.log_density(
+            theta, LinearModel(scaling)
+        ) + anchor.model.scaling.log_jacobian(scaling)
         total += np.sum(np.exp(density) * np.abs(slope)) * 0.2 * 0.04
     assert total == pytest.approx(1, abs=0.01)
 

@@ -126,8 +126,6 @@ def test_a_function_in_features_is_a_stated_assumption():
     [
         [pre.OrdinalEncoder()],
         [pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)],
-        [pre.OneHotEncoder(drop="first")],
-        [pre.OneHotEncoder(drop="if_binary")],
         [pre.OneHotEncoder(), GaussianRandomProjection(2)],
         [
             pre.OneHotEncoder(),
@@ -145,6 +143,7 @@ def test_codes_from_learned_categories_are_refused(steps):
     ("step", "rows", "assumed"),
     [
         (pre.OneHotEncoder(categories=[list("abc")], drop="first"), LEVELS, None),
+        (pre.OneHotEncoder(drop="first"), LEVELS, "categories"),
         (pre.OneHotEncoder(handle_unknown="ignore"), LEVELS, "any other category"),
         (CountVectorizer(vocabulary=["aa", "bb"]), [2 * c for c in LEVELS[:, 0]], None),
         (DictVectorizer(), [{"level": str(c)} for c in LEVELS[:, 0]], "any other category"),

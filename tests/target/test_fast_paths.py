@@ -14,7 +14,7 @@ from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
-from skpacbayes._models.linear.scaling import fit_frame
+from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._models.linear.smoothing import smoothed, smoothed_log_loss
 
 RISKS = [
@@ -38,8 +38,8 @@ def table(rng, n=1500):
     return X * [1, 1e3, 1, 1] + [0, 1e9, 0, 0]
 
 
-def standardised(X, frame):
-    return np.column_stack([(X - frame.x_center) / frame.x_scale, np.ones(len(X))])
+def standardised(X, scaling):
+    return np.column_stack([(X - scaling.x_center) / scaling.x_scale, np.ones(len(X))])
 
 
 @pytest.mark.parametrize(("container", "dtype", "weighted"), LAYOUTS)
@@ -49,12 +49,12 @@ def test_regression(loss, risk, container, dtype, weighted, rng):
     X = table(rng)
     y, weights = 5 * rng.standard_t(3, len(X)), rng.uniform(0.1, 2, len(X)) ** weighted
     rows = Rows.of(container(X), y, weights, Real())
-    frame = fit_frame(rows, fit_intercept=True, center=True)
+    scaling = fit_scaling(rows, fit_intercept=True, center=True)
     theta = 0.3 * rng.normal(size=(150, 5))
-    residuals = y - frame.y_center - frame.y_scale * theta @ standardised(X, frame).T
-    working = WorkingLoss(loss, frame.y_scale, 0.5)
-    fast = BatchedRisk(rows, frame, working, [risk], theta[0], dtype)(theta)
-    slow = risk(loss(residuals, 0.5 * frame.y_scale), weights)
+    residuals = y - scaling.y_center - scaling.y_scale * theta @ standardised(X, scaling).T
+    working = WorkingLoss(loss, scaling.y_scale, 0.5)
+    fast = BatchedRisk(rows, scaling, working, [risk], theta[0], dtype)(theta)
+    slow = risk(loss(residuals, 0.5 * scaling.y_scale), weights)
     np.testing.assert_allclose(fast, slow, rtol=3e-6 if dtype is np.float32 else 1e-9)
 
 
@@ -66,9 +66,9 @@ def test_classification(n_classes, loss, risk, container, dtype, weighted, rng):
     X = table(rng)
     y, weights = rng.integers(n_classes, size=len(X)), rng.uniform(0.1, 2, len(X)) ** weighted
     rows = Rows.of(container(X), y, weights, Classes(n_classes))
-    frame = fit_frame(rows, fit_intercept=True, center=True)
-    theta = 20 * rng.normal(size=(40, frame.n_parameters)) * rng.random((40, 1))
-    scores = theta.reshape(40, -1, 5) @ standardised(X, frame).T
+    scaling = fit_scaling(rows, fit_intercept=True, center=True)
+    theta = 20 * rng.normal(size=(40, scaling.n_parameters)) * rng.random((40, 1))
+    scores = theta.reshape(40, -1, 5) @ standardised(X, scaling).T
     if n_classes == 2:
         scores = np.concatenate([0 * scores, scores], axis=1)
     own = scores[:, y, np.arange(len(y))]
@@ -80,7 +80,7 @@ def test_classification(n_classes, loss, risk, container, dtype, weighted, rng):
         weights[y == c].sum() / weights.sum() * risk(each[:, y == c], weights[y == c])
         for c in range(n_classes)
     )
-    fast = BatchedRisk(rows, frame, WorkingLoss(loss), [risk] * n_classes, theta[0], dtype)
+    fast = BatchedRisk(rows, scaling, WorkingLoss(loss), [risk] * n_classes, theta[0], dtype)
     np.testing.assert_allclose(fast(theta), slow, rtol=2e-5 if dtype is np.float32 else 1e-10)
 
 
@@ -94,16 +94,16 @@ def test_huge_responses_and_almost_exact_fits_against_exact_arithmetic(
     X = rng.normal(size=(200, 2))
     y = offset + X @ [3.0, -2.0] + noise * rng.normal(size=200)
     rows = Rows.of(X, y, None, Real())
-    frame = fit_frame(rows, fit_intercept=True, center=True)
-    design = make_design(rows, frame)
+    scaling = fit_scaling(rows, fit_intercept=True, center=True)
+    design = make_design(rows, scaling)
     center = np.linalg.lstsq(design.dense(), design.targets, rcond=None)[0]
     theta = center + noise / 30 * rng.normal(size=(3, 3))
     exact = np.vectorize(Fraction, otypes=[object])
-    Z = (exact(X) - exact(frame.x_center)) / exact(frame.x_scale)
+    Z = (exact(X) - exact(scaling.x_center)) / exact(scaling.x_scale)
     fitted = exact(theta[:, :2]) @ Z.T + exact(theta[:, 2:])
-    residuals = exact(y) - Fraction(frame.y_center) - Fraction(frame.y_scale) * fitted
-    loss = WorkingLoss(losses.SquaredError(), frame.y_scale)
-    fast = BatchedRisk(rows, frame, loss, [risk], center, np.float32)
+    residuals = exact(y) - Fraction(scaling.y_center) - Fraction(scaling.y_scale) * fitted
+    loss = WorkingLoss(losses.SquaredError(), scaling.y_scale)
+    fast = BatchedRisk(rows, scaling, loss, [risk], center, np.float32)
     assert path is None or isinstance(fast._evaluate, path)
     np.testing.assert_allclose(fast(theta), risk(residuals.astype(float) ** 2), rtol=1e-5)
 
@@ -111,11 +111,11 @@ def test_huge_responses_and_almost_exact_fits_against_exact_arithmetic(
 def test_a_function_sees_the_rows_in_their_own_order(rng):
     X, y = rng.normal(size=(50, 2)), rng.integers(2, size=50)
     rows = Rows.of(X, y, None, Classes(2))
-    frame = fit_frame(rows, fit_intercept=True, center=True)
+    scaling = fit_scaling(rows, fit_intercept=True, center=True)
     theta = rng.normal(size=(4, 3))
     loss = WorkingLoss(losses.LogLoss())
-    fast = BatchedRisk(rows, frame, loss, [lambda L: L[:, 7]], theta[0], np.float64)
-    margin = (2 * y[7] - 1) * theta @ standardised(X, frame)[7]
+    fast = BatchedRisk(rows, scaling, loss, [lambda L: L[:, 7]], theta[0], np.float64)
+    margin = (2 * y[7] - 1) * theta @ standardised(X, scaling)[7]
     np.testing.assert_allclose(fast(theta), -special.log_expit(margin))
 
 
@@ -124,10 +124,10 @@ def test_logistic_gradient_matches_differences(n_classes, rng):
     rows = Rows.of(
         rng.normal(size=(80, 2)), rng.integers(n_classes, size=80), None, Classes(n_classes)
     )
-    frame = fit_frame(rows, fit_intercept=True, center=True)
-    theta, mean = rng.normal(size=(1, frame.n_parameters)), [risks.EmpiricalMean()] * n_classes
-    risk = BatchedRisk(rows, frame, WorkingLoss(losses.LogLoss()), mean, theta[0], np.float64)
-    steps = 1e-6 * np.eye(frame.n_parameters)
+    scaling = fit_scaling(rows, fit_intercept=True, center=True)
+    theta, mean = rng.normal(size=(1, scaling.n_parameters)), [risks.EmpiricalMean()] * n_classes
+    risk = BatchedRisk(rows, scaling, WorkingLoss(losses.LogLoss()), mean, theta[0], np.float64)
+    steps = 1e-6 * np.eye(scaling.n_parameters)
     differences = (risk(theta + steps) - risk(theta - steps)) / 2e-6
     gradient = risk.tiles.logistic_gradient(theta, np.full(80, 1 / 80))
     np.testing.assert_allclose(gradient[0], differences, atol=1e-8)
@@ -138,12 +138,12 @@ def test_sparse_products_match_dense_ones(rng):
     dense, thin = (
         Rows.of(make(X), X[:, 0], None, Real()) for make in (np.asarray, sparse.csr_array)
     )
-    frame = fit_frame(dense, fit_intercept=True, center=True)
-    other = fit_frame(thin, fit_intercept=True, center=True)
-    np.testing.assert_allclose(other.x_scale, frame.x_scale, rtol=1e-9)
-    Z = standardised(X, frame)
+    scaling = fit_scaling(dense, fit_intercept=True, center=True)
+    other = fit_scaling(thin, fit_intercept=True, center=True)
+    np.testing.assert_allclose(other.x_scale, scaling.x_scale, rtol=1e-9)
+    Z = standardised(X, scaling)
     for rows in (dense, thin):
-        design = make_design(rows, frame)
+        design = make_design(rows, scaling)
         np.testing.assert_allclose(design.tdot(weights, slice(None)), Z.T @ weights, atol=1e-8)
         for columns in (weights, weights[:, :1]):
             expected = np.einsum("im,ij,ik->mjk", columns, Z, Z)
@@ -158,9 +158,9 @@ def test_closed_form_smoothing_matches_quadrature():
 
 def test_median_of_means_on_many_rows(rng):
     rows = Rows.of(rng.normal(size=(20_000, 1)), rng.standard_t(3, 20_000), None, Real())
-    frame = fit_frame(rows, fit_intercept=True, center=True)
+    scaling = fit_scaling(rows, fit_intercept=True, center=True)
     theta, risk = rng.normal(size=(20, 2)), risks.MedianOfMeans(n_blocks=4001)
-    loss = WorkingLoss(losses.AbsoluteError(), frame.y_scale)
-    fitted = frame.y_center + frame.y_scale * theta @ standardised(rows.X, frame).T
-    fast = BatchedRisk(rows, frame, loss, [risk], theta[0], np.float32)
+    loss = WorkingLoss(losses.AbsoluteError(), scaling.y_scale)
+    fitted = scaling.y_center + scaling.y_scale * theta @ standardised(rows.X, scaling).T
+    fast = BatchedRisk(rows, scaling, loss, [risk], theta[0], np.float32)
     np.testing.assert_allclose(fast(theta), risk(np.abs(rows.y - fitted)), rtol=1e-5)

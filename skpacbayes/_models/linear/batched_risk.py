@@ -1,5 +1,6 @@
 """R̂ for a batch of draws, by the fastest path that the loss and the risk allow."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from skpacbayes._blocks import Blocks, make_blocks, shuffled_order
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
-from skpacbayes._models.linear.scaling import TILE, Frame
+from skpacbayes._models.linear.scaling import TILE, Scaling
 from skpacbayes._models.linear.tiles import LossTiles
 from skpacbayes._models.risk import estimate
 from skpacbayes._threads import slices, thread_map
@@ -31,18 +32,19 @@ class BatchedRisk:
     `risks` holds a tuned `Risk` for each class (one, in a regression), or one plain function for
     all rows. `order` gives the rows in the order in which they are held, and `cost` a rough count
     of nanoseconds a draw, from the shapes alone, by which the explorer budgets its work.
+    `rounding` is the relative error of a risk, at worst, in units of that of one loss.
     """
 
     def __init__(
         self,
         rows: Rows,
-        frame: Frame,
+        scaling: Scaling,
         loss: WorkingLoss,
         risks: list[Any],
         center: Array,
         dtype: type,
     ) -> None:
-        self._frame, self._loss, self._risks = frame, loss, risks
+        self._scaling, self._loss, self._risks = scaling, loss, risks
         self._center, self._dtype = center, dtype
         members = rows.family.strata(rows.y)
         formulas = {traits(risk).formula for risk in risks}
@@ -52,12 +54,14 @@ class BatchedRisk:
         self.order = np.concatenate(members)
         self._rows = rows.take(self.order)
         self._is_squared = loss.traits.quadratic
-        self.cost = len(rows) * rows.n_outputs * (1 + frame.width / 40)
+        self.cost = len(rows) * rows.n_outputs * (1 + scaling.width / 40)
+        self.rounding = 32 / math.sqrt(len(rows))
         self._evaluate: Callable[[Array], Array]
         if kind == "mean":
             self._evaluate = self._mean_path()
         elif kind == "median_of_means":
             self._evaluate = self._block_path()
+            self.rounding += 8 / math.sqrt(min(risk._counts(len(rows))[1] for risk in risks))
         else:
             self.cost += len(rows) * (2 if kind == "trimmed_mean" else 12)
             evaluate = self._by_object if isinstance(risks[0], Risk) else self._by_function
@@ -68,12 +72,12 @@ class BatchedRisk:
 
     @cached_property
     def tiles(self) -> LossTiles:
-        return LossTiles(self._rows, self._frame, self._loss, self._center, self._dtype)
+        return LossTiles(self._rows, self._scaling, self._loss, self._center, self._dtype)
 
     def _mean_path(self) -> Callable[[Array], Array]:
-        if self._is_squared and len(self._rows) > self._frame.width:
-            self.cost = self._frame.width**2 / 10
-            return GramMean(self._rows, self._frame, self._center)
+        if self._is_squared and len(self._rows) > self._scaling.width:
+            self.cost = self._scaling.width**2 / 10
+            return GramMean(self._rows, self._scaling, self._center)
         return self.tiles.mean
 
     def _blocks(self, risk: MedianOfMeans, part: slice) -> Blocks:
@@ -81,14 +85,14 @@ class BatchedRisk:
         return make_blocks(weights, *risk._counts(len(weights)), self._dtype)
 
     def _block_path(self) -> Callable[[Array], Array]:
-        rows, width, risk = self._rows, self._frame.width, self._risks[0]
+        rows, width, risk = self._rows, self._scaling.width, self._risks[0]
         if self._is_squared and len(rows) > risk._counts(len(rows))[0] * rows.n_columns:
             blocks = self._blocks(risk, slice(None))
             n_cells = sum(stretch.cells.shape[0] for stretch in blocks.stretches)
             n_elements = n_cells * (width + 1) * (width + 2) // 2
             if n_elements <= max(_GRAM_ELEMENTS, len(rows) * width):
                 self.cost = n_elements / 16 + _PER_BLOCK * blocks.n_means
-                return GramBlocks(rows, self._frame, self._center, blocks, self._dtype)
+                return GramBlocks(rows, self._scaling, self._center, blocks, self._dtype)
         paths = []
         for group in self.tiles.groups:
             blocks = self._blocks(self._risks[group.label], group.part)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._models.linear.scaling import TILE, Frame
+from skpacbayes._models.linear.scaling import TILE, Scaling
 from skpacbayes._threads import slices
 from skpacbayes._types import Array, Matrix
 
@@ -21,8 +21,8 @@ class Design(ABC):
 
     least_tile = 1  # rows below which a tile's overhead outweighs its work
 
-    def __init__(self, rows: Rows, frame: Frame) -> None:
-        self.rows, self.frame, self.width = rows, frame, frame.width
+    def __init__(self, rows: Rows, scaling: Scaling) -> None:
+        self.rows, self.scaling, self.width = rows, scaling, scaling.width
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -36,7 +36,7 @@ class Design(ABC):
         """The responses on the scale of the standardised scores, or the class codes."""
         if self.rows.n_classes:
             return self.rows.y
-        return (self.rows.y - self.frame.y_center) / self.frame.y_scale
+        return (self.rows.y - self.scaling.y_center) / self.scaling.y_scale
 
     def parts(self, n_values: int = 1) -> list[slice]:
         """Cut the rows into tiles, for work that holds `n_values` numbers for each row."""
@@ -79,8 +79,8 @@ class Design(ABC):
 
 
 class _DenseDesign(Design):
-    def __init__(self, rows: Rows, frame: Frame, dtype: type) -> None:
-        super().__init__(rows, frame)
+    def __init__(self, rows: Rows, scaling: Scaling, dtype: type) -> None:
+        super().__init__(rows, scaling)
         self._whole: Array | None = None
         if dtype is np.float32 or len(rows) * self.width <= _CACHED:
             reach = FLOAT32_REACH if dtype is np.float32 else np.inf
@@ -93,9 +93,9 @@ class _DenseDesign(Design):
         if self._whole is not None:
             return self._whole[part]
         X = self.rows.read(part)
-        X -= self.frame.x_center
+        X -= self.scaling.x_center
         tile = np.ones((len(X), self.width))
-        np.divide(X, self.frame.x_scale, out=tile[:, : X.shape[1]])
+        np.divide(X, self.scaling.x_scale, out=tile[:, : X.shape[1]])
         return tile
 
     def dot(self, columns: Array, part: slice) -> Array:
@@ -117,19 +117,19 @@ class _SparseDesign(Design):
 
     least_tile = 2048
 
-    def __init__(self, rows: Rows, frame: Frame, dtype: type) -> None:
-        super().__init__(rows, frame)
+    def __init__(self, rows: Rows, scaling: Scaling, dtype: type) -> None:
+        super().__init__(rows, scaling)
         X, ones = sparse.csr_array(rows.read()), sparse.csr_array(np.ones((len(rows), 1)))
         # A column whose centre exceeds its spread is mostly non-zero already. Centre it outright,
         # because the late subtraction would cancel.
-        outright = (np.abs(frame.x_center) > frame.x_scale) | frame.constant
-        X = X - ones @ sparse.csr_array((frame.x_center * outright)[None])
-        X.data /= frame.x_scale[X.indices]
+        outright = (np.abs(scaling.x_center) > scaling.x_scale) | scaling.constant
+        X = X - ones @ sparse.csr_array((scaling.x_center * outright)[None])
+        X.data /= scaling.x_scale[X.indices]
         if dtype is np.float32:
             np.clip(X.data, -FLOAT32_REACH, FLOAT32_REACH, out=X.data)
-        whole = sparse.hstack([X, ones], format="csr") if frame.fit_intercept else X
+        whole = sparse.hstack([X, ones], format="csr") if scaling.fit_intercept else X
         self._whole: Matrix = whole.astype(dtype, copy=False)
-        shift = frame.x_center * ~outright / frame.x_scale
+        shift = scaling.x_center * ~outright / scaling.x_scale
         self._shift: Array = np.append(shift, 0.0)[: self.width].astype(dtype)
 
     def dense(self, part: slice = slice(None)) -> Array:
@@ -155,6 +155,6 @@ class _SparseDesign(Design):
         return self.grams(weights[:, None], slice(None))[0]
 
 
-def make_design(rows: Rows, frame: Frame, dtype: type = np.float64) -> Design:
-    """Return the design of `rows` in `frame`. In float32 it is standardised once and kept."""
-    return (_SparseDesign if sparse.issparse(rows.X) else _DenseDesign)(rows, frame, dtype)
+def make_design(rows: Rows, scaling: Scaling, dtype: type = np.float64) -> Design:
+    """Return the design of `rows` in `scaling`. In float32 it is standardised once and kept."""
+    return (_SparseDesign if sparse.issparse(rows.X) else _DenseDesign)(rows, scaling, dtype)

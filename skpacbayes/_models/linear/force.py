@@ -27,7 +27,7 @@ def full_force(tiles: LossTiles, weights: Array, site: Gaussian) -> Force:
 
 def subspace_force(design: Design, weights: Array, site: Gaussian, guess: LowRankGaussian) -> Force:
     """Return the force along the few directions that the rows inform, at no cost in the others."""
-    y, n_outputs = design.rows.y, design.frame.n_outputs
+    y, n_outputs = design.rows.y, design.scaling.n_outputs
     directions = guess.spread(guess.basis.T)
     columns = directions.reshape(len(directions), n_outputs, -1).T.reshape(design.width, -1)
     slopes = design.dot(columns, slice(None)).reshape(len(y) * n_outputs, -1)

@@ -9,7 +9,7 @@ import numpy as np
 from skpacbayes._blocks import Blocks
 from skpacbayes._core.rows import Rows
 from skpacbayes._models.linear.design import make_design
-from skpacbayes._models.linear.scaling import TILE, Frame
+from skpacbayes._models.linear.scaling import TILE, Scaling
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array, Matrix
 
@@ -17,8 +17,8 @@ from skpacbayes._types import Array, Matrix
 class GramMean:
     """The weighted mean squared residual."""
 
-    def __init__(self, rows: Rows, frame: Frame, center: Array) -> None:
-        design, weights = make_design(rows, frame), rows.weights / rows.weights.sum()
+    def __init__(self, rows: Rows, scaling: Scaling, center: Array) -> None:
+        design, weights = make_design(rows, scaling), rows.weights / rows.weights.sum()
         residuals = design.residuals(center)
         self._center, self._gram = center, design.full_gram(weights)
         self._cross = design.pull_back((weights * residuals)[:, None])
@@ -33,28 +33,28 @@ class GramBlocks:
     """The median of the blocks' mean squared residuals, from a Gram matrix for each cell."""
 
     def __init__(
-        self, rows: Rows, frame: Frame, center: Array, blocks: Blocks, dtype: type
+        self, rows: Rows, scaling: Scaling, center: Array, blocks: Blocks, dtype: type
     ) -> None:
         self._center, self._blocks, self._dtype = center, blocks, dtype
-        self._pairs = np.triu_indices(frame.width + 1)
-        residuals = make_design(rows, frame).residuals(center)
+        self._pairs = np.triu_indices(scaling.width + 1)
+        residuals = make_design(rows, scaling).residuals(center)
         self._grams = [
-            self._cell_grams(rows, frame, residuals, stretch.cells, stretch.part.start)
+            self._cell_grams(rows, scaling, residuals, stretch.cells, stretch.part.start)
             for stretch in blocks.stretches
         ]
 
     def _cell_grams(
-        self, rows: Rows, frame: Frame, residuals: Array, cells: Matrix, offset: int
+        self, rows: Rows, scaling: Scaling, residuals: Array, cells: Matrix, offset: int
     ) -> Array:
         first, second = self._pairs
         packed, lengths = np.empty((cells.shape[0], len(first))), np.diff(cells.indptr)
         steps = np.arange(lengths.max())
-        for part in slices(len(lengths), TILE // (len(steps) * frame.width)):
+        for part in slices(len(lengths), TILE // (len(steps) * scaling.width)):
             # A short cell repeats its last row, with weight 0.
             entries = cells.indptr[:-1][part, None] + np.minimum(steps, lengths[part, None] - 1)
             weights = cells.data[entries] * (steps < lengths[part, None])
             members = offset + cells.indices[entries].ravel()
-            tile = make_design(rows.take(members), frame).dense()
+            tile = make_design(rows.take(members), scaling).dense()
             tile = np.column_stack([tile, residuals[members]]).reshape(*entries.shape, -1)
             grams = (tile * weights[..., None]).transpose(0, 2, 1) @ tile
             packed[part] = grams[:, first, second] * np.where(first == second, 1, 2)

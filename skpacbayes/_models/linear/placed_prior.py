@@ -1,4 +1,4 @@
-"""A prior plug-in, placed on the parameters of a frame."""
+"""A prior plug-in, placed on the parameters of a scaling."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from scipy.integrate import tanhsinh
 
 from skpacbayes._core.gaussian import Gaussian, LowRankGaussian
-from skpacbayes._models.linear.scaling import Frame
+from skpacbayes._models.linear.scaling import Scaling
 from skpacbayes._models.linear.smoothing import smoothed
 from skpacbayes._storage import stored
 from skpacbayes._traits import traits
@@ -20,7 +20,7 @@ _LEAST_CURVATURE = 0.1  # heavy tails are flat or concave, and a Gaussian must b
 @stored("placed_prior")
 @dataclass(frozen=True)
 class PlacedPrior:
-    """Independent parameters from `family`, with a density that is normalised in the frame.
+    """Independent parameters from `family`, with a density that is normalised in the scaling.
 
     `log_mass` is the most that the family's own density may integrate to, and is divided out.
     """
@@ -45,21 +45,23 @@ class PlacedPrior:
         )
 
 
-def standard_prior(frame: Frame) -> Gaussian:
+def standard_prior(scaling: Scaling) -> Gaussian:
     """Return N(0, I), under which the first fits are made."""
-    return LowRankGaussian.independent(np.zeros(frame.n_parameters), np.ones(frame.n_parameters))
+    return LowRankGaussian.independent(
+        np.zeros(scaling.n_parameters), np.ones(scaling.n_parameters)
+    )
 
 
 def place_prior(
-    prior: Prior, prior_scale: float, frame: Frame, *, standardize: bool
+    prior: Prior, prior_scale: float, scaling: Scaling, *, standardize: bool
 ) -> PlacedPrior | Gaussian:
-    """Put `prior` on the frame's parameters or, without `standardize`, on the user's.
+    """Put `prior` on the scaling's parameters or, without `standardize`, on the user's.
 
-    In the second case the frame must not be centred, so that the two differ by units alone.
+    In the second case the scaling must not be centred, so that the two differ by units alone.
     """
-    units = 1.0 if standardize else frame.units
-    loc = _per_parameter("loc", prior.loc, 0.0, frame) / units
-    scale = _per_parameter("scale", prior.scale, 1.0, frame) * prior_scale / units
+    units = 1.0 if standardize else scaling.units
+    loc = _per_parameter("loc", prior.loc, 0.0, scaling) / units
+    scale = _per_parameter("scale", prior.scale, 1.0, scaling) * prior_scale / units
     if not 1e-100 <= scale.min() <= scale.max() <= 1e100:
         raise ValueError(
             "The prior's scale times prior_scale must be positive, and within a factor of 1e100 of "
@@ -70,10 +72,10 @@ def place_prior(
     return PlacedPrior(prior, loc, scale, 0.0 if traits(prior).formula else _log_mass(prior))
 
 
-def _per_parameter(name: str, value: object, default: float, frame: Frame) -> Array:
-    n_columns = len(frame.x_scale)
+def _per_parameter(name: str, value: object, default: float, scaling: Scaling) -> Array:
+    n_columns = len(scaling.x_scale)
     values = np.asarray(value)
-    shapes = [(), *((*lead, n) for n in {n_columns, frame.width} for lead in _leads(frame))]
+    shapes = [(), *((*lead, n) for n in {n_columns, scaling.width} for lead in _leads(scaling))]
     if (
         values.dtype.kind not in "iuf"
         or not np.isfinite(values).all()
@@ -83,13 +85,13 @@ def _per_parameter(name: str, value: object, default: float, frame: Frame) -> Ar
             f"The prior's {name} must be a finite number, or one for each of the {n_columns} "
             f"coefficients; got {value!r}."
         )
-    full = np.full((frame.n_outputs, frame.width), default)
+    full = np.full((scaling.n_outputs, scaling.width), default)
     full[:, : values.shape[-1] if values.ndim else None] = values
     return full.ravel()
 
 
-def _leads(frame: Frame) -> list[tuple[int, ...]]:
-    return [(), (frame.n_outputs,)]
+def _leads(scaling: Scaling) -> list[tuple[int, ...]]:
+    return [(), (scaling.n_outputs,)]
 
 
 def _log_mass(prior: Prior) -> float:

@@ -39,7 +39,7 @@ def fit_ridge(design: Design) -> Ridge:
     """Alternate the ridge fit, whose penalty is the noise variance, with that variance."""
     # Weights count as repeats, but small ones do not take degrees of freedom away.
     weights = design.rows.weights / min(design.rows.weights.mean(), 1.0)
-    prior = standard_prior(design.frame)
+    prior = standard_prior(design.scaling)
     curvature = curvature_of(design, weights)
     theta, residuals, scale = prior.mean, design.targets, 1.0
     for _ in range(_MOST_STEPS):

@@ -16,7 +16,7 @@ TILE = 2**17  # elements in a tile: with its temporaries, about the size of a co
 
 @stored("frame")
 @dataclass(frozen=True)
-class Frame:
+class Scaling:
     """The model ``(y - y_center) / y_scale = θ · [(x - x_center) / x_scale, 1]``.
 
     A parameter vector holds one such θ for each output, end to end; without an intercept there is
@@ -45,12 +45,12 @@ class Frame:
         scales = np.append(self.x_scale, 1.0)[: self.width]
         return np.tile(self.y_scale / scales, self.n_outputs)
 
-    def raw(self) -> "Frame":
+    def raw(self) -> "Scaling":
         """Return the user's own coordinates."""
         zeros = np.zeros_like(self.x_center)
         return replace(self, x_center=zeros, x_scale=zeros + 1, y_center=0.0, y_scale=1.0)
 
-    def convert(self, theta: Array, other: "Frame") -> Array:
+    def convert(self, theta: Array, other: "Scaling") -> Array:
         """Express parameters, (..., n_parameters), in `other`."""
         shaped = theta.reshape(-1, self.n_outputs, self.width)
         converted = shaped * (self.units / other.units).reshape(self.n_outputs, -1)
@@ -69,12 +69,14 @@ class Frame:
             return raw[..., :-1], raw[..., -1]
         return raw, np.zeros(raw.shape[:-1])
 
-    def log_jacobian(self, other: "Frame") -> float:
-        """Return what a log density in `other` gains when it is written in this frame."""
+    def log_jacobian(self, other: "Scaling") -> float:
+        """Return what a log density in `other` gains when it is written in this scaling."""
         return float(np.sum(np.log(self.units) - np.log(other.units)))
 
 
-def fit_frame(rows: Rows, *, fit_intercept: bool, center: bool, spare: Rows | None = None) -> Frame:
+def fit_scaling(
+    rows: Rows, *, fit_intercept: bool, center: bool, spare: Rows | None = None
+) -> Scaling:
     """Standardise on `rows`. A column that is constant there takes its scale from `spare`."""
     center = center and fit_intercept
     x_center, x_scale = _moments(rows, center)
@@ -83,7 +85,7 @@ def fit_frame(rows: Rows, *, fit_intercept: bool, center: bool, spare: Rows | No
     y_center, y_scale = rows.family.scaling(rows.y, rows.weights, center=center)
     constant = x_scale == 0
     x_scale[constant] = 1.0
-    return Frame(x_center, x_scale, y_center, y_scale, constant, fit_intercept, rows.n_outputs)
+    return Scaling(x_center, x_scale, y_center, y_scale, constant, fit_intercept, rows.n_outputs)
 
 
 def _moments(rows: Rows, center: bool) -> tuple[Array, Array]:

@@ -79,7 +79,7 @@ class _ClassSurrogate(Surrogate):
         super().__init__(design, loss, weights)
         # Many rows a parameter leave little spread to average over.
         n_pairs = int(np.clip(1000 * design.width // len(design), 2, 64))
-        half = np.random.default_rng(0).standard_normal((n_pairs, design.frame.n_parameters))
+        half = np.random.default_rng(0).standard_normal((n_pairs, design.scaling.n_parameters))
         self._noise = np.vstack([half, -half])
         self._offsets = np.zeros_like(self._noise)
         self._bandwidth = 1.0  # softens the hard maximum over rivals, and the loss's kinks
@@ -147,5 +147,5 @@ class _ClassSurrogate(Surrogate):
 
 
 def make_surrogate(design: Design, loss: WorkingLoss, weights: Array) -> Surrogate:
-    kind = _ScalarSurrogate if design.frame.n_outputs == 1 else _ClassSurrogate
+    kind = _ScalarSurrogate if design.scaling.n_outputs == 1 else _ClassSurrogate
     return kind(design, loss, weights)

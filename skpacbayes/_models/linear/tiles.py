@@ -9,12 +9,13 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import soft_max
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import FLOAT32_REACH, make_design
-from skpacbayes._models.linear.scaling import TILE, Frame
+from skpacbayes._models.linear.scaling import TILE, Scaling
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array
 
 _DRAWS = 128  # in a tile
 _PIECE = 2**14  # rows in one piece of work for a thread
+_TERMS = 32  # in a float32 sum
 _FACTORS = 64  # numbers in [1, 2] whose product fits in float32
 
 
@@ -42,11 +43,11 @@ class LossTiles:
     """
 
     def __init__(
-        self, rows: Rows, frame: Frame, loss: WorkingLoss, center: Array, dtype: type
+        self, rows: Rows, scaling: Scaling, loss: WorkingLoss, center: Array, dtype: type
     ) -> None:
         self.rows, self.loss, self.center, self.dtype = rows, loss, center, dtype
         self.weights = rows.weights / rows.weights.sum()
-        self.design = make_design(rows, frame, dtype)
+        self.design = make_design(rows, scaling, dtype)
         labels = rows.y if rows.n_classes else np.zeros(len(rows), dtype=int)
         ends = np.cumsum([0, *np.bincount(labels)]).tolist()
         parts = map(slice, ends[:-1], ends[1:])
@@ -54,7 +55,7 @@ class LossTiles:
         self.groups = [group for group in groups if len(group)]
         if not rows.n_classes:
             reach = FLOAT32_REACH if dtype is np.float32 else np.inf
-            residuals = make_design(rows, frame).residuals(center)
+            residuals = make_design(rows, scaling).residuals(center)
             self._residuals: Array = residuals.clip(-reach, reach).astype(dtype)[:, None]
 
     def _operand(self, theta: Array, label: int) -> Array:
@@ -103,7 +104,7 @@ class LossTiles:
 
     def mean(self, theta: Array) -> Array:
         """Return the weighted mean loss of each draw."""
-        weights = self.weights.astype(self.dtype)
+        weights = self.weights.astype(self.dtype)[:, None]
         is_logistic = self.loss.traits.formula == "log_loss" and np.ptp(self.weights) == 0
 
         def add_up(piece: tuple[slice, int, slice]) -> Array:
@@ -114,7 +115,7 @@ class LossTiles:
                 if is_logistic:
                     total += self.weights[0] * _summed_log_loss(arguments)
                 else:
-                    total += weights[part] @ self.loss(arguments)
+                    total += _summed(self.loss(arguments) * weights[part])
             return total
 
         risks, pieces = np.zeros(len(theta)), self._pieces(len(theta))
@@ -147,10 +148,19 @@ class LossTiles:
         return gradient
 
 
+def _summed(values: Array) -> Array:
+    """Sum down the rows: in short runs, and then in float64.
+
+    A long float32 sum would round by more than the losses do, and by the draw's place in its batch.
+    """
+    n_whole = len(values) // _TERMS * _TERMS
+    runs = values[:n_whole].reshape(_TERMS, -1).sum(axis=0).reshape(-1, values.shape[1])
+    return runs.sum(axis=0, dtype=float) + values[n_whole:].sum(axis=0, dtype=float)
+
+
 def _summed_log_loss(margins: Array) -> Array:
     """Sum log(1 + exp(-margins)) down the rows, in place, with one logarithm for 64 of them."""
-    ones = np.ones(len(margins), margins.dtype)
-    linear = ones @ np.minimum(margins, np.zeros_like(margins[0]))  # twice as fast as with a scalar
+    linear = _summed(np.minimum(margins, np.zeros_like(margins[0])))  # faster than with a scalar
     np.exp(np.negative(np.abs(margins, out=margins), out=margins), out=margins)
     margins += 1
     n_whole = len(margins) // _FACTORS * _FACTORS
