@@ -57,7 +57,7 @@ def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) 
         loss=loss,
         risk=risk,
         prior=check_plugin("prior", estimator.prior, Prior, {**_PRIORS, "anchor": GaussianPrior}),
-        prior_scale=check_number("prior_scale", estimator.prior_scale),
+        prior_scale=_check_prior_scale(estimator),
         screen=traits(risk).robust if screen == "auto" else screen,
         fit_intercept=check_flag("fit_intercept", estimator.fit_intercept),
         standardize=check_flag("standardize", estimator.standardize),
@@ -70,6 +70,15 @@ def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) 
         clip=None if clip == "auto" else float(clip),
         verbose=verbose if isinstance(verbose, bool) else check_count("verbose", verbose, 0) > 0,
     )
+
+
+def _check_prior_scale(estimator: Any) -> float | None:
+    """A prior adapts unless the user has shaped it, or the certificate needs it fixed."""
+    scale = check_number("prior_scale", estimator.prior_scale, words=_AUTO)
+    if scale != "auto":
+        return scale
+    adapts = isinstance(estimator.prior, str) and estimator.standardize
+    return None if adapts and check_anchor_fraction(estimator) > 0 else 1.0
 
 
 def check_anchor_fraction(estimator: Any) -> float:

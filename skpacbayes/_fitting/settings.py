@@ -21,12 +21,15 @@ _DRAWS_BY_SIZE = ((4096, 5_000), (2048, 25_000), (1024, 100_000), (512, 250_000)
 
 @dataclass(frozen=True)
 class Settings:
-    """The user's choices, which have seen no data. `clip` and `n_draws` are None for "auto"."""
+    """The user's choices, which have seen no data.
+
+    `prior_scale`, `clip` and `n_draws` are None for "auto".
+    """
 
     loss: Loss
     risk: Any  # a Risk or a function
     prior: Prior
-    prior_scale: float
+    prior_scale: float | None
     screen: bool
     fit_intercept: bool
     standardize: bool

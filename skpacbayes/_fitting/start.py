@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import class_weights
 from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._fitting.class_prior import classifier_prior_scale
 from skpacbayes._fitting.settings import Settings
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.placed_prior import PlacedPrior, place_prior
@@ -19,12 +21,12 @@ from skpacbayes._models.linear.ridge import fit_ridge
 from skpacbayes._models.linear.scaling import Scaling, fit_scaling
 from skpacbayes._models.linear.surrogate import Surrogate, make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
-from skpacbayes._robust.label_noise import classification_outliers
-from skpacbayes._robust.leverage import far_rows
-from skpacbayes._robust.trimmed_fit import regression_outliers
+from skpacbayes._robust.label_noise import classification_suspects
+from skpacbayes._robust.trimmed_fit import regression_suspects
 from skpacbayes._types import Array
 from skpacbayes.losses import LogLoss, RegressionLoss
 
+_LEVEL, _LEAST_DOF = 0.975, 2.0  # 95% intervals are as wide as Student's
 _SWAMPED = 1 / 3  # from about this share of outliers, median of means has blocks of one row
 
 
@@ -35,10 +37,12 @@ class Start:
     settings: Settings
     rows: Rows
     outliers: Array
+    far: Array
     screened: Array
     scaling: Scaling
     loss: WorkingLoss
     theta: Array
+    prior_scale: float
     gamma_per_weight: float
     n_fitted: float  # the effective number of parameters of a regression
 
@@ -65,7 +69,11 @@ class Start:
     def prior(self) -> PlacedPrior | Gaussian:
         settings = self.settings
         return place_prior(
-            settings.prior, settings.prior_scale, self.scaling, standardize=settings.standardize
+            settings.prior,
+            self.prior_scale,
+            self.scaling,
+            standardize=settings.standardize,
+            is_adapted=settings.prior_scale is None,
         )
 
     def fit(
@@ -92,9 +100,9 @@ def find_start(rows: Rows, settings: Settings) -> Start:
     outliers, far = np.zeros((2, len(rows)), dtype=bool)
     if settings.looks_for_outliers:
         unweighted = replace(rows, weights=np.ones(len(rows))).take(used)
-        far[used] = far_rows(unweighted)
-        find = classification_outliers if rows.n_classes else regression_outliers
-        outliers[used] = find(unweighted, far[used], settings.fit_intercept)
+        find = classification_suspects if rows.n_classes else regression_suspects
+        found = find(unweighted, settings.fit_intercept)
+        outliers[used], far[used] = found.mask, found.far
     screened = outliers & (far | _in_swamped_class(rows, outliers & ~far, used)) & settings.screen
 
     good, spare = rows.take(used & ~outliers), rows.take(used)
@@ -103,13 +111,29 @@ def find_start(rows: Rows, settings: Settings) -> Start:
     if isinstance(settings.loss, RegressionLoss):
         design = make_design(good, scaling)
         ridge = fit_ridge(design)
-        theta, scale = ridge.posterior.mean, ridge.scale
-        n_fitted = scaling.width - float(ridge.posterior.variances.sum())
+        theta, scale, n_fitted = ridge.posterior.mean, ridge.scale, ridge.n_fitted
+        # The noise is itself uncertain. The prior widens with the intervals, which keeps the mean.
+        widening = stdtrit(max(ridge.dof, n_fitted / 2, _LEAST_DOF), _LEVEL) / ndtri(_LEVEL)
+        prior_scale = ridge.prior_scale * widening
         noise = _at_scale(design.residuals(theta), scale) * scaling.y_scale
-        per_weight = settings.loss.gamma_per_row(noise, scale * scaling.y_scale)
+        per_weight = settings.loss.gamma_per_row(noise, scale * scaling.y_scale) / widening**2
+    else:
+        prior_scale = settings.prior_scale or classifier_prior_scale(
+            weighted.take(used & ~outliers), scaling
+        )
     loss = WorkingLoss(settings.loss, scaling.y_scale, scale)
     start = Start(
-        settings, weighted, outliers, screened, scaling, loss, theta, per_weight, n_fitted
+        settings,
+        weighted,
+        outliers,
+        far,
+        screened,
+        scaling,
+        loss,
+        theta,
+        settings.prior_scale or prior_scale,
+        per_weight,
+        n_fitted,
     )
     if settings.standardize:
         return start

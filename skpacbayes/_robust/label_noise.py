@@ -15,6 +15,8 @@ from skpacbayes._models.linear.placed_prior import standard_prior
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._models.linear.surrogate import make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
+from skpacbayes._robust.leverage import far_rows
+from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 from skpacbayes.losses import LogLoss
 
@@ -24,8 +26,9 @@ _EVIDENCE = 4.0
 _FAR_MARGIN = 1.0  # a far row fits when its label has at least these log odds
 
 
-def classification_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
+def classification_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
     """Return the mask of rows whose label is more likely wrong than right."""
+    far = far_rows(rows)
     near = rows.take(~far)
     scaling = fit_scaling(near, fit_intercept=fit_intercept, center=True, spare=rows)
     design, prior = make_design(near, scaling), standard_prior(scaling)
@@ -43,7 +46,7 @@ def classification_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Arra
     outliers = fitted < np.where(far, _FAR_MARGIN, least_margin)
     # A class with no row left would vanish from the model.
     survivors = np.bincount(rows.y[~outliers], minlength=rows.n_classes)
-    return outliers & (survivors[rows.y] > 0)
+    return Suspects(outliers & (survivors[rows.y] > 0), far)
 
 
 def _fit_mixture(design: Design, plain: Gaussian, most_noise: float) -> tuple[float, Array, float]:

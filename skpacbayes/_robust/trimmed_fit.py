@@ -9,7 +9,8 @@ from skpacbayes._models.linear.conditioning import score_variances
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.ridge import fit_ridge, guarded_scale
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._robust.leverage import NORMAL_MAD, far_values
+from skpacbayes._robust.leverage import NORMAL_MAD, far_rows, far_values
+from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 
 _CUT = 5.0  # residual scales; a cut at 3 discards good rows when the truth is mildly non-linear
@@ -22,8 +23,9 @@ _RANDOM_START_WIDTH = 12  # wider random subsets are hardly ever clean
 _PENALTY = 1e-3  # keeps collinear subsets solvable
 
 
-def regression_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
+def regression_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
     """Return the mask of rows that a high-breakdown fit does not explain."""
+    far = far_rows(rows)
     near = ~far & ~far_values(rows.y)
     if 2 * near.sum() <= len(rows):
         near = ~far
@@ -81,7 +83,7 @@ def regression_outliers(rows: Rows, far: Array, fit_intercept: bool) -> Array:
         if not 0 < left.sum() <= added.sum():
             break
         _, reached = judge(kept)
-    return ~kept
+    return Suspects(~kept, far)
 
 
 def _least_trimmed_squares(design: Design) -> Array:

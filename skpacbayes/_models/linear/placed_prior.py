@@ -14,6 +14,7 @@ from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.priors import Prior
 
+_INTERCEPT_SCALE = 10.0  # sds of y, or log odds
 _LEAST_CURVATURE = 0.1  # heavy tails are flat or concave, and a Gaussian must be proper
 
 
@@ -52,8 +53,19 @@ def standard_prior(scaling: Scaling) -> Gaussian:
     )
 
 
+def adapted_prior(scaling: Scaling, prior_scale: float) -> Gaussian:
+    """Return N(0, `prior_scale`²) on the coefficients, with a wide prior on each intercept."""
+    scales = _with_wide_intercept(np.full(scaling.n_parameters, prior_scale), scaling)
+    return LowRankGaussian.independent(np.zeros(scaling.n_parameters), scales)
+
+
+def _with_wide_intercept(scales: Array, scaling: Scaling) -> Array:
+    is_intercept = np.arange(scaling.n_parameters) % scaling.width == len(scaling.x_scale)
+    return np.where(is_intercept, _INTERCEPT_SCALE, scales)
+
+
 def place_prior(
-    prior: Prior, prior_scale: float, scaling: Scaling, *, standardize: bool
+    prior: Prior, prior_scale: float, scaling: Scaling, *, standardize: bool, is_adapted: bool
 ) -> PlacedPrior | Gaussian:
     """Put `prior` on the scaling's parameters or, without `standardize`, on the user's.
 
@@ -62,6 +74,8 @@ def place_prior(
     units = 1.0 if standardize else scaling.units
     loc = _per_parameter("loc", prior.loc, 0.0, scaling) / units
     scale = _per_parameter("scale", prior.scale, 1.0, scaling) * prior_scale / units
+    if is_adapted:
+        scale = _with_wide_intercept(scale, scaling)
     if not 1e-100 <= scale.min() <= scale.max() <= 1e100:
         raise ValueError(
             "The prior's scale times prior_scale must be positive, and within a factor of 1e100 of "

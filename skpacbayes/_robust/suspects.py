@@ -1,0 +1,13 @@
+"""What a robust start finds."""
+
+from dataclasses import dataclass
+
+from skpacbayes._types import Array
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """`mask` marks the rows that the start distrusts, and `far` all rows that lie far out in X."""
+
+    mask: Array
+    far: Array
