@@ -1,8 +1,127 @@
-"""The scale of a classifier's prior."""
+"""The scale of a classifier's prior: the one with the largest evidence under the log loss.
+
+Given that a row belongs to one of two classes, a softmax is a logistic regression on the difference
+of their coefficients. So the evidence is pooled over pairs of classes, which never needs the
+curvature of all classes at once.
+"""
+
+import math
+from itertools import combinations
+
+import numpy as np
+from scipy.special import expit
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._models.linear.design import make_design
+from skpacbayes._models.linear.placed_prior import adapted_prior
 from skpacbayes._models.linear.scaling import Scaling
+from skpacbayes._types import Array
+
+# The evidence can have two modes, and columns such as a year and its square need the far end.
+_LOG_SCALES = np.linspace(-3, 4, 71) * math.log(10)
+# A scale below 1 is charged its logarithm, as in a regression: the evidence alone would shrink one
+# or two weak coefficients to exactly 0, and their intervals with them.
+_CHARGE = np.minimum(_LOG_SCALES, 0) - 1e-3 * np.abs(_LOG_SCALES)
+# Separable classes ask for ever steeper fits. The search ends where the scores' root mean square
+# reaches this many log odds, and nearly every probability is 0 or 1 already.
+_STEEPEST = 15.0
+_MOST_CLASSES = 10  # the largest ones speak for the rest
+_SAMPLE, _SAMPLE_PER_COLUMN = 2**14, 20  # rows of one class that are enough to show the scale
+_MOST_STEPS, _MOST_HALVINGS = 15, 20
+_SETTLED = 0.15  # the relative length of a step that changes the scale too little to matter
 
 
 def classifier_prior_scale(rows: Rows, scaling: Scaling) -> float:
-    return 1.0
+    """Alternate Newton steps with a search of all scales under that step's curvature."""
+    totals = np.bincount(rows.y, rows.weights)
+    classes = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), _MOST_CLASSES)]
+    if len(classes) < 2 or scaling.constant.all():
+        return 1.0
+    members = [np.flatnonzero(rows.y == label) for label in classes]
+    most = max(_SAMPLE, _SAMPLE_PER_COLUMN * scaling.width)
+    members = [each[rows.take(each).sample(most)] for each in members]
+    pairs = [_Pair(rows.take(np.concatenate(two)), scaling) for two in combinations(members, 2)]
+    for _ in range(_MOST_STEPS):
+        # The pairs of k classes hold only k - 1 independent contrasts.
+        evidence = sum(pair.evidence() for pair in pairs) * 2 / len(classes)
+        best = int(np.argmax(evidence + _CHARGE))
+        moves, lengths, steepness = np.transpose([pair.step(best) for pair in pairs])
+        if moves.sum() <= _SETTLED**2 * lengths.sum() or steepness.min() > _STEEPEST:
+            break
+    return math.exp(_LOG_SCALES[best])
+
+
+class _Pair:
+    """The logistic regression of two classes, on its way to the mode."""
+
+    def __init__(self, rows: Rows, scaling: Scaling) -> None:
+        self._design, self._weights = make_design(rows, scaling), rows.weights
+        self._signs = np.where(rows.y == rows.y[0], 1.0, -1.0)
+        self._has_intercept = scaling.fit_intercept
+        n_vectors = min(scaling.n_outputs, 2)  # whose difference this regression fits
+        self._precisions = np.exp(-2 * _LOG_SCALES)[:, None] / n_vectors
+        self._intercept_precision = 1 / (n_vectors * adapted_prior(scaling, 1.0).variances[-1])
+        self._reduced = _row_space(self._design.dense(), scaling) if self._design.is_wide else None
+        self._theta = np.zeros(scaling.width if self._reduced is None else self._reduced.shape[1])
+        if self._has_intercept:
+            odds = np.bincount(self._signs > 0, self._weights) + 0.5
+            self._theta[-1] = math.log(odds[1] / odds[0])
+        self._margins = self._signs * self._theta[-1]
+
+    def evidence(self) -> Array:
+        """Return the log evidence of each scale, with the loss expanded around the present fit."""
+        wrong = expit(-self._margins)
+        curvatures = self._weights * wrong * (1 - wrong)
+        pulls = self._signs * (self._weights * wrong + curvatures * self._margins)
+        if self._reduced is None:
+            gram, cross = self._design.full_gram(curvatures), self._design.pull_back(pulls[:, None])
+        else:
+            gram, cross = (self._reduced.T * curvatures) @ self._reduced, pulls @ self._reduced
+        if self._has_intercept:  # it is integrated out
+            precision = gram[-1, -1] + self._intercept_precision
+            link, level = gram[-1, :-1] / precision, cross[-1] / precision
+            gram, cross = (
+                gram[:-1, :-1] - np.outer(link, gram[-1, :-1]),
+                cross[:-1] - link * cross[-1],
+            )
+        sizes, directions = np.linalg.eigh(gram)
+        sizes, cross = sizes.clip(0), cross @ directions
+        means = cross / (sizes + self._precisions)
+        self._modes = means @ directions.T
+        if self._has_intercept:
+            self._modes = np.column_stack([self._modes, level - self._modes @ link])
+        return 0.5 * (means @ cross - np.log1p(sizes / self._precisions).sum(axis=1))
+
+    def step(self, choice: int) -> tuple[float, float, float]:
+        """Move toward the mode under one of the scales.
+
+        Return the squared lengths of the full step and of the coefficients, and the scores' size.
+        """
+        precisions = np.full(len(self._theta), self._precisions[choice, 0])
+        n_slopes = len(precisions) - self._has_intercept
+        precisions[n_slopes:] = self._intercept_precision
+
+        def cost(theta: Array, margins: Array) -> float:
+            losses = np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0)
+            return float(self._weights @ losses + 0.5 * precisions @ np.square(theta))
+
+        theta = self._modes[choice]
+        scores = (
+            self._design.scores(theta)[:, 0] if self._reduced is None else self._reduced @ theta
+        )
+        margins, height = self._signs * scores, cost(self._theta, self._margins)
+        move = np.square(theta - self._theta)[:n_slopes].sum()
+        for _ in range(_MOST_HALVINGS):
+            if cost(theta, margins) <= height:
+                break
+            theta, margins = (theta + self._theta) / 2, (margins + self._margins) / 2
+        self._theta, self._margins = theta, margins
+        steepness = math.sqrt(self._weights @ np.square(margins) / self._weights.sum())
+        return move, np.square(theta[:n_slopes]).sum(), steepness
+
+
+def _row_space(Z: Array, scaling: Scaling) -> Array:
+    """Rotate the columns of a wide Z into as many as it has rows, and keep the intercept's."""
+    columns, ones = np.hsplit(Z, [len(scaling.x_scale)])
+    sizes, directions = np.linalg.eigh(columns @ columns.T)
+    return np.hstack([directions * np.sqrt(sizes.clip(0)), ones])
