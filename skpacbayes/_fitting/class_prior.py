@@ -28,7 +28,7 @@ _STEEPEST = 15.0
 _MOST_CLASSES = 10  # the largest ones speak for the rest
 _SAMPLE, _SAMPLE_PER_COLUMN = 2**14, 20  # rows of one class that are enough to show the scale
 _MOST_STEPS, _MOST_HALVINGS = 15, 20
-_SETTLED = 0.15  # the relative length of a step that changes the scale too little to matter
+_SETTLED = 0.1  # the relative length of a step that changes the scale too little to matter
 
 
 def classifier_prior_scale(rows: Rows, scaling: Scaling) -> float:
@@ -67,11 +67,12 @@ class _Pair:
             odds = np.bincount(self._signs > 0, self._weights) + 0.5
             self._theta[-1] = math.log(odds[1] / odds[0])
         self._margins = self._signs * self._theta[-1]
+        self._damping: Array | float = 1.0
 
     def evidence(self) -> Array:
         """Return the log evidence of each scale, with the loss expanded around the present fit."""
-        wrong = expit(-self._margins)
-        curvatures = self._weights * wrong * (1 - wrong)
+        wrong = expit(-self._damping * self._margins)
+        curvatures = self._damping * self._weights * wrong * (1 - wrong)
         pulls = self._signs * (self._weights * wrong + curvatures * self._margins)
         if self._reduced is None:
             gram, cross = self._design.full_gram(curvatures), self._design.pull_back(pulls[:, None])
@@ -87,9 +88,10 @@ class _Pair:
         sizes, directions = np.linalg.eigh(gram)
         sizes, cross = sizes.clip(0), cross @ directions
         means = cross / (sizes + self._precisions)
-        self._modes = means @ directions.T
+        self._modes, self._sizes, self._axes = means @ directions.T, sizes, directions
         if self._has_intercept:
             self._modes = np.column_stack([self._modes, level - self._modes @ link])
+            self._axes = np.vstack([directions, -link @ directions])
         return 0.5 * (means @ cross - np.log1p(sizes / self._precisions).sum(axis=1))
 
     def step(self, choice: int) -> tuple[float, float, float]:
@@ -102,13 +104,13 @@ class _Pair:
         precisions[n_slopes:] = self._intercept_precision
 
         def cost(theta: Array, margins: Array) -> float:
-            losses = np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0)
+            tails = np.log1p(np.exp(-self._damping * np.abs(margins))) / self._damping
+            losses = tails - np.minimum(margins, 0)
             return float(self._weights @ losses + 0.5 * precisions @ np.square(theta))
 
         theta = self._modes[choice]
-        scores = (
-            self._design.scores(theta)[:, 0] if self._reduced is None else self._reduced @ theta
-        )
+        root = self._axes / np.sqrt(self._sizes + self._precisions[choice])
+        scores, variances = self._spread(theta, root)
         margins, height = self._signs * scores, cost(self._theta, self._margins)
         move = np.square(theta - self._theta)[:n_slopes].sum()
         for _ in range(_MOST_HALVINGS):
@@ -116,8 +118,22 @@ class _Pair:
                 break
             theta, margins = (theta + self._theta) / 2, (margins + self._margins) / 2
         self._theta, self._margins = theta, margins
+        # A score's uncertainty flattens its logistic curve by about this factor (MacKay 1992).
+        self._damping = (1 + math.pi / 8 * variances) ** -0.5
         steepness = math.sqrt(self._weights @ np.square(margins) / self._weights.sum())
         return move, np.square(theta[:n_slopes]).sum(), steepness
+
+    def _spread(self, theta: Array, root: Array) -> Array:
+        """Return the mean and the variance of each row's score, (2, n_rows)."""
+        design, columns, pieces = self._design, np.column_stack([theta, root]), []
+        for part in design.parts(len(theta)):
+            tile = (
+                design.dot(columns, part)
+                if self._reduced is None
+                else self._reduced[part] @ columns
+            )
+            pieces.append([tile[:, 0].copy(), np.einsum("ij,ij->i", tile[:, 1:], tile[:, 1:])])
+        return np.hstack(pieces)
 
 
 def _row_space(Z: Array, scaling: Scaling) -> Array:
