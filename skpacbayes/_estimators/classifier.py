@@ -56,8 +56,8 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         """Return how strongly the posterior mean prefers another class to each row's label.
 
         Higher is more suspect, and a positive score means that another class fits better. For the
-        log loss it is a log odds as if the classes were equally common, so that being rare does
-        not make a row suspect.
+        log loss it is the log odds against the label. A label of a rare class is more often wrong,
+        so it scores higher; to compare rows within a class, rank each class on its own.
 
         Returns
         -------
@@ -66,8 +66,7 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         X, y = self._matrix(X), self._encode(y)
         check_consistent_length(X, y)
         scores = self._reduce(X, lambda tile: tile[..., 0], at_mean=True)
-        if self._is_soft:
-            assert self._fit_.class_shares is not None
+        if self._is_soft and self._fit_.class_shares is not None:
             log_shares = np.log(self._fit_.class_shares.clip(1e-12))
             scores -= log_shares if len(log_shares) > 2 else np.diff(log_shares)
         return -margins(scores, y, soft=self._is_soft)

@@ -34,7 +34,8 @@ from skpacbayes.samplers._smc import Exploration
 class Fit:
     """All that a fitted estimator keeps beside its posterior. It holds no training row.
 
-    There is either `evidence` or a `refusal`. `class_shares` are those of the weighted rows.
+    There is either `evidence` or a `refusal`. Only classifiers stored in format 1 have
+    `class_shares`, which their `outlier_scores` divide out.
     """
 
     density: LogPosterior
@@ -119,12 +120,7 @@ def _describe_fit(
         ),
         has_sample_weight=bool(np.ptp(rows.weights)),
     )
-    noise = shares = None
-    if rows.n_classes:
-        totals = np.bincount(start.rows.y, start.rows.weights * start.trusted, rows.n_classes)
-        shares = totals / totals.sum()
-    else:
-        noise = measure_noise(start, run.theta.mean(axis=0))
+    noise = None if rows.n_classes else measure_noise(start, run.theta.mean(axis=0))
     found = float(start.outliers[start.rows.weights > 0].mean())
     return Fit(
         density=density,
@@ -134,7 +130,7 @@ def _describe_fit(
         if anchor is None
         else anchor.unseen_columns(run.theta, LinearModel(start.scaling)),
         noise=noise,
-        class_shares=shares,
+        class_shares=None,
         outlier_share=found if start.settings.looks_for_outliers else None,
         screened=screened,
         standardize=start.settings.standardize,
