@@ -1,7 +1,8 @@
 """The fixed partitions of median of means.
 
-They depend on the number of rows alone, so the risk is one function of the parameters, whatever
-the seed. Stored models draw them again, so a change to them is a new storage format.
+They depend on the numbers of rows and of suspects alone, so the risk is one function of the
+parameters, whatever the seed. Stored models draw them again, so a change to them is a new storage
+format.
 """
 
 from collections.abc import Iterable
@@ -21,6 +22,9 @@ _STRETCH = 2048
 _CELLS = 4
 _LEAST_CELL = 4  # rows
 _CACHED_BLOCKS = 4096
+# A cell whose mean is extreme seldom joins the median block. With this many cells in a packed block
+# that costs about 1% of efficiency. Few blocks get more, so that their partitions differ.
+_PACKED_CELLS, _LEAST_PACKED_CELLS = 8, 64
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,10 @@ class Blocks:
     def tile(self) -> int:
         """The most numbers that one sparse product reads or writes for a draw."""
         return max(max(matrix.shape) for matrix in [self.stretches[0].cells, *self.mixes[:1]])
+
+    @property
+    def n_cells(self) -> int:
+        return sum(stretch.cells.shape[0] for stretch in self.stretches)
 
     def mean_of_medians(self, cell_means: Iterable[Array]) -> Array:
         """Return one risk for each draw, given (n_cells, n_draws) for each stretch in turn."""
@@ -89,20 +97,68 @@ def make_blocks(weights: Array, n_blocks: int, n_partitions: int, dtype: type = 
     n_rows, rng = len(weights), np.random.default_rng([len(weights), 1])
     is_long = n_rows >= _LEAST_CELL * _CELLS * n_blocks
     n_cells, n_rounds = (_CELLS * n_blocks, 1) if is_long else (n_blocks, n_partitions)
+    stretches, masses = _make_cells(weights, n_cells, n_rounds, rng, dtype)
+    mixes = []
+    if is_long:
+        edges = _CELLS * np.arange(n_blocks + 1)
+        for some in slices(n_partitions, _CACHED_BLOCKS // n_blocks):
+            mixes.append(_random_means(masses, edges, some.stop - some.start, rng)[0].astype(dtype))
+    return Blocks(stretches, mixes, n_blocks, n_partitions)
+
+
+def packed_order(keys: Array, suspects: Array) -> Array:
+    """Return the order in which `make_packed_blocks` expects the rows: the suspects come last.
+
+    It depends on the rows' `keys`, and not on their positions.
+    """
+    ranked = np.argsort(keys, kind="stable")
+    trusted = ranked[~suspects[ranked]]
+    return np.concatenate([trusted[shuffled_order(len(trusted))], ranked[suspects[ranked]]])
+
+
+def make_packed_blocks(
+    weights: Array, n_suspects: int, n_blocks: int, n_partitions: int, dtype: type = float
+) -> Blocks:
+    """Give the last `n_suspects` rows one block of each partition, and the other rows the rest.
+
+    However many the suspects are, they then move the median by half a block.
+    """
+    n_trusted, n_clean = len(weights) - n_suspects, n_blocks - (n_suspects > 0)
+    if n_blocks == 1 or n_trusted < n_clean:
+        return make_blocks(weights, n_blocks, n_partitions, dtype)
+    rng = np.random.default_rng([n_trusted, 2])
+    n_cells = min(n_clean * max(_PACKED_CELLS, _LEAST_PACKED_CELLS // n_clean), n_trusted)
+    stretches, masses = _make_cells(weights[:n_trusted], n_cells, 1, rng, dtype)
+    parts = list(slices(n_suspects, _STRETCH, n_trusted))
+    for part in parts:
+        shares = weights[None, part] / weights[part].sum()
+        stretches.append(Stretch(part, sparse.csr_array(shares, dtype=dtype)))
+    spoiled = np.array([[weights[part].sum() for part in parts]])
+    mixes, edges = [], np.arange(n_clean + 1) * n_cells // n_clean
+    for some in slices(n_partitions, _CACHED_BLOCKS // n_blocks):
+        count = some.stop - some.start
+        mix = _random_means(masses, edges, count, rng)[0]
+        if n_suspects:
+            clean = np.arange(mix.shape[0]).reshape(count, n_clean)
+            rows = np.column_stack([clean, np.full(count, clean.size)]).ravel()
+            mix = sparse.block_diag([mix, spoiled / spoiled.sum()], format="csr")[rows]
+        mixes.append(mix.astype(dtype))
+    return Blocks(stretches, mixes, n_blocks, n_partitions)
+
+
+def _make_cells(
+    weights: Array, n_cells: int, n_rounds: int, rng: np.random.Generator, dtype: type
+) -> tuple[list[Stretch], Array]:
+    """Cut the rows into cells, `n_rounds` times over; return the stretches and cells' weights."""
+    n_rows, stretches, totals = len(weights), [], []
     n_stretches = int(np.clip(n_rows // _STRETCH, 1, n_cells))
-    stretches, totals = [], []
     for cells in np.array_split(np.arange(n_cells), n_stretches):
         edges = np.append(cells, cells[-1] + 1) * n_rows // n_cells
         part = slice(int(edges[0]), int(edges[-1]))
         means, masses = _random_means(weights[part], edges - edges[0], n_rounds, rng)
         stretches.append(Stretch(part, means.astype(dtype)))
         totals.append(masses)
-    mixes = []
-    if is_long:
-        masses, edges = np.concatenate(totals), _CELLS * np.arange(n_blocks + 1)
-        for some in slices(n_partitions, _CACHED_BLOCKS // n_blocks):
-            mixes.append(_random_means(masses, edges, some.stop - some.start, rng)[0].astype(dtype))
-    return Blocks(stretches, mixes, n_blocks, n_partitions)
+    return stretches, np.concatenate(totals)
 
 
 def _random_means(

@@ -25,6 +25,8 @@ def migrate(attributes: _Record, number: int) -> _Record:
     if number > 1:
         return attributes
     attributes = _from_format_1(attributes)
+    if "n_blocks" in attributes:  # one of the MoM estimators
+        attributes = {"partition": "random", **attributes}
     return _renamed("_frame", "_scaling")(attributes) if "_frame" in attributes else attributes
 
 

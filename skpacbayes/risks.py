@@ -13,8 +13,8 @@ from scipy.optimize.elementwise import find_root
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_array
 
-from skpacbayes._blocks import make_blocks, shuffled_order
-from skpacbayes._checks import check_count, check_number
+from skpacbayes._blocks import Blocks, make_blocks, make_packed_blocks, packed_order, shuffled_order
+from skpacbayes._checks import check_choice, check_count, check_number
 from skpacbayes._threads import slices
 from skpacbayes._traits import Traits
 from skpacbayes._types import Array
@@ -31,6 +31,13 @@ _CLEAN_BLOCKS = 0.62
 _SMOOTH = 2.0
 _ALL_BLOCKS = (2**13, 2**17)  # the range of the budget for blocks in all partitions
 _LEAST_PARTITIONS = 8
+# Packed blocks need only withstand the few rows that the start missed, and so stay cheap at any
+# size. With several partitions for each block, chance in the partitions hardly moves the fit.
+_MOST_PACKED_BLOCKS = 45
+_PACKED_PARTITIONS = 256
+_FEWER_BLOCKS = 3  # the factor between one "auto" candidate and the next
+_MARGIN_FACTORS = (1.0, 0.25, 0.0)
+_SCALE_FACTORS = (1.0, 4.0, 16.0)
 _CACHED_LOSSES = 2**15
 
 
@@ -78,6 +85,20 @@ class Risk(BaseEstimator, ABC):
         """Return how many outliers among `n_rows` this risk withstands; `fit` warns beyond it."""
         return n_rows
 
+    def _candidates(self, losses: Array, outliers: Array) -> list["Risk"]:
+        """Return the tuned risks among which a fit chooses, the most robust first."""
+        return [self.tune(losses, outliers)]
+
+    @property
+    def _is_automatic(self) -> bool:
+        """Whether the user has left it to the fit how the outliers are withstood."""
+        return False
+
+    @property
+    def _is_mean(self) -> bool:
+        """Whether these settings make a built-in formula the plain mean."""
+        return False
+
 
 class EmpiricalMean(Risk):
     """The weighted mean of the losses.
@@ -97,6 +118,10 @@ class EmpiricalMean(Risk):
     def tolerance(self, n_rows: int) -> int:
         return 0
 
+    @property
+    def _is_mean(self) -> bool:
+        return True
+
 
 class MedianOfMeans(Risk):
     """The median of the means of blocks of rows, averaged over several fixed partitions.
@@ -104,15 +129,21 @@ class MedianOfMeans(Risk):
     Parameters
     ----------
     n_blocks : int or "auto", default="auto"
-        It withstands fewer than ``n_blocks / 2`` bad rows; prefer an odd number. "auto" takes the
-        longest blocks, up to √n rows, of which 62% are expected to be clean. A model with many
-        parameters and few rows for each gets longer ones if they will do, down to a single block.
+        It withstands fewer than ``n_blocks / 2`` spoiled blocks; prefer an odd number. In a fit,
+        "auto" takes the most blocks, up to √n (and 45 if packed), that leave the posterior of the
+        trusted rows almost unchanged. Random blocks are also so short that 62% of them are
+        expected to be clean.
     contamination : float in [0, 0.5) or "auto", default="auto"
         The share of bad rows that ``n_blocks="auto"`` prepares for. "auto" is the share that the
         robust start finds, or 0.2 outside a fit.
     n_partitions : int or "auto", default=8
         More partitions give a smoother posterior and a more accurate fit. "auto", which the `MoM`
-        estimators use, takes 2√n of them if the blocks are few enough, and at least 8.
+        estimators use, takes 256 packed ones, or 2√n random ones, if the blocks are few enough,
+        and at least 8.
+    partition : {"auto", "packed", "random"}, default="auto"
+        "packed" puts all the rows that the robust start suspects into one block, so that the other
+        blocks can be long. "random" deals out all rows alike, as in the textbook. "auto" packs
+        inside a fit, unless `n_blocks` or `contamination` is a number.
 
     Examples
     --------
@@ -121,64 +152,114 @@ class MedianOfMeans(Risk):
     """
 
     _traits = Traits("median_of_means")
+    partition = "random"  # that of an object which was stored without one
+    _suspects: Array | None = None  # the mask of the rows that a tuned risk packs
 
     def __init__(
         self,
         n_blocks: int | str = "auto",
         contamination: float | str = "auto",
         n_partitions: int | str = 8,
+        *,
+        partition: str = "auto",
     ) -> None:
         self.n_blocks = n_blocks
         self.contamination = contamination
         self.n_partitions = n_partitions
+        self.partition = partition
 
     def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
-        losses, weights = _weighted_rows(losses, weights)
-        n_rows = losses.shape[-1]
-        n_blocks, n_partitions = self._counts(n_rows)
-        if n_blocks > n_rows:
-            raise ValueError(f"n_blocks={n_blocks} is more than the {n_rows} rows given.")
-        order = shuffled_order(n_rows)
-        weights = np.ones(n_rows) if weights is None else weights[order]
-        blocks = make_blocks(weights, n_blocks, n_partitions)
+        losses, positive = _weighted_rows(losses, weights)
+        n_rows, suspects = losses.shape[-1], self._suspects
+        if suspects is not None:
+            is_kept = np.ones(n_rows, bool) if weights is None else np.greater(weights, 0)
+            if len(is_kept) != len(suspects):
+                raise ValueError(
+                    f"These blocks were packed for {len(suspects)} rows; got {len(is_kept)}. "
+                    "Use a clone of this risk for other rows."
+                )
+            suspects = suspects[is_kept]
+        order = self._order(np.arange(n_rows), suspects)
+        ordered = np.ones(n_rows) if positive is None else positive[order]
+        blocks = self._blocks(ordered, suspects, float)
         columns = np.atleast_2d(losses).T
         risks = blocks.mean_of_medians(s.cells @ columns[order[s.part]] for s in blocks.stretches)
         return risks.reshape(losses.shape[:-1])
 
     def tune(self, losses: Array, outliers: Array) -> Risk:
-        return self._tuned(outliers, spare=True)
-
-    def _tuned(self, outliers: Array, *, spare: bool) -> Risk:
-        """With `spare`, "auto" takes √n blocks even if the outliers found need fewer."""
-        n_rows = len(outliers)
-        n_blocks = min(self._count_blocks(n_rows, float(outliers.mean()), spare), n_rows)
-        n_partitions = self._count_partitions(n_rows, n_blocks)
-        return clone(self).set_params(n_blocks=n_blocks, n_partitions=n_partitions)
+        return self._tuned(outliers, self.partition == "packed")[0]
 
     def tolerance(self, n_rows: int) -> int:
-        return (self._count_blocks(n_rows, _UNTUNED_CONTAMINATION) - 1) // 2
+        n_spoiled = (self._counts(n_rows)[0] - 1) // 2
+        n_packed = 0 if self._suspects is None else np.count_nonzero(self._suspects)
+        return n_spoiled + max(n_packed - 1, 0) if n_spoiled else 0
+
+    def _candidates(self, losses: Array, outliers: Array) -> list[Risk]:
+        return self._tuned(outliers, self.partition == "packed" or self._is_automatic)
+
+    @property
+    def _is_automatic(self) -> bool:
+        return self.n_blocks == self.contamination == "auto" and self.partition != "random"
+
+    @property
+    def _is_mean(self) -> bool:
+        return self.n_blocks == 1
+
+    def _order(self, keys: Array, suspects: Array | None) -> Array:
+        return shuffled_order(len(keys)) if suspects is None else packed_order(keys, suspects)
+
+    def _blocks(self, weights: Array, suspects: Array | None, dtype: type) -> Blocks:
+        """Partition the rows, whose `weights` are in the order of `_order`."""
+        n_blocks, n_partitions = self._counts(len(weights))
+        if n_blocks > len(weights):
+            raise ValueError(f"n_blocks={n_blocks} is more than the {len(weights)} rows given.")
+        if suspects is None:
+            return make_blocks(weights, n_blocks, n_partitions, dtype)
+        return make_packed_blocks(weights, int(suspects.sum()), n_blocks, n_partitions, dtype)
+
+    def _tuned(self, outliers: Array, is_packed: bool) -> list[Risk]:
+        n_rows, candidates = len(outliers), []
+        n_packed = np.count_nonzero(outliers) if is_packed else 0
+        most = min(math.sqrt(n_rows - n_packed), _MOST_PACKED_BLOCKS if is_packed else math.inf)
+        for count in self._block_counts(n_rows, float(outliers.mean()), n_packed, most):
+            n_blocks = min(count, n_rows - max(n_packed - 1, 0))
+            usual = _PACKED_PARTITIONS if is_packed else _SMOOTH * math.sqrt(n_rows)
+            tuned = clone(self).set_params(
+                n_blocks=n_blocks,
+                n_partitions=self._count_partitions(n_rows, n_blocks, usual),
+                partition="packed" if is_packed else "random",
+            )
+            if is_packed:
+                tuned._suspects = outliers.copy()
+            candidates.append(tuned)
+        return candidates
 
     def _counts(self, n_rows: int) -> tuple[int, int]:
-        n_blocks = self._count_blocks(n_rows, _UNTUNED_CONTAMINATION)
-        return n_blocks, self._count_partitions(n_rows, n_blocks)
+        n_blocks = self._block_counts(n_rows, _UNTUNED_CONTAMINATION, 0, math.sqrt(n_rows))[0]
+        return n_blocks, self._count_partitions(n_rows, n_blocks, _SMOOTH * math.sqrt(n_rows))
 
-    def _count_blocks(self, n_rows: int, found: float, spare: bool = True) -> int:
+    def _block_counts(self, n_rows: int, found: float, n_packed: int, most: float) -> list[int]:
+        """Return odd counts from about `most` down to the fewest that outvote the bad rows."""
         check_count("n_partitions", self.n_partitions, words=_AUTO)
+        check_choice("partition", self.partition, ("auto", "packed", "random"))
         share = check_number("contamination", self.contamination, 0, 0.5, ends="[)", words=_AUTO)
         if check_count("n_blocks", self.n_blocks, words=_AUTO) != "auto":
-            return int(self.n_blocks)
-        share = min(found if share == "auto" else share, 0.5)
-        needed = n_rows * math.log1p(-share) / math.log(_CLEAN_BLOCKS)
-        needed = max(needed, math.sqrt(n_rows) if spare else 1)
-        return min(math.ceil(needed) | 1, n_rows if n_rows % 2 else n_rows - 1)
+            return [int(self.n_blocks)]
+        loose = max(min(found if share == "auto" else share, 0.5) - n_packed / n_rows, 0.0)
+        needed = math.ceil(n_rows * math.log1p(-loose) / math.log(_CLEAN_BLOCKS) - 1e-9) | 1
+        needed += 2 if n_packed else 0
+        counts = [max(math.ceil(most) | 1, needed)]
+        while counts[-1] > needed:
+            counts.append(max(counts[-1] // _FEWER_BLOCKS | 1, needed))
+        return [min(count, n_rows if n_rows % 2 else n_rows - 1) for count in counts]
 
-    def _count_partitions(self, n_rows: int, n_blocks: int) -> int:
+    def _count_partitions(self, n_rows: int, n_blocks: int, usual: float) -> int:
         if self.n_partitions != "auto":
             return int(self.n_partitions)
         if n_blocks in (1, n_rows):  # every partition is the same
             return 1
         affordable = np.clip(_SMOOTH * n_rows, *_ALL_BLOCKS) / n_blocks
-        return max(_LEAST_PARTITIONS, round(min(_SMOOTH * math.sqrt(n_rows), affordable)))
+        return max(_LEAST_PARTITIONS, round(min(usual, affordable)))
 
 
 class TrimmedMean(Risk):
@@ -187,8 +268,9 @@ class TrimmedMean(Risk):
     Parameters
     ----------
     trim : float in [0, 1) or "auto", default="auto"
-        The share of the rows (or of the weight) to leave out. "auto" is a little more than the
-        share of outliers that the robust start finds, or 0.2 outside a fit.
+        The share of the rows (or of the weight) to leave out. "auto" is the share of outliers that
+        the robust start finds, and a little more if the trusted rows can spare it; or 0.2 outside
+        a fit.
 
     Examples
     --------
@@ -214,12 +296,24 @@ class TrimmedMean(Risk):
         return np.sum(mass * np.take_along_axis(losses, order, axis=-1), axis=-1) / budget
 
     def tune(self, losses: Array, outliers: Array) -> Risk:
+        return self._candidates(losses, outliers)[0]
+
+    def _candidates(self, losses: Array, outliers: Array) -> list[Risk]:
         if self.trim != "auto":
-            return self
+            return [self]
         share = float(outliers.mean())
         # The margin covers outliers that the start missed, and never takes all the good rows.
-        trim = share + (1 - share) * (0.005 + 0.1 * share)
-        return clone(self).set_params(trim=min(trim, 1 - 1 / len(losses)))
+        margin = (1 - share) * (0.005 + 0.1 * share)
+        trims = [min(share + factor * margin, 1 - 1 / len(losses)) for factor in _MARGIN_FACTORS]
+        return [clone(self).set_params(trim=t if t * len(losses) > 0.999 else 0.0) for t in trims]
+
+    @property
+    def _is_automatic(self) -> bool:
+        return self.trim == "auto"
+
+    @property
+    def _is_mean(self) -> bool:
+        return self.trim == 0
 
     def tolerance(self, n_rows: int) -> int:
         trim = check_number("trim", self.trim, 0, 1, ends="[)", words=_AUTO)
@@ -242,6 +336,17 @@ class _ScaledRisk(Risk):
         scale = math.sqrt(np.mean(np.square(good)) / (2 * (outliers.mean() + 3 / len(losses))))
         return clone(self).set_params(scale=max(scale, float(np.quantile(good, 0.95))) or 1.0)
 
+    def _candidates(self, losses: Array, outliers: Array) -> list[Risk]:
+        if self.scale != "auto":
+            return [self]
+        scale = self.tune(losses, outliers).get_params()["scale"]
+        scaled: list[Risk] = [clone(self).set_params(scale=f * scale) for f in _SCALE_FACTORS]
+        return scaled if outliers.any() else [*scaled, EmpiricalMean()]
+
+    @property
+    def _is_automatic(self) -> bool:
+        return self.scale == "auto"
+
     def _scale_for(self, losses: Array) -> float:
         if check_number("scale", self.scale, words=_AUTO) != "auto":
             return float(self.scale)
@@ -259,7 +364,8 @@ class Catoni(_ScaledRisk):
     ----------
     scale : float or "auto", default="auto"
         In the units of the loss; the estimate tends to the mean as it grows. "auto" sets it from
-        the losses of the good rows and the share of outliers.
+        the losses of the good rows and the share of outliers, and a fit raises it until it spares
+        the trusted rows.
 
     Examples
     --------
@@ -307,7 +413,8 @@ class SoftTruncation(_ScaledRisk):
     ----------
     scale : float or "auto", default="auto"
         In the units of the loss; no row counts for more than 0.94 of it. "auto" sets it from the
-        losses of the good rows and the share of outliers.
+        losses of the good rows and the share of outliers, and a fit raises it until it spares
+        the trusted rows.
 
     Examples
     --------

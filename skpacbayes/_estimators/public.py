@@ -29,7 +29,8 @@ class GibbsRegressor(LinearRegressor):
     screen : bool or "auto", default="auto"
         Leave out of R̂ the far-out rows of X that the robust start does not fit, and the wrong
         labels of a class in which they are over a third. They are still certified. "auto" is on
-        for robust risks.
+        for robust risks. It takes every suspect row if the risk's "auto" settings could not ignore
+        those rows without harm to the others.
     prior : str or Prior, default="gaussian"
         "gaussian", "laplace", "student_t", an object of `skpacbayes.priors`, or "anchor": the
         anchor serves as the prior, and R̂ uses the certified rows only.
@@ -148,7 +149,11 @@ class MoMGibbsRegressor(LinearRegressor):
     contamination : float in [0, 0.5) or "auto", default="auto"
         The share of bad rows to withstand; "auto" is the share that the robust start finds.
     n_blocks : int or "auto", default="auto"
-        A number overrides the one that `contamination` implies.
+        A number overrides the one that `contamination` implies. "auto" takes the most blocks that
+        leave the posterior of the trusted rows almost unchanged, which may be one.
+    partition : {"auto", "packed", "random"}, default="auto"
+        "packed" puts the rows that the robust start suspects into one block, and "random" deals
+        out all rows alike. "auto" packs, unless `n_blocks` or `contamination` is a number.
     clip : float or "auto", default="auto"
         The residual at which the certified loss is capped, as in `GibbsRegressor`.
     screen, prior, prior_scale, gamma, temperature, sampler, n_draws
@@ -181,6 +186,7 @@ class MoMGibbsRegressor(LinearRegressor):
         loss: RegressionLoss | str = "squared_error",
         contamination: float | str = "auto",
         n_blocks: int | str = "auto",
+        partition: str = "auto",
         screen: bool | str = "auto",
         prior: Prior | str = "gaussian",
         prior_scale: float | str = "auto",
@@ -200,6 +206,7 @@ class MoMGibbsRegressor(LinearRegressor):
         self.loss = loss
         self.contamination = contamination
         self.n_blocks = n_blocks
+        self.partition = partition
         self.screen = screen
         self.prior = prior
         self.prior_scale = prior_scale
@@ -217,7 +224,8 @@ class MoMGibbsRegressor(LinearRegressor):
         self.random_state = random_state
 
     def _risk(self) -> Any:
-        return check_risk(MedianOfMeans(self.n_blocks, self.contamination, n_partitions="auto"))
+        risk = MedianOfMeans(self.n_blocks, self.contamination, "auto", partition=self.partition)
+        return check_risk(risk)
 
 
 class GibbsClassifier(LinearClassifier):
@@ -308,7 +316,7 @@ class MoMGibbsClassifier(LinearClassifier):
     ----------
     loss : str or ClassificationLoss, default="log_loss"
         As in `GibbsClassifier`.
-    contamination, n_blocks
+    contamination, n_blocks, partition
         As in `MoMGibbsRegressor`.
     class_weight : dict or "balanced", default=None
         As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.
@@ -340,6 +348,7 @@ class MoMGibbsClassifier(LinearClassifier):
         loss: ClassificationLoss | str = "log_loss",
         contamination: float | str = "auto",
         n_blocks: int | str = "auto",
+        partition: str = "auto",
         screen: bool | str = "auto",
         prior: Prior | str = "gaussian",
         prior_scale: float | str = "auto",
@@ -359,6 +368,7 @@ class MoMGibbsClassifier(LinearClassifier):
         self.loss = loss
         self.contamination = contamination
         self.n_blocks = n_blocks
+        self.partition = partition
         self.screen = screen
         self.prior = prior
         self.prior_scale = prior_scale
@@ -376,4 +386,5 @@ class MoMGibbsClassifier(LinearClassifier):
         self.random_state = random_state
 
     def _risk(self) -> Any:
-        return check_risk(MedianOfMeans(self.n_blocks, self.contamination, n_partitions="auto"))
+        risk = MedianOfMeans(self.n_blocks, self.contamination, "auto", partition=self.partition)
+        return check_risk(risk)

@@ -39,7 +39,7 @@ def gamma_for_bound(
     """Return the γ whose trial run has the smallest default certificate."""
     if terms is None:
         raise ValueError(f"gamma='bound' needs a certificate. {NO_TERMS}")
-    auto, seed = problem.start.auto_gamma, int(rng.integers(2**63))
+    auto, seed = problem.tuning.auto_gamma, int(rng.integers(2**63))
 
     def bound(log_factor: float) -> float:
         target = problem.target(auto * math.exp(log_factor))
@@ -63,12 +63,12 @@ def calibrated_gamma(problem: Problem, rng: np.random.Generator) -> float:
             "gamma='calibrated' cannot be used with the zero_one loss, which leaves the size of "
             "the coefficients undetermined."
         )
-    scaling, gamma = start.scaling, start.auto_gamma
+    scaling, gamma = start.scaling, problem.tuning.auto_gamma
     informed = np.tile(np.append(~scaling.constant, False)[: scaling.width], scaling.n_outputs)
     if not informed.any():
         return gamma
     fit = problem.gaussian(gamma)
-    sandwich = _sandwich_variances(problem, fit, gamma)
+    sandwich = _sandwich_variances(problem, fit, gamma * problem.tuning.sharpness)
     for step in range(_CALIBRATION_STEPS):
         fit = problem.gaussian(gamma)
         claimed, actual = fit.variances, sandwich

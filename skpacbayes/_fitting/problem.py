@@ -11,7 +11,8 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._core.target import Target
 from skpacbayes._fitting.settings import Settings
 from skpacbayes._fitting.start import Start, find_start
-from skpacbayes._fitting.target import make_target, tune_risks
+from skpacbayes._fitting.target import make_target
+from skpacbayes._fitting.tuning import Tuning, row_gamma, tune_risk
 from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._types import Array
@@ -21,20 +22,27 @@ from skpacbayes._types import Array
 class Problem:
     """`start` is that of the rows `in_start`: all rows, or the certified ones."""
 
-    start: Start
+    tuning: Tuning
     in_start: Array
     prior: PlacedPrior | Gaussian
-    risks: list[Any]
     first_fit: Gaussian
     first_gamma: float
+
+    @property
+    def start(self) -> Start:
+        return self.tuning.start
+
+    @property
+    def risks(self) -> list[Any]:
+        return self.tuning.risks
 
     def gaussian(self, gamma: float) -> Gaussian:
         if gamma == self.first_gamma:
             return self.first_fit
-        return self.start.fit(self.prior, gamma, self.first_fit)
+        return self.start.fit(self.prior, gamma * self.tuning.sharpness, self.first_fit)
 
     def target(self, gamma: float) -> Target:
-        return make_target(self.start, self.prior, gamma, self.risks, self.gaussian(gamma))
+        return make_target(self.tuning, self.prior, gamma, self.gaussian(gamma))
 
 
 def pose_problem(
@@ -52,6 +60,13 @@ def pose_problem(
         x_scale[anchor.unseen[0]] = start.scaling.x_scale[anchor.unseen[0]]
         start, prior = start.rescaled(replace(scaling, x_scale=x_scale)), anchor.gaussian
     placed = start.prior() if prior is None else prior
-    gamma = (settings.given_gamma or start.auto_gamma) / settings.temperature
-    fit = start.fit(placed, gamma)
-    return Problem(start, in_start, placed, tune_risks(start, fit.mean), fit, gamma)
+    fit = None
+    if settings.is_robust:
+        fit = start.fit(placed, row_gamma(start))
+        tuning = tune_risk(start, fit)
+    else:
+        tuning = Tuning(start, [settings.risk] * max(rows.n_classes, 1), start.auto_gamma)
+    gamma = (settings.given_gamma or tuning.auto_gamma) / settings.temperature
+    if fit is None or gamma * tuning.sharpness != row_gamma(start):
+        fit = start.fit(placed, gamma * tuning.sharpness, fit)
+    return Problem(tuning, in_start, placed, fit, gamma)

@@ -87,4 +87,4 @@ def count_draws(settings: Settings, rows: Rows) -> int:
     n_scores = len(rows) * rows.n_outputs
     if not settings.is_rough and rows.n_columns * rows.n_outputs < min(64, len(rows)):
         return next((n for n, most in _DRAWS_BY_SIZE if n_scores <= most), 256)
-    return 512 if n_scores <= 2_000 else 256
+    return 512 if n_scores <= 5_000 else 256

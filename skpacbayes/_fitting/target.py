@@ -9,29 +9,26 @@ from skpacbayes._core.gaussian import DenseGaussian, Gaussian, LowRankGaussian
 from skpacbayes._core.target import Target
 from skpacbayes._fitting.settings import Settings
 from skpacbayes._fitting.start import Start
+from skpacbayes._fitting.tuning import Tuning
 from skpacbayes._models.linear.batched_risk import BatchedRisk
-from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.force import full_force, subspace_force
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._models.linear.variational import rescale_to_prior
-from skpacbayes._models.risk import tune_by_stratum
+from skpacbayes._models.risk import is_plain_mean
 from skpacbayes._traits import traits
-from skpacbayes._types import Array
 
 _FLOAT32_NOISE = 0.01  # nats of rounding in γR̂, at worst, for which float32 tiles are used
 # Beyond this, float64 rounds γR̂ by more than a thousandth of a nat, and KL̂ is a difference of
 # such numbers.
 MOST_NATS = 1e13
 _GRADIENT_PARAMETERS = 64  # from here on, a gradient is worth its cost
-# With this many parameters, and fewer than this many rows for each, the posterior gives up on good
-# rows in whichever blocks the median ignores. So it gets no more blocks than the outliers need.
-_MANY_PARAMETERS, _FEW_ROWS = 64, 4
 
 
 def make_target(
-    start: Start, prior: PlacedPrior | Gaussian, gamma: float, risks: list[Any], fit: Gaussian
+    tuning: Tuning, prior: PlacedPrior | Gaussian, gamma: float, fit: Gaussian
 ) -> Target:
     """Join the parts. `fit` is the Gaussian fit of the start's surrogate at this γ."""
+    start, risks, smooth_gamma = tuning.start, tuning.risks, gamma * tuning.sharpness
     rows, loss = start.rows.take(start.in_risk), start.loss
     _check_resolvable(start, gamma, fit)
     is_zero_one = loss.traits.flat
@@ -41,12 +38,12 @@ def make_target(
     if loss.traits.formula == "log_loss" and len(guess.mean) >= _GRADIENT_PARAMETERS:
         site, surrogate = prior.site(guess.mean, guess), start.surrogate
         if isinstance(guess, LowRankGaussian):
-            force = subspace_force(surrogate.design, gamma * surrogate.weights, site, guess)
+            force = subspace_force(surrogate.design, smooth_gamma * surrogate.weights, site, guess)
         else:
             weights = (start.rows.weights * start.trusted)[start.in_risk][risk.order]
-            force = full_force(risk.tiles, gamma * weights / weights.sum(), site)
+            force = full_force(risk.tiles, smooth_gamma * weights / weights.sum(), site)
     cost = risk.cost + 20 * len(guess.mean) + len(guess.mean) * min(len(guess.mean), len(rows)) / 10
-    return Target(risk, prior, gamma, guess, cost, start.settings.is_rough, force)
+    return Target(risk, prior, gamma, guess, cost, is_zero_one or not is_plain_mean(risks), force)
 
 
 def _along_its_ray(fit: Gaussian, prior: PlacedPrior | Gaussian) -> Gaussian:
@@ -100,17 +97,3 @@ def _check_resolvable(start: Start, gamma: float, fit: Gaussian) -> None:
             f"({MOST_NATS:.0e}). Lower gamma (now {gamma:.3g}), or use a robust risk if y holds "
             "extreme values."
         )
-
-
-def tune_risks(start: Start, theta: Array) -> list[Any]:
-    """Return the risk with its "auto" settings fixed at the fit `theta`, for each class."""
-    risk, rows = start.settings.risk, start.rows.take(start.in_risk)
-    strata = rows.family.strata(rows.y)
-    if not start.settings.is_robust:
-        return [risk] * len(strata)
-    design, outliers = make_design(rows, start.scaling), start.outliers[start.in_risk]
-    is_flexible = len(theta) >= _MANY_PARAMETERS and len(rows) < _FEW_ROWS * len(theta)
-    if is_flexible and traits(risk).formula == "median_of_means":
-        return [risk._tuned(outliers[s if len(s) else slice(None)], spare=False) for s in strata]
-    losses = rows.family.floored_losses(start.loss, design.scores(theta), design.targets)
-    return tune_by_stratum(risk, strata, losses, outliers)

@@ -4,18 +4,41 @@ from typing import Any
 
 import numpy as np
 
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.risks import Risk
 
 
-def tune_by_stratum(risk: Any, strata: list[Array], losses: Array, outliers: Array) -> list[Any]:
-    """Return the risk with its "auto" settings fixed for each stratum, or a plain function once."""
+def candidates_by_stratum(
+    risk: Any, strata: list[Array], losses: Array, outliers: Array
+) -> list[list[Any]]:
+    """Return ways to fix the "auto" settings, the most robust first.
+
+    Each holds a risk for every stratum, or a plain function once.
+    """
     if not isinstance(risk, Risk):
-        return [risk]
-    tuned = [risk.tune(losses[rows], outliers[rows]) if len(rows) else None for rows in strata]
+        return [[risk]]
+    found = [_candidates(risk, losses[rows], outliers[rows]) for rows in strata if len(rows)]
     # A class with no rows is never evaluated; it repeats another's risk to keep the list uniform.
-    spare = next(each for each in tuned if each is not None)
-    return [spare if each is None else each for each in tuned]
+    remaining = iter(found)
+    lists = [next(remaining) if len(rows) else found[0] for rows in strata]
+    steps = range(max(map(len, lists)))
+    return [[each[min(step, len(each) - 1)] for each in lists] for step in steps]
+
+
+def _candidates(risk: Risk, losses: Array, outliers: Array) -> list[Risk]:
+    if is_built_in(risk):
+        return risk._candidates(losses, outliers)
+    return [risk.tune(losses, outliers)]
+
+
+def is_built_in(risk: Any) -> bool:
+    """Whether both the formula and the tuning of `risk` are this package's."""
+    return bool(traits(risk).formula) and type(risk).tune.__module__ == Risk.__module__
+
+
+def is_plain_mean(risks: list[Any]) -> bool:
+    return all(traits(risk).formula and risk._is_mean for risk in risks)
 
 
 def estimate(risk: Any, losses: Array, weights: Array | None = None) -> Array:

@@ -11,7 +11,7 @@ from skpacbayes._core.quantity import Quantity
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.finite.model import TILE, FiniteModel
-from skpacbayes._models.risk import estimate, tune_by_stratum
+from skpacbayes._models.risk import candidates_by_stratum, estimate
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._threads import slices
 from skpacbayes._traits import traits
@@ -41,7 +41,7 @@ def member_risks(rows: Rows, quantity: Quantity, risk: Any, *, capped: bool) -> 
         # outliers would give every good member a risk of 0.
         pilot = _Pilot(np.ones(len(rows)), np.zeros(len(rows), dtype=bool))
     strata = rows.family.strata(rows.y) if isinstance(risk, Risk) else [np.arange(len(rows))]
-    tuned = tune_by_stratum(risk, strata, pilot.losses, pilot.outliers)
+    tuned = candidates_by_stratum(risk, strata, pilot.losses, pilot.outliers)[0]
     totals = np.zeros(rows.n_columns)
     for chunk in slices(rows.n_columns, TILE // len(rows)):
         scores = FiniteModel().scorer(np.arange(rows.n_columns)[chunk], rows).scores(slice(None))

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._blocks import Blocks, make_blocks, shuffled_order
+from skpacbayes._blocks import Blocks
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
 from skpacbayes._models.linear.scaling import TILE, Scaling
 from skpacbayes._models.linear.tiles import LossTiles
-from skpacbayes._models.risk import estimate
+from skpacbayes._models.risk import estimate, is_plain_mean
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
@@ -49,8 +50,16 @@ class BatchedRisk:
         members = rows.family.strata(rows.y)
         formulas = {traits(risk).formula for risk in risks}
         kind = formulas.pop() if len(formulas) == 1 else None
-        if kind == "median_of_means":
-            members = [group[shuffled_order(len(group))] for group in members]
+        if is_plain_mean(risks):
+            kind = "mean"
+        elif kind == "median_of_means":
+            is_packed = risks[0]._suspects is not None
+            keys = _row_keys(rows, scaling) if is_packed else rows.index
+            members = [
+                group[risk._order(keys[group], risk._suspects)]
+                for risk, group in zip(risks, members, strict=True)
+                if len(group)
+            ]
         self.order = np.concatenate(members)
         self._rows = rows.take(self.order)
         self._is_squared = loss.traits.quadratic
@@ -82,23 +91,25 @@ class BatchedRisk:
 
     def _blocks(self, risk: MedianOfMeans, part: slice) -> Blocks:
         weights = self._rows.weights[part]
-        return make_blocks(weights, *risk._counts(len(weights)), self._dtype)
+        blocks = risk._blocks(weights, risk._suspects, self._dtype)
+        if risk._suspects is not None:  # packed cells are few, and so their sums are long
+            self.rounding += math.sqrt(len(weights)) / blocks.n_cells / 3
+        return blocks
 
     def _block_path(self) -> Callable[[Array], Array]:
         rows, width, risk = self._rows, self._scaling.width, self._risks[0]
         if self._is_squared and len(rows) > risk._counts(len(rows))[0] * rows.n_columns:
             blocks = self._blocks(risk, slice(None))
-            n_cells = sum(stretch.cells.shape[0] for stretch in blocks.stretches)
-            n_elements = n_cells * (width + 1) * (width + 2) // 2
+            n_elements = blocks.n_cells * (width + 1) * (width + 2) // 2
             if n_elements <= max(_GRAM_ELEMENTS, len(rows) * width):
-                self.cost = n_elements / 16 + _PER_BLOCK * blocks.n_means
+                self.cost = n_elements / 16 + _median_cost(blocks)
                 return GramBlocks(rows, self._scaling, self._center, blocks, self._dtype)
         paths = []
         for group in self.tiles.groups:
             blocks = self._blocks(self._risks[group.label], group.part)
             paths.append((group, blocks))
             self.cost += sum(stretch.cells.nnz for stretch in blocks.stretches) / 5
-            self.cost += _PER_BLOCK * blocks.n_means
+            self.cost += _median_cost(blocks)
 
         def evaluate(theta: Array) -> Array:
             total = np.zeros(len(theta))
@@ -135,6 +146,17 @@ class BatchedRisk:
     def _in_user_units(self, risk: Any, losses: Array, weights: Array | None = None) -> Array:
         unit = self._loss.unit
         return estimate(risk, np.multiply(losses, unit, dtype=float), weights) / unit
+
+
+def _row_keys(rows: Rows, scaling: Scaling) -> Array:
+    """Return a number for each row that depends on neither its position nor the units."""
+    design = make_design(rows, scaling)
+    direction = np.random.default_rng(0).standard_normal(scaling.n_parameters)
+    return design.scores(direction)[:, 0] + design.targets + rows.weights / rows.weights.max()
+
+
+def _median_cost(blocks: Blocks) -> float:
+    return _PER_BLOCK * blocks.n_means + sum(mix.nnz for mix in blocks.mixes) / 5
 
 
 def _chunked(evaluate: Callable[[Array], Array], step: int) -> Callable[[Array], Array]:
