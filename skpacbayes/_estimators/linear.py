@@ -29,6 +29,7 @@ from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs,
 from skpacbayes._estimators.reports import summary, to_arviz
 from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._estimators.tags import absorbs_nan
+from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._fitting.fit import Fit, fit_posterior
 from skpacbayes._fitting.settings import Settings, check_size
 from skpacbayes._models.linear.model import reduce_scores
@@ -159,6 +160,7 @@ class LinearGibbs(CertifiedEstimator):
         ndarray of shape (n_columns, 2), or (n_outputs, n_columns, 2) for a classifier
         """
         check_is_fitted(self)
+        warn_if_misweighted(self._fit_.density.repeats)
         return np.moveaxis(np.quantile(self.posterior_.coef, tails(level), axis=0), 0, -1)
 
     def summary(self, level: float = 0.9, delta: float = 0.05) -> Summary:
@@ -179,6 +181,8 @@ class LinearGibbs(CertifiedEstimator):
             It prints as text, and as HTML in a notebook. Its ``to_frame()`` gives a pandas
             DataFrame with the columns mean, sd, lower and upper.
         """
+        check_is_fitted(self)
+        warn_if_misweighted(self._fit_.density.repeats)
         return summary(self, level, delta)
 
     def to_arviz(self) -> Any:

@@ -11,6 +11,7 @@ from skpacbayes._checks import check_choice
 from skpacbayes._core.issue import Disagreement
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.linear import LinearGibbs, tails
+from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._fitting.noise import Noise
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._types import Array, Matrix
@@ -83,6 +84,7 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         """
         X, levels = self._matrix(X), tails(level)
         if check_choice("kind", kind, ("prediction", "mean")) == "mean":
+            warn_if_misweighted(self._fit_.density.repeats)
             return self._responses(X, lambda scores: np.quantile(scores[:, 0], levels, axis=1).T)
         return self._mean(X)[:, None] + self._std(X)[:, None] * self._noise.quantiles(levels)
 

@@ -1,6 +1,8 @@
 """The warnings that a fit can end with."""
 
+import math
 import warnings
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -9,14 +11,18 @@ from skpacbayes._core.seal import SealedRun
 from skpacbayes._fitting.problem import Problem
 from skpacbayes._fitting.target import MOST_NATS
 from skpacbayes.exceptions import ContaminationWarning
-from skpacbayes.risks import Risk
+from skpacbayes.risks import MedianOfMeans, Risk
 
-_LEAST_CARRIERS = 2.5  # effective draws, at the end and at each reweighting
+# With fewer effective draws, the ends of a 90% interval are off by a third of a posterior sd.
+_LEAST_ESS = 50.0
+_LEAST_ESS_SHARE = 0.2  # of the draws, for a user who asks for few
+_LEAST_CARRIERS = 2.5  # effective draws at each reweighting, which later moves may multiply
+_WEIGHT_FACTOR = 2.0  # a mean weight this far from 1 changes the intervals' width by 41%
 _LEAST_DISTINCT = 0.25  # share of the draws
 _PAY = "If you refit on these rows, count every fit in the certificate's n_candidates."
 
 
-def warn_if_degenerate(run: SealedRun) -> None:
+def warn_if_degenerate(run: SealedRun, risks: list[Any]) -> None:
     n_draws, n_distinct = len(run.theta), len(np.unique(run.theta[:, 0]))
     carriers = float(run.weight_ess.min()) * n_draws
     if abs(run.log_normaliser) > MOST_NATS:
@@ -28,18 +34,42 @@ def warn_if_degenerate(run: SealedRun) -> None:
             stacklevel=2,
         )
         return
-    enough = min(_LEAST_CARRIERS, n_draws / 8)
-    if n_distinct >= _LEAST_DISTINCT * n_draws and min(carriers, run.ess) >= enough:
+    is_spread = n_distinct >= _LEAST_DISTINCT * n_draws
+    is_carried = carriers >= min(_LEAST_CARRIERS, n_draws / 8)
+    if is_spread and is_carried and run.ess >= min(_LEAST_ESS, _LEAST_ESS_SHARE * n_draws):
         return
+    worth = min(run.ess, n_distinct, math.inf if is_carried else carriers)
     warnings.warn(
         f"The posterior's cloud is degenerate: its {n_draws} draws ({n_distinct} distinct) are "
-        f"worth about {min(carriers, run.ess):.0f} independent ones. The certificate is still "
-        "valid, though looser than it need be, but the draws' spread is unreliable. Pass "
-        "sampler=TemperedSMC(effort=5) (from skpacbayes.samplers), or soften the posterior with a "
-        "higher temperature. Median of means grows rough with many blocks: give MedianOfMeans more "
-        f"n_partitions, or use risk='trimmed_mean', which is as robust, and smooth. {_PAY}",
+        f"worth about {worth:.0f} independent ones. The certificate is still valid, though looser "
+        "than it need be, but the draws' spread is unreliable. Pass sampler=TemperedSMC(effort=5) "
+        f"(from skpacbayes.samplers), or a larger n_draws.{_block_advice(risks)} {_PAY}",
         ConvergenceWarning,
         stacklevel=2,
+    )
+
+
+def _block_advice(risks: list[Any]) -> str:
+    if not any(isinstance(risk, MedianOfMeans) and risk.partition == "random" for risk in risks):
+        return ""
+    return (
+        " Many random blocks make median of means rough: leave n_blocks, contamination and "
+        "partition at 'auto', or give MedianOfMeans more n_partitions."
+    )
+
+
+def warn_if_misweighted(repeats: float) -> None:
+    """`repeats` is the number of rows that γ takes an average row to stand for."""
+    if 1 / _WEIGHT_FACTOR <= repeats <= _WEIGHT_FACTOR:
+        return
+    factor, fault = (repeats, "narrow") if repeats > 1 else (1 / repeats, "wide")
+    warnings.warn(
+        f"sample_weight has a mean of {repeats:.3g}, and gamma='auto' counts a weight as that many "
+        "repeats of its row. Unless the weights are such counts, the intervals for the "
+        f"coefficients and the mean are about {math.sqrt(factor):.3g} times too {fault}. Pass "
+        "sample_weight / sample_weight.mean(), or use gamma='calibrated'.",
+        UserWarning,
+        stacklevel=3,
     )
 
 
@@ -54,8 +84,8 @@ def warn_if_overwhelmed(problem: Problem) -> None:
             where = "rows of one class" if rows.n_classes else "rows"
             warnings.warn(
                 f"The robust start found {found} outliers among {len(members)} {where}, and "
-                f"{risk!r} withstands only {tolerated}. Leave n_blocks, contamination and trim at "
-                f"'auto', or raise them, or use risk='trimmed_mean'. {_PAY}",
+                f"{risk!r} withstands only {tolerated}. Leave the risk's settings and screen at "
+                f"'auto', or use risk='trimmed_mean'. {_PAY}",
                 ContaminationWarning,
                 stacklevel=2,
             )

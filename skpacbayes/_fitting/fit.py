@@ -14,7 +14,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Setup, run_certified
 from skpacbayes._core.seal import SealedRun
 from skpacbayes._families.classes import class_weights
-from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_overwhelmed
+from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_misweighted, warn_if_overwhelmed
 from skpacbayes._fitting.anchor import NO_TERMS, fix_terms
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
 from skpacbayes._fitting.log_posterior import LogPosterior
@@ -76,7 +76,8 @@ def fit_posterior(
     problem, anchor, gamma, exploration = notes
     fit = _describe_fit(problem, rows, run, gamma, anchor, evidence)
     warn_if_overwhelmed(problem)
-    warn_if_degenerate(run)
+    warn_if_degenerate(run, problem.risks)
+    warn_if_misweighted(fit.density.repeats)
     return _describe_draws(problem, run, exploration), fit
 
 
@@ -119,6 +120,7 @@ def _describe_fit(
             start.settings.class_weight, used.y, used.weights, rows.n_classes
         ),
         has_sample_weight=bool(np.ptp(rows.weights)),
+        repeats=rows.weights[rows.weights > 0].mean() if start.settings.gamma == "auto" else 1.0,
     )
     noise = None if rows.n_classes else measure_noise(start, run.theta.mean(axis=0))
     found = float(start.outliers[start.rows.weights > 0].mean())

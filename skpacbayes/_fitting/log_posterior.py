@@ -18,7 +18,10 @@ from skpacbayes._types import Array
 @stored("definition")
 @dataclass(frozen=True)
 class LogPosterior:
-    """`in_risk` marks the training rows that R̂ uses; `class_weights` are the resolved ones."""
+    """`in_risk` marks the training rows that R̂ uses; `class_weights` are the resolved ones.
+
+    `repeats` is the mean sample weight if that set γ, and otherwise 1.
+    """
 
     scaling: Scaling
     loss: Loss
@@ -29,6 +32,7 @@ class LogPosterior:
     in_risk: Array
     class_weights: Array | None
     has_sample_weight: bool
+    repeats: float = 1.0
 
     def __call__(self, raw: Array, rows: Rows, center: Array) -> Array:
         """Return -γR̂ + log π at parameters in the user's units, π being a density in those.

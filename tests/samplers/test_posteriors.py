@@ -122,7 +122,7 @@ def test_emcee_keeps_its_chain_but_no_sampler(line):
 
 def test_a_degenerate_cloud_warns_and_says_what_to_change(line):
     model = MoMGibbsRegressor(temperature=1e-6, sampler=TemperedSMC(effort=0.01), random_state=0)
-    with pytest.warns(ConvergenceWarning, match="effort.*temperature"):
+    with pytest.warns(ConvergenceWarning, match="effort.*n_draws"):
         model.fit(*line)
 
 

@@ -20,7 +20,7 @@ from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.risks import MedianOfMeans, Risk
 
-_GRAM_ELEMENTS = 2**23  # block Gram matrices may take this many numbers, or as many as X
+_GRAM_ELEMENTS = 2**20  # block Gram matrices may take this many numbers, or as many as X stores
 _MOST_DRAWS = 128
 _MOST_MEANS = 2**22
 _PER_BLOCK = 3  # nanoseconds to gather a block and select among them
@@ -101,7 +101,7 @@ class BatchedRisk:
         if self._is_squared and len(rows) > risk._counts(len(rows))[0] * rows.n_columns:
             blocks = self._blocks(risk, slice(None))
             n_elements = blocks.n_cells * (width + 1) * (width + 2) // 2
-            if n_elements <= max(_GRAM_ELEMENTS, len(rows) * width):
+            if n_elements <= max(_GRAM_ELEMENTS, rows.X.size):
                 self.cost = n_elements / 16 + _median_cost(blocks)
                 return GramBlocks(rows, self._scaling, self._center, blocks, self._dtype)
         paths = []
