@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, InconsistentVersionWarning
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 
@@ -188,8 +188,8 @@ def test_a_vote_packs_its_suspects(line):
     assert blocks.call_args.args[0].partition == "packed"
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_format_1_has_random_partitions():
+    warnings.simplefilter("ignore", InconsistentVersionWarning)
     sample = pickle.loads((Path(__file__).parents[1] / "stored" / "format_1.pickle").read_bytes())
     models = [model for model, *_ in sample["estimators"] if hasattr(model, "n_blocks")]
     assert [clone(model).partition for model in models] == ["random", "random"]
@@ -242,8 +242,8 @@ def test_settings_that_cannot_withstand_the_outliers_warn(model, line):
 
 
 def test_catoni_warns_past_its_reach(line):
+    model = GibbsRegressor(risk="catoni", screen=False)
     with pytest.warns(ContaminationWarning, match="Catoni"):
-        model = GibbsRegressor(risk="catoni", screen=False)
         model.fit(*contaminate(*line, fraction=0.4, random_state=0)[:2])
 
 
