@@ -14,12 +14,13 @@ _WORDING = {
     "members": "Each member predicts a row from that row alone, and saw none of the certified "
     "rows.",
     "features": "features transforms a row from that row alone, and knows only what its fit on "
-    "the anchor rows taught it.",
+    "the anchor rows taught it. No check can prove this.",
     "fitted_elsewhere": "A frozen model, fitted beforehand, saw none of these rows: {0}.",
     "unprobed": "The function of {0} could not be run on made-up rows, so nothing has checked that "
     "it acts row by row.",
     "empty_columns": "The columns that {0} found empty were known in advance.",
-    "row_wise": "The function of {0} acts row by row, and was fixed without looking at these rows.",
+    "row_wise": "The function of {0} acts row by row, and was fixed without looking at these rows, "
+    "as was every model, table and number that it reads. No check can prove this.",
     "categories": "The categories that {0} found were known in advance. The bound says nothing "
     "about rows of any other category.",
     "sparse_output": "Whether {0} gives sparse output was known in advance.",

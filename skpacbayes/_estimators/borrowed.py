@@ -4,13 +4,16 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
+from scipy.spatial import cKDTree
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import BallTree, KDTree
 from sklearn.preprocessing import FunctionTransformer
 
 from skpacbayes._core.assumptions import Assumption
 from skpacbayes._core.evidence import Evidence
-from skpacbayes._estimators.parts import is_estimator, parameters, references, walk
+from skpacbayes._estimators.parts import is_estimator, parameters, walk
+from skpacbayes._estimators.references import reachable
 
 
 def describe(name: str, step: Any) -> str:
@@ -28,9 +31,10 @@ def anchored_parts(estimator: Any) -> list[tuple[str, Any]]:
 def fitted_elsewhere(name: str, part: Any) -> list[str]:
     """Name the models that are still fitted in a clone of `part`, and so learned from other fits.
 
-    This finds models, and cannot find bare numbers that were computed from the rows.
+    This finds the models that exist. It cannot find bare numbers that were computed from the
+    rows, or a model that a function loads or fits anew at each call.
     """
-    reached = walk(clone(part), references, name)
+    reached = reachable(clone(part), name)
     found = [(path, value) for path, value in reached if _is_fitted_model(value)]
     # A forest's trees come before it, and it speaks for them.
     return [
@@ -58,7 +62,7 @@ def with_borrowed(evidence: Evidence, estimator: Any) -> Evidence:
 def _is_fitted_model(value: Any) -> bool:
     if isinstance(value, type | ModuleType):
         return False
-    if isinstance(value, FrozenEstimator):
+    if isinstance(value, FrozenEstimator | BallTree | KDTree | cKDTree):
         return True
     if is_estimator(value):
         return any(key[-1] == "_" and key[0] != "_" for key in getattr(value, "__dict__", ()))

@@ -1,13 +1,18 @@
 """Ways in which the certified rows can reach a fit unseen. Each is refused, or else stated."""
 
+import logging
+import sys
 import warnings
-from functools import partial
-from types import SimpleNamespace
+from collections import deque
+from dataclasses import dataclass
+from functools import cache, partial
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.spatial import KDTree
 from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
@@ -68,7 +73,49 @@ class ReadsAGlobal(TransformerMixin, BaseEstimator):
 
 
 BOX = SimpleNamespace(models={"tree": [TREE]})
+TABLE, QUEUE, INDEX = pd.DataFrame({"model": [TREE]}), deque([TREE]), KDTree(X)
+COLUMN = pd.Series({"tree": TREE})
+
+
+@cache
+def cached():
+    return DecisionTreeClassifier().fit(X, Y)
+
+
+@dataclass(slots=True)
+class Experiment:
+    baseline: object = TREE
+    model: object = None
+    logger: object = logging.getLogger(__name__)
+
+    def squash(self, rows):
+        self.logger.debug("squashing")
+        return np.tanh(rows)
+
+    def stack(self, rows):
+        return self.scores(rows)
+
+    def scores(self, rows):
+        return self.baseline.predict_proba(rows)
+
+    def look_up(self, rows, name="baseline"):
+        return getattr(self, name).predict_proba(rows)
+
+
+class Forwards:
+    def __getattribute__(self, name):
+        return getattr(TREE, name) if name == "predict_proba" else super().__getattribute__(name)
+
+
 HIDING_STEPS = {
+    "wrapper": pre.FunctionTransformer(closing_over(Forwards())),
+    "frame": pre.FunctionTransformer(lambda rows: apply(rows, TABLE.model[0])),
+    "series": pre.FunctionTransformer(lambda rows: apply(rows, COLUMN["tree"])),
+    "deque": pre.FunctionTransformer(lambda rows: apply(rows, QUEUE[0])),
+    "cache": pre.FunctionTransformer(lambda rows: apply(rows, cached())),
+    "neighbours": pre.FunctionTransformer(lambda rows: Y[INDEX.query(rows)[1], None]),
+    "attribute": pre.FunctionTransformer(Experiment().stack),
+    "getattr": pre.FunctionTransformer(Experiment().look_up),
     "method": pre.FunctionTransformer(TREE.predict_proba),
     "partial": pre.FunctionTransformer(partial(apply, model=TREE)),
     "closure": pre.FunctionTransformer(closing_over(TREE)),
@@ -105,6 +152,26 @@ def test_a_frozen_model_is_found_in_any_member(member):
     with pytest.raises(ValueError, match=r"FrozenEstimator in 'estimators\[1\]"):
         certify(model)
     assert "FrozenEstimator" in stated(model.certificate())
+
+
+def test_a_model_imported_inside_the_function_is_found(monkeypatch):
+    def scores(rows):
+        from shelf import kept
+
+        return apply(rows, kept)
+
+    monkeypatch.setitem(sys.modules, "shelf", ModuleType("shelf"))
+    sys.modules["shelf"].kept = TREE
+    with pytest.raises(ValueError, match="fitted beforehand"):
+        certify(gibbs(features=pre.FunctionTransformer(scores)).fit(X, Y))
+
+
+def test_models_that_a_method_does_not_use_are_no_obstacle():
+    own = Experiment()
+    for function in (own.squash, lambda rows: own.squash(rows)):
+        step = pre.FunctionTransformer(function)
+        for own.model in (make_pipeline(step, gibbs()), gibbs(features=step)):
+            assert "beforehand" not in stated(certify(own.model.fit(X, Y)))
 
 
 def test_a_fitted_template_is_fitted_again_and_so_accepted():
