@@ -1,7 +1,7 @@
 """A warning for certified rows that are copies of anchor rows, and so not independent of them.
 
 Independent rows coincide too, where columns take few values, and the certificate is then right.
-So copies count only if the columns are fine enough to rule chance out.
+So copies count only if the columns are fine enough to rule chance out. Id columns are left out.
 """
 
 import warnings
@@ -31,7 +31,7 @@ def warn_if_copied(X: Any, y: Array, anchor_rows: Array, certified_rows: Array) 
     stride = len(y) // _N_GLANCED + 1
     fine: list[Array] = []
     coarse: list[Array] = []
-    for column in (y, *_columns(X)):
+    for column in (y, *(column for column in _columns(X) if not _is_id(column, stride))):
         is_fine = column.dtype != object and len(np.unique(column[::stride])) >= _LEAST_LEVELS
         (fine if is_fine else coarse).append(column)
     # Values heap on a lone column, as wages do, so it cannot rule chance out. It does clear most
@@ -75,6 +75,14 @@ def _columns(X: Any) -> Iterator[Array]:
             yield column if column.dtype.kind in "fiub" else column.astype(float)
         except (TypeError, ValueError):  # text
             yield column.astype(object)
+
+
+def _is_id(column: Array, stride: int) -> bool:
+    """Say whether whole numbers or text name each row, as they would even among copies."""
+    glanced = column[::stride]
+    if column.dtype.kind == "f" and not np.array_equal(glanced, np.round(glanced)):
+        return False
+    return all(len(_distinct(_keys([part]))) == len(part) for part in (glanced, column))
 
 
 def _keys(columns: list[Array]) -> Array:

@@ -56,3 +56,16 @@ def test_independent_rows_are_silent_even_where_they_coincide(draw, rng):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         MODELS[1].fit(X, X[:, 0] > np.median(X[:, 0]))
+
+
+@pytest.mark.parametrize("ids", [np.arange(800), np.arange(800.0), [f"r{i}" for i in range(800)]])
+def test_an_id_column_neither_hides_copies_nor_makes_them(ids, rng):
+    model = GibbsVotingClassifier([DummyClassifier()], random_state=0)
+    X, y = np.tile(rng.normal(size=(200, 3)), (4, 1)), np.tile(rng.integers(2, size=200), 4)
+    with pytest.warns(UserWarning, match="copy an anchor row"):
+        model.fit(pd.DataFrame(X, columns=list("abc")).assign(id=ids), y)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model.fit(
+            pd.DataFrame(rng.integers(25, size=(800, 2)), columns=["a", "b"]).assign(id=ids), y
+        )
