@@ -37,6 +37,10 @@ class Prior(BaseEstimator, ABC):
     array([-2.77])
     """
 
+    # For a subclass whose __init__ does not set them.
+    loc: ArrayLike = 0.0
+    scale: ArrayLike = 1.0
+
     def __init__(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
         self.loc = loc
         self.scale = scale

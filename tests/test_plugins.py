@@ -226,3 +226,20 @@ def test_faulty_plugins_are_named(line):
     ]:
         with pytest.raises(ValueError, match=message):
             GibbsRegressor(**plugin).fit(*line)
+
+
+def test_a_prior_need_not_call_its_parents_init(two_classes):
+    class Heavy(priors.Prior):
+        def __init__(self, df=4):
+            self.df = df
+
+        def standard_log_density(self, z):
+            return stats.t.logpdf(z, self.df)
+
+    class Placed(Heavy):
+        __init__ = priors.Prior.__init__
+        df = 4
+
+    models = [GibbsClassifier(prior=kind(), n_draws=32, random_state=0) for kind in (Heavy, Placed)]
+    own, inherited = (model.fit(*two_classes).bound() for model in models)
+    assert own == inherited
