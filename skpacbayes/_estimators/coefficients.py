@@ -8,6 +8,10 @@ import inspect
 from types import FrameType
 from typing import Any
 
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
 from skpacbayes._types import Array
 
 
@@ -47,7 +51,8 @@ def _check_reader(estimator: Any, module: str) -> None:
     if module.startswith("sklearn.feature_selection.") and not _keeps_columns(estimator):
         raise ValueError(
             f"{problem} this selector would take it for the columns of X. Select inside features=, "
-            "use SequentialFeatureSelector, or pass a function as importance_getter."
+            "use SequentialFeatureSelector, or pass a function as importance_getter. If a "
+            'FunctionTransformer keeps each column in place, set feature_names_out="one-to-one".'
         )
 
 
@@ -55,7 +60,16 @@ def _keeps_columns(estimator: Any) -> bool:
     """Return whether the transformer names its output as its input, in the same order."""
     unnamed = [f"x{j}" for j in range(getattr(estimator, "n_features_in_", 0))]
     names = list(getattr(estimator, "feature_names_in_", unnamed))
+    return _keeps(estimator.features_, names)
+
+
+def _keeps(step: Any, names: list[str]) -> bool:
+    if type(step) is FunctionTransformer and step.feature_names_out is None:
+        # A ufunc with no signature acts element by element.
+        return step.func is None or (isinstance(step.func, np.ufunc) and not step.func.signature)
     try:
-        return list(estimator.features_.get_feature_names_out(names)) == names
+        return list(step.get_feature_names_out(names)) == names
     except AttributeError:  # not every transformer names its output
-        return False
+        return type(step) is Pipeline and all(
+            part in (None, "passthrough") or _keeps(part, names) for _, part in step.steps
+        )

@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import (
+    Bunch,
     Tags,
     _safe_indexing,
     check_consistent_length,
@@ -44,8 +45,13 @@ from skpacbayes._estimators.voting_members import (
     fit_given,
     given_members,
 )
-from skpacbayes._estimators.voting_metadata import Route, check_metadata, find_routes
-from skpacbayes._estimators.voting_names import named_members
+from skpacbayes._estimators.voting_metadata import (
+    Route,
+    check_metadata,
+    find_routes,
+    member_routing,
+)
+from skpacbayes._estimators.voting_names import is_dropped, named_members
 from skpacbayes._models.finite.model import FiniteModel
 from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
 from skpacbayes._models.risk import check_takes_weights
@@ -89,7 +95,7 @@ class GibbsVoting(CertifiedEstimator):
         """Fix the certified loss."""
 
     def __sklearn_tags__(self) -> Tags:
-        tags, members = super().__sklearn_tags__(), self._members().values()
+        tags, members = super().__sklearn_tags__(), self._kept().values()
         tags.input_tags.sparse = all(input_tags(member).sparse for member in members)
         tags.input_tags.allow_nan = all(map(absorbs_nan, members))
         return tags
@@ -98,6 +104,20 @@ class GibbsVoting(CertifiedEstimator):
         """Return the members that the user gave, unfitted, by name."""
         # The last is a keyword of MetadataRouter.add.
         return named_members(self.estimators, [*super().get_params(deep=False), "method_mapping"])
+
+    def _kept(self) -> dict[str, Any]:
+        return {name: member for name, member in self._members().items() if not is_dropped(member)}
+
+    @property
+    def named_estimators_(self) -> Bunch:
+        """The fitted members by name, and "drop" for those that were dropped."""
+        check_is_fitted(self)
+        # Default members have no names, and a vote stored in format 1 has no record of them.
+        kept = getattr(self, "_is_kept_", dict.fromkeys(self._members(), True))
+        if sum(kept.values()) != len(self.estimators_):
+            return Bunch(**named_members(self.estimators_))
+        fitted = iter(self.estimators_)
+        return Bunch(**{name: next(fitted) if kept[name] else "drop" for name in kept})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; if `deep`, also each member and its ``name__parameter``."""
@@ -120,7 +140,8 @@ class GibbsVoting(CertifiedEstimator):
         """Return the router from `fit` to the `fit` of each member given in `estimators`."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         mapping = MethodMapping().add(caller="fit", callee="fit")
-        return router.add(method_mapping=mapping, **self._members())
+        routings = {name: member_routing(member) for name, member in self._kept().items()}
+        return router.add(method_mapping=mapping, **routings)
 
     @available_if(lambda vote: bool(vote._members()))
     def _sk_visual_block_(self) -> Any:
@@ -154,13 +175,15 @@ class GibbsVoting(CertifiedEstimator):
         y = self._learn_targets(y)
         weighing, is_default = self._weighing(len(y)), self.estimators is None
         templates = default_members(self, X) if is_default else given_members(self.estimators)
-        prior, fraction = check_prior(self.prior_masses, len(templates)), self._fraction(templates)
+        prior = check_prior(self.prior_masses, list(self._members().values()) or templates)
+        fraction = self._fraction(templates)
+        self._is_kept_ = {name: not is_dropped(member) for name, member in self._members().items()}
         weights = sample_weights(sample_weight, y)
         is_weighted = self._check_weights(self._row_weights(y, weights), weighing.risk)
         X = indexable(X)[0]
         check_columns(self, X, reset=True)
         check_consistent_length(X, y)
-        routes = find_routes(self, list(self._members()), metadata, sample_weight)
+        routes = find_routes(self, self._kept(), metadata, sample_weight)
         check_metadata(metadata, len(y))
         self._needs_dense_ = is_default and not sparse.issparse(X)
         seed = check_random_state(self.random_state).randint(2**31, size=4)
@@ -237,7 +260,7 @@ class GibbsVoting(CertifiedEstimator):
             return run(delayed(fit_default)(member, training) for member in self.estimators_)
         return run(
             delayed(fit_given)(member, training, routes.get(name, Route()))
-            for name, member in zip(self._members(), self.estimators_, strict=True)
+            for name, member in zip(self._kept(), self.estimators_, strict=True)
         )
 
     def _training(self, anchor: Training) -> Training:

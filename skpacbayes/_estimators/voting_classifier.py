@@ -29,7 +29,7 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         Those whose `fit` names ``sample_weight`` get the rows' weights. None is `n_estimators`
         forests of bagged trees, which differ in leaf size and in the columns that a split tries.
         `set_params` reaches a member as ``name`` and ``name__parameter``; one without a name is
-        named as by ``make_pipeline``.
+        named as by ``make_pipeline``. A member set to "drop" is left out.
     n_estimators : int, default=6
         The number of default members.
     n_trees : int, default=50
@@ -52,6 +52,7 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         Divides γ, however it was set.
     prior_masses : array-like of shape (n_members,), default=None
         Positive, fixed without the data, and scaled here to add up to 1. None is uniform.
+        A dropped member keeps its entry, which is ignored.
     anchor_fraction : float in [0, 1) or "auto", default="auto"
         The share of the rows that the members are fitted on; "auto" is a half. 0 is for members
         that were fitted on other rows, each in a ``sklearn.frozen.FrozenEstimator``.
@@ -64,9 +65,11 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
     ----------
     classes_ : ndarray of shape (n_classes,)
     estimators_ : list of models
-        The fitted members, without their names.
+        The fitted members, without their names or those that were dropped.
+    named_estimators_ : Bunch
+        The fitted members by name; a dropped one is "drop".
     weights_ : ndarray of shape (n_members,)
-        The posterior. It adds up to 1.
+        The posterior, in the order of `estimators_`. It adds up to 1.
     gamma_ : float
         Infinite with ``rule="occam"``.
     n_features_in_ : int

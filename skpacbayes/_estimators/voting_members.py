@@ -18,7 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes._checks import check_count
 from skpacbayes._estimators.voting_metadata import Route, cut_metadata
-from skpacbayes._estimators.voting_names import named_members
+from skpacbayes._estimators.voting_names import is_dropped, named_members
 from skpacbayes._types import Array
 
 # The default members differ in smoothness, and the posterior finds the one that suits the data.
@@ -47,13 +47,15 @@ class Training:
 
 
 def given_members(estimators: Any) -> list[Any]:
-    """Return the models of a list, whether or not they come with names."""
+    """Return the models of a list, with or without names, less those that are "drop"."""
     if not isinstance(estimators, list | tuple) or not estimators:
         raise ValueError(
             "estimators must be None, or a non-empty list of scikit-learn models or of "
             f"(name, model) pairs; got {estimators!r}."
         )
-    members = list(named_members(estimators).values())
+    members = [member for member in named_members(estimators).values() if not is_dropped(member)]
+    if not members:
+        raise ValueError('Every member of estimators is "drop". Keep at least one.')
     for member in members:
         # The class is asked too, because a stack has no predict until it is fitted.
         if isinstance(member, type) or not all(
@@ -120,10 +122,11 @@ def fit_given(member: Any, training: Training, route: Route) -> Any:
     return member
 
 
-def check_prior(prior_masses: Any, n_members: int) -> Array:
-    """Return positive masses that add up to 1."""
+def check_prior(prior_masses: Any, listed: list[Any]) -> Array:
+    """Return positive masses that add up to 1, for the `listed` members that are not dropped."""
+    n_members, is_kept = len(listed), [not is_dropped(member) for member in listed]
     if prior_masses is None:
-        return np.full(n_members, 1 / n_members)
+        return np.full(sum(is_kept), 1 / sum(is_kept))
     refusal = ValueError(
         f"prior_masses must hold a positive number for each of the {n_members} members; got "
         f"{prior_masses!r}."
@@ -133,5 +136,5 @@ def check_prior(prior_masses: Any, n_members: int) -> Array:
     masses = check_array(prior_masses, ensure_2d=False, dtype=float, input_name="prior_masses")
     if not masses.min() > 1e-250 * max(masses.max(), 0):
         raise refusal
-    masses = masses / masses.max()
+    masses = masses[is_kept] / masses[is_kept].max()
     return masses / masses.sum()

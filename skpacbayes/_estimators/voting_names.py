@@ -24,6 +24,10 @@ def named_members(estimators: Any, taken: Iterable[str] = ()) -> dict[str, Any]:
     return members
 
 
+def is_dropped(member: Any) -> bool:
+    return isinstance(member, str) and member == "drop"
+
+
 def _pair(entry: Any) -> tuple[str, Any]:
     is_named = isinstance(entry, tuple | list) and len(entry) == 2
     name, member = entry if is_named else (type(entry).__name__.lower(), entry)

@@ -39,7 +39,7 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
     ----------
     clip_ : float
         The residual at which the certified loss is capped.
-    estimators_, weights_, gamma_, n_features_in_, feature_names_in_
+    estimators_, named_estimators_, weights_, gamma_, n_features_in_, feature_names_in_
         As in `GibbsVotingClassifier`.
 
     Examples

@@ -12,7 +12,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import StackingRegressor
+from sklearn.ensemble import AdaBoostRegressor, StackingRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.frozen import FrozenEstimator
@@ -109,6 +109,52 @@ def test_metadata_passes_from_outside_to_a_member(line, routing):
     params = {"groups": np.arange(300) % 7, "sample_weight": np.arange(300) % 2}
     y = np.where(params["sample_weight"], line[1], 99)
     assert cross_validate(vote, line[0], y, params=params, cv=2)["test_score"].min() > 0.9
+
+
+def test_a_member_with_no_request_gets_weights_as_with_routing_off(line):
+    weights = 1.0 + np.arange(300) % 5
+    members = [Ridge(), make_pipeline(StandardScaler(), Ridge()), GridSearchCV(Ridge(), {}, cv=2)]
+    members.append(GibbsVotingRegressor([Ridge()]))
+    vote = GibbsVotingRegressor(members, random_state=0)
+    plain = clone(vote).fit(*line).predict_draws(line[0])
+    weighted = clone(vote).fit(*line, sample_weight=weights).predict_draws(line[0])
+    assert not np.array_equal(plain[0], weighted[0])
+    with config_context(enable_metadata_routing=True):
+        assert_array_equal(vote.fit(*line, sample_weight=weights).predict_draws(line[0]), weighted)
+        for asks, expected in ((True, weighted), (False, plain)):
+            idle = StandardScaler(with_mean=False, with_std=False).set_fit_request(
+                sample_weight=True
+            )
+            outer = make_pipeline(idle, vote.set_fit_request(sample_weight=asks))
+            assert_allclose(
+                outer.fit(*line, sample_weight=weights)[-1].predict_draws(line[0]), expected
+            )
+    assert members[0].get_metadata_routing().fit.requests == {"sample_weight": None}
+
+
+def test_a_member_that_cannot_be_routed_to_does_not_stop_a_search(line, routing):
+    vote = GibbsVotingRegressor([AdaBoostRegressor(n_estimators=5)], random_state=0)
+    search = GridSearchCV(vote, {}, cv=GroupKFold(2)).fit(*line, groups=np.arange(300) % 7)
+    assert search.best_score_ > 0.5
+
+
+def test_a_dropped_member_is_as_if_never_listed(line, routing):
+    members = [("a", Ridge()), ("b", Ridge(9)), ("c", Ridge(3))]
+    vote = GibbsVotingRegressor(members, prior_masses=[1, 5, 3], random_state=0)
+    assert not hasattr(vote, "named_estimators_")
+    vote.set_params(b="drop").fit(*line, sample_weight=np.ones(300))
+    two = GibbsVotingRegressor(members[::2], prior_masses=[1, 3], random_state=0).fit(*line)
+    assert_array_equal(vote.weights_, two.weights_)
+    assert sp.certify(vote) == sp.certify(two)
+    assert "Ridge" in estimator_html_repr(vote)
+    with pytest.raises(ValueError, match="Keep at least one"):
+        vote.set_params(a="drop", c="drop").fit(*line)
+    first, last = vote.estimators_
+    assert vote.named_estimators_ == {"a": first, "b": "drop", "c": last}
+    del two._is_kept_  # as in format 1
+    assert two.named_estimators_.c is two.estimators_[1]
+    forests = GibbsVotingRegressor(n_estimators=2, n_trees=1).fit(*line)
+    assert list(forests.named_estimators_.values()) == forests.estimators_
 
 
 def test_metadata_that_cannot_be_routed_is_refused(line):
@@ -217,12 +263,13 @@ def test_allow_nan_is_true(model, two_classes):
 @pytest.mark.parametrize("selector", [RFE, SelectFromModel])
 def test_selectors_get_the_right_columns_or_an_error(selector, line):
     X, y = line[0][:, ::-1], line[1]
-    for features in (None, StandardScaler()):
+    ufunc = FunctionTransformer(np.arcsinh)
+    for features in (None, StandardScaler(), ufunc, make_pipeline(ufunc, StandardScaler())):
         chosen = selector(GibbsRegressor(features=features, **FAST)).fit(X, y).get_support()
         assert chosen.tolist() == [False, False, True]
     swap = make_column_transformer(("passthrough", [1, 0]), remainder="passthrough")
     for features in (PCA(), PCA(2), swap, FunctionTransformer(np.fliplr)):
-        with pytest.raises(ValueError, match="Select inside features="):
+        with pytest.raises(ValueError, match=r"Select inside features=.*one-to-one"):
             selector(GibbsRegressor(features=features, **FAST)).fit(X, y).get_support()
 
 
