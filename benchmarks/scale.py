@@ -1,6 +1,6 @@
 """Time and memory as the problem grows, and the batched risks against bare products.
 
-python benchmarks/scale.py [kernels fits growth shapes threads]
+python benchmarks/scale.py [kernels fits growth million shapes threads]
 """
 
 import sys
@@ -83,14 +83,18 @@ def kernels():
             *simulate(100_000, 20, n_classes), None, Classes(n_classes) if n_classes else Real()
         )
         scaling = fit_scaling(rows, fit_intercept=True, center=True)
-        return BatchedRisk(rows, scaling, WorkingLoss(loss), [estimator] * 2, theta[0], np.float32)
+        risks = [estimator] * max(n_classes, 1)
+        return BatchedRisk(rows, scaling, WorkingLoss(loss), risks, theta[0], np.float32)
 
+    packed = MedianOfMeans(n_partitions="auto", partition="packed")
+    packed = packed.tune(np.ones(100_000), np.arange(100_000) < 10_000)
     with worker_threads(1):
         bare = best_of(lambda: np.matmul(left, right, out=out))
         print(f"n = 100,000, d = 20, 256 draws, one thread; the bare product takes {bare:.4f} s")
         for name, evaluate in {
             "logistic, mean": risk(LogLoss(), EmpiricalMean(), 2),
             "squared, mean": risk(SquaredError(), EmpiricalMean(), 0),
+            "squared, median of 45 packed means": risk(SquaredError(), packed, 0),
             "squared, median of 317 means": risk(SquaredError(), MedianOfMeans(317), 0),
             "squared, median of 22,001 means": risk(SquaredError(), MedianOfMeans(22_001), 0),
         }.items():
@@ -110,6 +114,14 @@ def growth():
         times, peaks = np.transpose([traced_fit(*case(name, 10**k, 20)) for k in (4, 5, 6)])
         ratio = times[2] / times[1]
         print(f"  {name}: {times.round(1)} (last step × {ratio:.1f}), {peaks.round()}", flush=True)
+
+
+def million():
+    print("n = 10⁶, d = 20: seconds for the plain fit and the dirty robust one, and their ratio")
+    for kind in ("regressor", "classifier"):
+        names = f"plain {kind}", f"robust {kind}, dirty"
+        plain, robust = (timed_fit(*case(name, 10**6, 20)) for name in names)
+        print(f"  {kind}: {plain:.1f}, {robust:.1f}, × {robust / plain:.1f}", flush=True)
 
 
 def shapes():
@@ -147,6 +159,6 @@ def threads():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)  # speed.py measures the draws' worth
-    parts = {part.__name__: part for part in (kernels, fits, growth, shapes, threads)}
+    parts = {part.__name__: part for part in (kernels, fits, growth, million, shapes, threads)}
     for part in sys.argv[1:] or parts:
         parts[part]()

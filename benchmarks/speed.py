@@ -21,7 +21,6 @@ from sklearn.base import clone
 from sklearn.preprocessing import scale
 
 from skpacbayes import GibbsClassifier, MoMGibbsRegressor
-from skpacbayes._blocks import make_blocks, shuffled_order
 from skpacbayes._core import run as core
 from skpacbayes.samplers import TemperedSMC
 
@@ -45,8 +44,9 @@ def emcee_pair(estimator, X, y, plain_risk):
     with mock.patch.object(core, "seal", wraps=core.seal) as seal:
         model = clone(estimator).set_params(random_state=0).fit(X, y)
     fast, scaling = seal.call_args.args[1], model.posterior_._scaling
+    X, y = X[~model.screened_], y[~model.screened_]
     Z = np.column_stack([(X - scaling.x_center) / scaling.x_scale, np.ones(len(X))])
-    plain = replace(fast, risk=plain_risk(model, Z, y))
+    plain = replace(fast, risk=plain_risk(model, Z[fast.risk.order], y[fast.risk.order]))
     probes = model.posterior_._theta[:9]
     np.testing.assert_allclose(plain.risk(probes), fast.risk(probes), rtol=1e-5)
     return {
@@ -61,18 +61,17 @@ def plain_logistic(model, Z, y):
 
 
 def plain_median_of_means(model, Z, y):
-    scaling, kept = model.posterior_._scaling, np.flatnonzero(~model.screened_)
-    n_partitions = model._fit_.density.risks[0].n_partitions
-    made = make_blocks(np.ones(len(kept)), model.n_blocks_, n_partitions)
-    (stretch,) = made.stretches
+    """The rows come in the order in which the blocks expect them."""
+    scaling, (tuned,) = model.posterior_._scaling, model._fit_.density.risks
+    made = tuned._blocks(np.ones(len(y)), tuned._suspects, float)
+    cells = sparse.block_diag([stretch.cells for stretch in made.stretches], format="csr")
     mix = sparse.vstack(made.mixes) if made.mixes else None
-    order = kept[shuffled_order(len(kept))]
-    Z, y = scaling.y_scale * Z[order], y[order] - scaling.y_center
+    Z, y = scaling.y_scale * Z, y - scaling.y_center
 
     def risk(theta):
-        means = stretch.cells @ (y[:, None] - Z @ theta.T) ** 2
+        means = cells @ (y[:, None] - Z @ theta.T) ** 2
         means = means if mix is None else mix @ means
-        return np.median(means.reshape(n_partitions, model.n_blocks_, -1), axis=1).mean(axis=0)
+        return np.median(means.reshape(made.n_partitions, made.n_blocks, -1), axis=1).mean(axis=0)
 
     return risk
 

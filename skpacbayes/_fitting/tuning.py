@@ -27,7 +27,7 @@ _N_PROBES = 64
 _REACHES = np.array([[1.0], [4.0]])
 _HARM_PER_PARAMETER = 0.1  # a coefficient's squared error rises by a tenth
 _HARM_PER_ROW = 0.01  # the RMSE of a prediction rises by half a percent
-_MOST_HARM = 2.0  # squared nats, which a few moves can sample
+_MOST_HARM = 1.0  # squared nats, which one reweighting and a few moves can sample
 # A risk that ignores half of the rows halves or doubles the mean's curvature, and no more.
 _SHARPNESS_RANGE = (0.4, 2.5)
 _MOST_INFLATION = 3.0  # beyond this the shift is a failure to warn of, not noise to allow for

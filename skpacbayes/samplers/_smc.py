@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skpacbayes._checks import check_count, check_number
+from skpacbayes._core.cloud import Cloud, weight_ess
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.plan import Plan
 from skpacbayes._core.proposal import Proposal
@@ -18,6 +19,7 @@ from skpacbayes.samplers._temper import Pilot, temper, within_budget
 
 _PILOT_SIZE = 256
 _LEAST_ESS = 0.6
+_CLOSE = 0.7  # the share of effective draws from a guess that needs no search
 _MOST_REFITS = 3
 _LEAST_REFIT_ESS = 10
 _FAR_OFF = 4.0  # mean squared shift, in variances of the proposal
@@ -59,15 +61,9 @@ class Explorer(PickledByPublicName, BaseEstimator):
         rng: np.random.Generator,
         least_ess: float = _LEAST_ESS,
     ) -> Pilot:
-        return temper(
-            target,
-            _with_margin(gaussian) if _can_refit(target) else Proposal(gaussian),
-            rng,
-            size=_PILOT_SIZE,
-            least_ess=least_ess,
-            most_rungs=int(np.clip(budget / 2, 10, 1000)),
-            most_moves=max(2, int(budget / 16)) if _can_refit(target) else 2,
-        )
+        proposal = _with_margin(gaussian) if _can_refit(target) else Proposal(gaussian)
+        cloud = Cloud.draw(target, proposal, _PILOT_SIZE, rng)
+        return _climb(target, proposal, cloud, budget, rng, least_ess)
 
 
 class TemperedSMC(Explorer):
@@ -100,11 +96,27 @@ class TemperedSMC(Explorer):
     def _explore(self, target: Target, n_draws: int, rng: np.random.Generator) -> Exploration:
         least_ess = check_number("ess_target", self.ess_target, 0, 1)
         n_moves = check_count("n_moves", self.n_moves, words=("auto",))
-        budget, proposal = self._budget(target), target.guess
-        if target.is_rough:
-            proposal = recenter(target, proposal, _PILOT_SIZE, rng)
+        budget = self._budget(target)
+        guess = Proposal(target.guess)
+        cloud = Cloud.draw(target, guess, _PILOT_SIZE, rng)
+        if _has_few_parameters(target) and weight_ess(cloud.log_ratio) < _CLOSE:
+            # A smooth target that the guess misses is skewed, and needs a rough one's care.
+            pilot = self._search(replace(target, is_rough=True), budget, rng, least_ess)
+        else:
+            pilot = _climb(target, guess, cloud, budget, rng, least_ess)
+        if n_moves == "auto":
+            rungs = within_budget(pilot.rungs, budget)
+        else:
+            rungs = tuple(replace(rung, n_moves=n_moves) for rung in pilot.rungs)
+        return Exploration(Plan(pilot.proposal, rungs, n_draws))
+
+    def _search(
+        self, target: Target, budget: float, rng: np.random.Generator, least_ess: float
+    ) -> Pilot:
+        """Move and reshape the proposal while that shortens the ladder."""
+        proposal = recenter(target, target.guess, _PILOT_SIZE, rng)
         pilot = self._pilot(target, proposal, budget, rng, least_ess)
-        for _ in range(_MOST_REFITS if _can_refit(target) else 0):
+        for _ in range(_MOST_REFITS):
             if len(pilot.rungs) == 1:
                 break
             # A pilot that has collapsed onto one peak can show only that the posterior is far off.
@@ -113,18 +125,39 @@ class TemperedSMC(Explorer):
                 break
             proposal = refit(pilot.proposal.gaussian, pilot.cloud.z, ess)
             earlier, pilot = pilot, self._pilot(target, proposal, budget, rng, least_ess)
+            if len(pilot.rungs) > len(earlier.rungs):
+                return earlier
             if len(pilot.rungs) < _LONG_LADDER or len(pilot.rungs) > 0.8 * len(earlier.rungs):
                 break
-        if n_moves == "auto":
-            rungs = within_budget(pilot.rungs, budget)
-        else:
-            rungs = tuple(replace(rung, n_moves=n_moves) for rung in pilot.rungs)
-        return Exploration(Plan(pilot.proposal, rungs, n_draws))
+        return pilot
+
+
+def _has_few_parameters(target: Target) -> bool:
+    """In many dimensions a pilot is too small to improve on the guess."""
+    return 4 * len(target.guess.mean) < _PILOT_SIZE
+
+
+def _climb(
+    target: Target,
+    proposal: Proposal,
+    cloud: Cloud,
+    budget: float,
+    rng: np.random.Generator,
+    least_ess: float,
+) -> Pilot:
+    return temper(
+        target,
+        proposal,
+        cloud,
+        rng,
+        least_ess=least_ess,
+        most_rungs=int(np.clip(budget / 2, 10, 1000)),
+        most_moves=max(2, int(budget / 16)) if _can_refit(target) else 2,
+    )
 
 
 def _can_refit(target: Target) -> bool:
-    """A pilot cannot improve on the fit of a smooth target, nor on any in many dimensions."""
-    return target.is_rough and 4 * len(target.guess.mean) < _PILOT_SIZE
+    return target.is_rough and _has_few_parameters(target)
 
 
 def _with_margin(gaussian: Gaussian) -> Proposal:

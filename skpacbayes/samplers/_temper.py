@@ -37,15 +37,14 @@ class Pilot:
 def temper(
     target: Target,
     proposal: Proposal,
+    cloud: Cloud,
     rng: np.random.Generator,
     *,
-    size: int,
     least_ess: float,
     most_rungs: int,
     most_moves: int,
 ) -> Pilot:
-    """Climb from the proposal to the target in the longest steps that keep `least_ess`."""
-    cloud = Cloud.draw(target, proposal, size, rng)
+    """Take the proposal's `cloud` to the target in the longest steps that keep `least_ess`."""
     rungs: list[Rung] = []
     rung = Rung(beta=0.0, angle=WIDEST_ANGLE, n_moves=0)
     while rung.beta < 1:

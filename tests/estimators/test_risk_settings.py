@@ -254,3 +254,11 @@ def test_many_partitions_give_a_posterior_that_mixes(rng):
     draws = np.array([fit.posterior_.coef for fit in fits])
     assert np.all(np.ptp(draws.mean(axis=1), axis=0) < 0.3 * draws[0].std(axis=0))
     np.testing.assert_allclose(draws[0].std(axis=0), 4000**-0.5, rtol=0.3)
+
+
+@pytest.mark.parametrize("kind", [GibbsClassifier, MoMGibbsClassifier])
+def test_the_skewed_posterior_of_separable_classes_is_sampled(kind, line):
+    y = line[0][:, 0] > 0
+    X = line[0] + np.outer(2 * y - 1, [2, 0, 0])
+    fits = [kind(n_draws=512, random_state=seed).fit(X, y) for seed in range(5)]
+    assert np.median([fit.posterior_.ess for fit in fits]) > 300
