@@ -38,7 +38,7 @@ _FIRST_NOISE, _STEEPER = 0.2, 3.0  # wrong labels flatten a plain fit, so the se
 _FITS = 0.75  # a far row whose label is this probable agrees with the fit, and cannot spoil it
 # In lengths of a typical row. Far rows are drawn in to the first, where the search can still follow
 # them. Beyond the second, a row would swamp its column's scale whatever its label.
-_REACH, _GROSS = 20.0, 100.0
+_REACH, _GROSS = 20.0, 1000.0
 _SAMPLE, _SAMPLE_PER_COLUMN, _SAMPLE_PER_GROUP = 2**14, 20, 256
 
 
