@@ -46,6 +46,11 @@ class MixtureProblem:
     metric: Gaussian
     shrink: Array | float = 1.0
 
+    def fit_plain(self) -> Mixture:
+        """Return the mode with no second source."""
+        n_classes = self.design.rows.n_classes
+        return self.fit(self.metric.mean, np.zeros(n_classes), np.empty((0, n_classes)))
+
     def fit(self, theta: Array, rates: Array, ties: Array) -> Mixture:
         """Climb to a mode from `theta` and `rates`.
 

@@ -14,11 +14,11 @@ from scipy.special import expit
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import margins
 from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._models.linear.conditioning import condition
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.placed_prior import adapted_prior
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._models.linear.surrogate import make_surrogate
-from skpacbayes._models.linear.variational import fit_gaussian
 from skpacbayes._robust.far_classes import far_from_classes, row_lengths
 from skpacbayes._robust.label_mixture import Mixture, MixtureProblem
 from skpacbayes._robust.suspects import Suspects
@@ -83,16 +83,22 @@ def _sample(rows: Rows, far: Array) -> Array:
 
 
 def _pose(design: Design) -> MixtureProblem:
+    """Choose the prior, and take the metric from the curvature at the plain fit."""
     scale = max(_SCORE_SCALE / math.sqrt(design.rows.n_columns), _LEAST_SCALE)
     prior = adapted_prior(design.scaling, scale)
     surrogate = make_surrogate(design, WorkingLoss(LogLoss()), np.ones(len(design)))
-    return MixtureProblem(design, prior, fit_gaussian(surrogate, prior, len(design), prior.mean))
+
+    def around(theta: Array) -> MixtureProblem:
+        metric = condition(prior, surrogate.expand(theta)[2], len(design)).at(theta)
+        return MixtureProblem(design, prior, metric)
+
+    return around(around(prior.mean).fit_plain().theta)
 
 
 def _fit_wrong_labels(problem: MixtureProblem) -> Mixture:
     """Return the best of three fits: no wrong labels, one rate for all classes, a rate for each."""
     y, n_classes = problem.design.rows.y, problem.design.rows.n_classes
-    plain = problem.fit(problem.metric.mean, np.zeros(n_classes), np.empty((0, n_classes)))
+    plain = problem.fit_plain()
     rates = np.full(n_classes, _FIRST_NOISE / n_classes)
     common = problem.fit(_STEEPER * plain.theta, rates, np.ones((1, n_classes)))
     each = problem.fit(common.theta, (common.rates + rates) / 2, np.eye(n_classes))
