@@ -22,7 +22,7 @@ from skpacbayes._models.linear.scaling import Scaling, fit_scaling
 from skpacbayes._models.linear.surrogate import Surrogate, make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
 from skpacbayes._robust.label_noise import classification_suspects
-from skpacbayes._robust.trimmed_fit import regression_suspects
+from skpacbayes._robust.regression import regression_suspects
 from skpacbayes._types import Array
 from skpacbayes.losses import LogLoss, RegressionLoss
 

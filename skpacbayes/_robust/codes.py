@@ -2,29 +2,33 @@
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import StandardScaler
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._models.linear.scaling import TILE
 from skpacbayes._threads import slices
-from skpacbayes._types import Array
+from skpacbayes._types import Array, Matrix
 
 _SAMPLE = 4096  # rows that the codes are learned on
 _MOST_SHARE = 0.45
-# A code lies this many sds of the column's other values from their mean, and beyond a gap of one.
-_DISTANCE = 4.0
+# A code lies this many sds of the column's other values from their mean, and this share of the
+# way there is empty.
+_DISTANCE, _GAP = 4.0, 0.3
 _TIGHTNESS = 0.3  # its own width, as a share of that gap
+_MOST_CATEGORY_DISTANCE = 20.0  # sds
 _PASSES = 2  # one code can hide a smaller one
 
 
 def coded_rows(rows: Rows) -> Array:
     """Return the mask of rows that hold a code."""
-    return codes(rows) >= 0
+    return codes(rows)[0] >= 0
 
 
-def codes(rows: Rows) -> Array:
-    """Return a number for the code that each row holds, or -1.
+def codes(rows: Rows) -> tuple[Array, Array]:
+    """Return a number for the code that each row holds, or -1, and the rows of numeric categories.
 
-    A dummy's 1 is no code, since the other values do not vary.
+    A dummy's 1 is no code, since the other values do not vary. Nor is a value whose rows differ
+    from the rest in other columns too: a gap strikes at random, and a category does not.
     """
     sample, limits = rows.take(rows.sample(_SAMPLE)).read(), []
     for part in slices(rows.n_columns, 4 * TILE // sample.shape[0]):
@@ -40,12 +44,42 @@ def codes(rows: Rows) -> Array:
         limits.append(center + found * [[-1], [1]])
     low, high = np.hstack(limits)
     columns, held = np.flatnonzero(np.isfinite(low) | np.isfinite(high)), np.full(len(rows), -1)
+    is_category = np.array(
+        [
+            _is_category(sample, j, sign * limit[j], sign)
+            for sign, limit in ((-1, low), (1, high))
+            for j in columns
+        ],
+        dtype=bool,
+    )
+    in_category = np.zeros(len(rows), dtype=bool)
     for part in slices(len(rows) * bool(len(columns)), 4 * TILE // rows.n_columns):
         values = rows.read(part)[:, columns]
         values = values.toarray() if sparse.issparse(values) else values
         beyond = np.hstack([values < low[columns], values > high[columns]])
+        in_category[part] = beyond[:, is_category].any(axis=1)
+        beyond &= ~is_category
         held[part] = np.where(beyond.any(axis=1), beyond.argmax(axis=1), -1)
-    return held
+    return held, in_category
+
+
+def _is_category(sample: Matrix, column: int, limit: float, sign: int) -> bool:
+    values = sample[:, [column]]
+    members = sign * (values.toarray() if sparse.issparse(values) else values)[:, 0] > limit
+    if not members.any():
+        return False
+    rest = StandardScaler(with_mean=False).fit(sample[~members])
+    distances = np.abs(sample[members].mean(axis=0) - rest.mean_) / rest.scale_
+    return bool(distances.max() < _MOST_CATEGORY_DISTANCE) and differ_broadly(
+        sample[members], sample[~members]
+    )
+
+
+def differ_broadly(members: Matrix, others: Matrix) -> bool:
+    """Return whether rows differ from others in several columns, as a population of its own does."""
+    rest, some = StandardScaler(with_mean=False).fit(others), members[:256]
+    z = ((some.toarray() if sparse.issparse(some) else some) - rest.mean_) / rest.scale_
+    return bool(np.sum(np.abs(z.clip(-3, 3).mean(axis=0)) > 0.5 + 3 / np.sqrt(len(z))) > 2)
 
 
 def _upper_limit(ordered: Array) -> Array:
@@ -58,8 +92,9 @@ def _upper_limit(ordered: Array) -> Array:
     is_code = (
         (n - counts >= 2)
         & (n - counts <= _MOST_SHARE * n)
+        & (np.mean(ordered == 0, axis=0) < 0.5)
         & (ordered[:-1] > ordered[0])
-        & (gaps > sds)
+        & (gaps > _GAP * (ordered[1:] - means))
         & (ordered[1:] - means > _DISTANCE * sds)
         & (ordered[-1] - ordered[1:] < _TIGHTNESS * gaps)
     )

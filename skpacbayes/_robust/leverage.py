@@ -71,6 +71,12 @@ def far_rows(rows: Rows) -> Array:
     return far
 
 
+def far_distances(rows: Rows) -> tuple[Array, Array]:
+    """Return the mask of far-out rows, and every row's distance."""
+    far, yardstick = _far_from_bulk(rows)
+    return far, yardstick.measure(rows)[0]
+
+
 def far_values(values: Array) -> Array:
     """Return the mask of far-out entries of a vector."""
     return _far_from_bulk(Rows.of(values[:, None], values))[0]

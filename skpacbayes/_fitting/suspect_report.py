@@ -1,0 +1,55 @@
+"""What a fit tells its user about the rows that it distrusts."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from skpacbayes._fitting.start import Start
+from skpacbayes._models.linear.design import make_design
+from skpacbayes._robust.codes import coded_rows, differ_broadly
+from skpacbayes._robust.levels import lost_levels
+from skpacbayes._robust.pattern import is_predictable
+from skpacbayes.exceptions import ContaminationWarning
+
+_MANY = 0.1  # of the rows
+_ADVICE = (
+    "Look at the rows in suspect_. If they are right, the model does not describe them: transform "
+    "y, pass features='flexible', or use risk='mean'."
+)
+
+
+def suspect_pattern(start: Start, names: Sequence[str]) -> str | None:
+    """Say what the suspect rows have in common, if they look more like structure than accident."""
+    used = start.rows.weights > 0
+    rows, suspect, far = start.rows.take(used), start.outliers[used], start.far[used]
+    if suspect.sum() < 2:
+        return None
+    for column, members in lost_levels(rows, suspect).items():
+        if members.sum() > 2:
+            return (
+                f"{np.sum(suspect & members)} of the {members.sum()} rows of a whole level of "
+                f"column {names[column]!r} are suspect"
+            )
+    if rows.n_classes:  # wrong labels can be seen only where X predicts the label well
+        return None
+    fitted = make_design(rows, start.scaling).scores(start.theta)[:, 0]
+    if is_predictable(rows.take(~far), suspect[~far], fitted[~far]):
+        return f"The {np.sum(suspect & ~far)} suspect rows can be predicted from X"
+    group, trusted = rows.take(suspect & far & ~coded_rows(rows)), rows.take(~suspect)
+    reach = np.abs(group.y - trusted.y.mean()) / (trusted.y.std() or 1)
+    is_plausible = len(group) > max(_MANY * len(rows), 5) and np.median(reach) < 8
+    if is_plausible and differ_broadly(*(p.take(p.sample(4096)).read() for p in (group, trusted))):
+        return f"{len(group)} suspect rows lie together in X, with ordinary values of y"
+    return None
+
+
+def warn_if_structure(start: Start, names: Sequence[str]) -> None:
+    if (start.settings.is_robust or start.screened.any()) and (
+        pattern := suspect_pattern(start, names)
+    ):
+        warnings.warn(
+            f"{pattern}, so they may be real and not corrupt. {_ADVICE}",
+            ContaminationWarning,
+            stacklevel=2,
+        )
