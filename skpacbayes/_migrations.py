@@ -27,6 +27,8 @@ def migrate(attributes: _Record, number: int) -> _Record:
     attributes = _from_format_1(attributes)
     if "n_blocks" in attributes:  # one of the MoM estimators
         attributes = {"partition": "random", **attributes}
+    if "posterior_" in attributes:
+        attributes = {"prior_scale_": attributes["prior_scale"], **attributes}
     return _renamed("_frame", "_scaling")(attributes) if "_frame" in attributes else attributes
 
 

@@ -13,7 +13,10 @@ RELEASED = json.loads((Path(__file__).parent / "stored" / "interface_1.json").re
 
 def breaks(released, current):
     """Describe each way in which `current` does not extend the `released` parameters."""
-    old, new = ({n: rest for n, *rest in map(str.split, each)} for each in (released, current))
+    old, new = (
+        {n: rest for n, *rest in map(str.split, each) if n[0] != "_"}
+        for each in (released, current)
+    )
     for name, (kind, need) in old.items():
         if name not in new:
             yield f"{name} is gone"
@@ -24,7 +27,7 @@ def breaks(released, current):
         elif need == "optional" and new[name][1] == "required":
             yield f"{name} has lost its default"
     for name in new.keys() - old.keys():
-        if new[name] != ["KEYWORD_ONLY", "optional"]:
+        if new[name] != ["KEYWORD_ONLY", "optional"] and new[name][0] != "VAR_KEYWORD":
             yield f"{name} is new, so it must be keyword-only with a default"
 
 

@@ -26,7 +26,7 @@ from skpacbayes._estimators.inputs import (
     stack_parameters,
 )
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
-from skpacbayes._estimators.reports import summary, to_arviz
+from skpacbayes._estimators.reports import feature_names, summary, to_arviz
 from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._estimators.tags import absorbs_nan
 from skpacbayes._fitting.alerts import warn_if_misweighted
@@ -88,7 +88,11 @@ class LinearGibbs(CertifiedEstimator):
         _check_risk_suits(settings.risk, rows, class_weight)
         with worker_threads(check_jobs(self.n_jobs)):
             self.posterior_, self._fit_ = fit_posterior(
-                rows, (anchor_rows, certified_rows), settings, sampler_rng
+                rows,
+                (anchor_rows, certified_rows),
+                settings,
+                feature_names(self, X.shape[1]),
+                sampler_rng,
             )
         self._publish(settings)
 
@@ -96,6 +100,7 @@ class LinearGibbs(CertifiedEstimator):
         fit, risk = self._fit_, settings.risk
         self.coef_, self.intercept_ = self.posterior_._means()
         self.gamma_, self.screened_ = fit.density.gamma, fit.screened
+        self.prior_scale_, self.suspect_ = fit.prior_scale, fit.suspect
         if fit.evidence is not None and fit.evidence.quantity.clip is not None:
             self.clip_ = fit.evidence.quantity.clip
         elif settings.clip is not None:

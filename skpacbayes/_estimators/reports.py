@@ -13,9 +13,9 @@ from skpacbayes._version import __version__
 SHORT_CHAIN = "may be longer: raise n_steps"
 
 
-def feature_names(estimator: Any) -> list[str]:
+def feature_names(estimator: Any, width: int | None = None) -> list[str]:
     """Return a name for each column of ``coef_``."""
-    width = estimator.coef_.shape[-1]
+    width = width or estimator.coef_.shape[-1]
     if estimator.features_ is None:
         names = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(width)])
     else:
@@ -63,6 +63,7 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
         diagnostics=_diagnostics(estimator),
         certificate=certificate,
         refusal=refusal,
+        suspects=str(report) if (report := estimator._fit_.suspect_report) else None,
     )
 
 

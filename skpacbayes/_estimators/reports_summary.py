@@ -1,7 +1,7 @@
 """The printable summary of a linear posterior."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
@@ -28,6 +28,8 @@ class Summary(Stored):
     certificate : Certificate or None
     refusal : str or None
         Why there is no certificate.
+    suspects : str or None
+        How many training rows the fit distrusts, and why. None if it did not look.
     """
 
     title: str
@@ -37,6 +39,7 @@ class Summary(Stored):
     diagnostics: dict[str, float]
     certificate: Certificate | None
     refusal: str | None
+    suspects: str | None = field(default=None, kw_only=True)
 
     def to_frame(self) -> Any:
         """Return the table as a pandas DataFrame with the columns mean, sd, lower and upper."""
@@ -83,4 +86,5 @@ class Summary(Stored):
         width = max(map(len, self.diagnostics))
         lines = [f"  {name:<{width}}  {value:.6g}" for name, value in self.diagnostics.items()]
         verdict = str(self.certificate or f"There is none. {self.refusal}")
-        return "\n".join(["Sampler", *lines, "", "Certificate", verdict])
+        suspects = [self.suspects, ""] if self.suspects else []
+        return "\n".join([*suspects, "Sampler", *lines, "", "Certificate", verdict])

@@ -1,5 +1,6 @@
 """A fit from start to end: anchor, start, γ, explore, seal, evidence."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,7 @@ from skpacbayes._fitting.noise import Noise, measure_noise
 from skpacbayes._fitting.problem import Problem, pose_problem
 from skpacbayes._fitting.progress import Progress
 from skpacbayes._fitting.settings import Settings, count_draws
+from skpacbayes._fitting.suspect_report import SuspectReport, report_suspects
 from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
@@ -35,7 +37,8 @@ class Fit:
     """All that a fitted estimator keeps beside its posterior. It holds no training row.
 
     There is either `evidence` or a `refusal`. Only classifiers stored in format 1 have
-    `class_shares`, which their `outlier_scores` divide out.
+    `class_shares`, which their `outlier_scores` divide out. No model of that format has the
+    last three fields.
     """
 
     density: LogPosterior
@@ -47,10 +50,17 @@ class Fit:
     outlier_share: float | None
     screened: Array
     standardize: bool
+    prior_scale: float | None = None
+    suspect: Array | None = None
+    suspect_report: SuspectReport | None = None
 
 
 def fit_posterior(
-    rows: Rows, split: tuple[Array, Array], settings: Settings, rng: np.random.Generator
+    rows: Rows,
+    split: tuple[Array, Array],
+    settings: Settings,
+    names: Sequence[str],
+    rng: np.random.Generator,
 ) -> tuple[Posterior, Fit]:
     """Sample the Gibbs posterior of `rows`, and gather the evidence for its certificates."""
 
@@ -74,7 +84,7 @@ def fit_posterior(
     with closing(Progress(settings.verbose)) as progress:
         notes, run, evidence = run_certified(rows, split, recipe, explore, assumptions, rng)
     problem, anchor, gamma, exploration = notes
-    fit = _describe_fit(problem, rows, run, gamma, anchor, evidence)
+    fit = _describe_fit(problem, rows, run, gamma, anchor, evidence, names)
     warn_if_overwhelmed(problem)
     warn_if_degenerate(run, problem.risks)
     warn_if_misweighted(fit.density.repeats)
@@ -103,10 +113,12 @@ def _describe_fit(
     gamma: float,
     anchor: Anchor | None,
     evidence: Evidence | None,
+    names: Sequence[str],
 ) -> Fit:
     start = problem.start
     used = rows.take(problem.in_start)
-    in_risk, screened = np.zeros((2, len(rows)), dtype=bool)
+    in_risk, screened, suspect = np.zeros((3, len(rows)), dtype=bool)
+    suspect[problem.in_start] = start.outliers
     in_risk[problem.in_start], screened[problem.in_start] = start.in_risk, start.screened
     density = LogPosterior(
         scaling=start.scaling,
@@ -136,4 +148,7 @@ def _describe_fit(
         outlier_share=found if start.settings.looks_for_outliers else None,
         screened=screened,
         standardize=start.settings.standardize,
+        prior_scale=start.prior_scale,
+        suspect=suspect,
+        suspect_report=report_suspects(start, names) if start.settings.looks_for_outliers else None,
     )

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,16 +11,54 @@ from skpacbayes._models.linear.design import make_design
 from skpacbayes._robust.codes import coded_rows, differ_broadly
 from skpacbayes._robust.levels import lost_levels
 from skpacbayes._robust.pattern import is_predictable
+from skpacbayes._storage import stored
 from skpacbayes.exceptions import ContaminationWarning
 
 _MANY = 0.1  # of the rows
 _ADVICE = (
     "Look at the rows in suspect_. If they are right, the model does not describe them: transform "
-    "y, pass features='flexible', or use risk='mean'."
+    "y, add terms with features=, or use risk='mean'."
 )
 
 
-def suspect_pattern(start: Start, names: Sequence[str]) -> str | None:
+@stored("suspect_report")
+@dataclass(frozen=True)
+class SuspectReport:
+    """`n_far` of the suspects lie far out in X. `pattern` says why they may be real after all."""
+
+    n_suspects: int
+    n_far: int
+    n_rows: int
+    is_label: bool
+    pattern: str | None
+
+    def __str__(self) -> str:
+        if not self.n_suspects:
+            return f"None of the {self.n_rows} training rows is suspect."
+        near = (
+            "have a label that is more likely wrong than right"
+            if self.is_label
+            else "have a y that stands apart from the noise of the others"
+        )
+        counts = {near: self.n_suspects - self.n_far, "lie far out in X and do not fit": self.n_far}
+        why = ", and ".join(f"{count} {reason}" for reason, count in counts.items() if count)
+        line = (
+            f"{self.n_suspects} of the {self.n_rows} training rows are suspect (suspect_): {why}."
+        )
+        return f"{line} {self.pattern}, so they may be real." if self.pattern else line
+
+
+def report_suspects(start: Start, names: Sequence[str]) -> SuspectReport:
+    """Count the suspects, and warn if the fit overrules rows that look like structure."""
+    pattern = _pattern(start, names)
+    if pattern and (start.settings.is_robust or start.screened.any()):
+        message = f"{pattern}, so they may be real and not corrupt. {_ADVICE}"
+        warnings.warn(message, ContaminationWarning, stacklevel=2)
+    n_suspects, n_far = int(start.outliers.sum()), int(np.sum(start.outliers & start.far))
+    return SuspectReport(n_suspects, n_far, len(start.rows), start.rows.n_classes > 0, pattern)
+
+
+def _pattern(start: Start, names: Sequence[str]) -> str | None:
     """Say what the suspect rows have in common, if they look more like structure than accident."""
     used = start.rows.weights > 0
     rows, suspect, far = start.rows.take(used), start.outliers[used], start.far[used]
@@ -42,14 +81,3 @@ def suspect_pattern(start: Start, names: Sequence[str]) -> str | None:
     if is_plausible and differ_broadly(*(p.take(p.sample(4096)).read() for p in (group, trusted))):
         return f"{len(group)} suspect rows lie together in X, with ordinary values of y"
     return None
-
-
-def warn_if_structure(start: Start, names: Sequence[str]) -> None:
-    if (start.settings.is_robust or start.screened.any()) and (
-        pattern := suspect_pattern(start, names)
-    ):
-        warnings.warn(
-            f"{pattern}, so they may be real and not corrupt. {_ADVICE}",
-            ContaminationWarning,
-            stacklevel=2,
-        )

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtr, pdtrc
 
 from skpacbayes._types import Array
 
@@ -29,6 +29,7 @@ _LONG_TAIL, _EVEN = 5.0, 0.35  # scales, and the least share of such a tail on e
 _NEAREST = 2.4  # scales; nothing nearer stands apart
 _POINTS = 250  # that stand for the residuals on each side
 _MOST_HUMPS = 8
+_CHANCE = 1e-3  # that Gaussian noise would put as many rows as far out
 _EVIDENCE = 2.0  # nats
 _LOG_RANGE = 6.0  # a second hump may lie anywhere over this many e-folds
 
@@ -145,6 +146,7 @@ def _best_cuts(
     is_deep = crowd(np.log(limits)) <= _DEPTH * peaks
     # With no deep valley, what is spread over a wide range is a tail, and not a hump.
     gains[~is_deep & (variance > _COMPACT**2)] = -np.inf
+    gains[pdtrc(m - 1, 2 * total * ndtr(-reach[cuts + 1])) > _CHANCE] = -np.inf
     for deep in (True, False):
         best = np.argmax(np.where(is_deep == deep, gains, -np.inf))
         if is_deep[best] == deep and gains[best] >= _EVIDENCE:

@@ -48,9 +48,9 @@ def codes(rows: Rows) -> tuple[Array, Array]:
         [
             _is_category(sample, j, sign * limit[j], sign)
             for sign, limit in ((-1, low), (1, high))
-            for j in columns
+            for j in columns.tolist()
         ],
-        dtype=bool,
+        dtype=np.bool_,
     )
     in_category = np.zeros(len(rows), dtype=bool)
     for part in slices(len(rows) * bool(len(columns)), 4 * TILE // rows.n_columns):
@@ -76,7 +76,7 @@ def _is_category(sample: Matrix, column: int, limit: float, sign: int) -> bool:
 
 
 def differ_broadly(members: Matrix, others: Matrix) -> bool:
-    """Return whether rows differ from others in several columns, as a population of its own does."""
+    """Return whether rows differ from others in several columns, as another population does."""
     rest, some = StandardScaler(with_mean=False).fit(others), members[:256]
     z = ((some.toarray() if sparse.issparse(some) else some) - rest.mean_) / rest.scale_
     return bool(np.sum(np.abs(z.clip(-3, 3).mean(axis=0)) > 0.5 + 3 / np.sqrt(len(z))) > 2)

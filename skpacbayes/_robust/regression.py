@@ -35,7 +35,7 @@ _MISFIT = 1.0  # scales by which the fit typically misses a code's rows
 
 
 def regression_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
-    """Judge the ordinary rows by their residuals, then hear the appeals of all that are left out."""
+    """Judge the ordinary rows by their residuals, then hear the appeals of those left out."""
     court = _Court(rows, fit_intercept)
     first = verdict = court.settle(court.first_guess(), court.outlying)
     if first.kept.all():
@@ -104,7 +104,7 @@ class _Court:
 
     def settle(self, kept: Array, barred: Array) -> Verdict:
         """Refit until the rows left out, beside the `barred`, are those that stand apart."""
-        verdict, most = self.hear(kept), (np.count_nonzero(~barred) - 1) // 2
+        verdict, most = self.hear(kept), (int(np.sum(~barred)) - 1) // 2
         for _ in range(_MOST_PASSES):
             sizes, is_credible = verdict.sizes, partial(self._is_credible, verdict, ~barred)
             low, high = apart_limits(sizes[~barred], most, verdict.ridge.n_fitted, is_credible)
@@ -169,6 +169,10 @@ class _Court:
         reached[heard] = np.abs(residuals) <= np.maximum(
             _FITS * scale, np.abs(verdict.errors[heard]) / 10
         )
+        # Rows that are odd in X and in y alike must fit as well as any, and do so as a rule.
+        odd = (self.x.apart & ~self.has_usual_y & ~kept & ~in_lost_level(self.rows, ~kept))[heard]
+        if odd.any() and np.median(np.abs(residuals[odd])) > _HUBER * scale:
+            reached[np.flatnonzero(heard)[odd]] = False
         # Ordinary rows that were that near all along have been judged already.
         reached &= ~kept & ((np.abs(verdict.sizes) > 1.5 * _FITS) | self.outlying)
         if reached.any():

@@ -46,7 +46,7 @@ def hear(design: Design, kept: Array, least_scale: float) -> Verdict:
 
 
 def _local_scale(fitted: Array, sizes: Array, kept: Array) -> Array:
-    """Return by how much the noise exceeds its usual size among kept rows of a like fitted value."""
+    """Return by how much the noise exceeds its usual size among kept rows with a like fit."""
     order = np.flatnonzero(kept)[np.argsort(fitted[kept], kind="stable")]
     window = max(7, round(math.sqrt(len(order)) / 2)) | 1
     if len(order) < 2 * window:

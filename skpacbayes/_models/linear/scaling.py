@@ -11,6 +11,7 @@ from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
 
+_LONE = 8.0  # sds from which a value may hold most of its column's variance by itself
 TILE = 2**17  # elements in a tile: with its temporaries, about the size of a core's cache
 
 
@@ -77,15 +78,25 @@ class Scaling:
 def fit_scaling(
     rows: Rows, *, fit_intercept: bool, center: bool, spare: Rows | None = None
 ) -> Scaling:
-    """Standardise on `rows`. A column that is constant there takes its scale from `spare`."""
+    """Standardise on `rows`. A column that varies on next to none of them looks to `spare` too."""
     center = center and fit_intercept
     x_center, x_scale = _moments(rows, center)
-    if spare is not None and len(spare) > len(rows) and not x_scale.all():
-        x_scale = np.where(x_scale > 0, x_scale, _moments(spare, center)[1])
+    if spare is not None and len(spare) > len(rows):
+        is_known = _reach(rows, x_center) < max(_LONE, np.sqrt(len(rows) / 3)) * x_scale
+        if not is_known.all():
+            x_scale = np.where(is_known, x_scale, np.maximum(x_scale, _moments(spare, center)[1]))
     y_center, y_scale = rows.family.scaling(rows.y, rows.weights, center=center)
     constant = x_scale == 0
     x_scale[constant] = 1.0
     return Scaling(x_center, x_scale, y_center, y_scale, constant, fit_intercept, rows.n_outputs)
+
+
+def _reach(rows: Rows, center: Array) -> Array:
+    """Return each column's largest distance from its centre."""
+    if sparse.issparse(rows.X):
+        return np.abs(np.array(min_max_axis(rows.read(), axis=0)) - center).max(axis=0)
+    parts = slices(len(rows), TILE // rows.n_columns)
+    return np.max([np.abs(rows.read(part) - center).max(axis=0) for part in parts], axis=0)
 
 
 def _moments(rows: Rows, center: bool) -> tuple[Array, Array]:
