@@ -191,7 +191,7 @@ class MedianOfMeans(Risk):
 
     def tolerance(self, n_rows: int) -> int:
         n_spoiled = (self._counts(n_rows)[0] - 1) // 2
-        n_packed = 0 if self._suspects is None else np.count_nonzero(self._suspects)
+        n_packed = 0 if self._suspects is None else int(self._suspects.sum())
         return n_spoiled + max(n_packed - 1, 0) if n_spoiled else 0
 
     def _candidates(self, losses: Array, outliers: Array) -> list[Risk]:
@@ -219,7 +219,7 @@ class MedianOfMeans(Risk):
 
     def _tuned(self, outliers: Array, is_packed: bool) -> list[Risk]:
         n_rows, candidates = len(outliers), []
-        n_packed = np.count_nonzero(outliers) if is_packed else 0
+        n_packed = int(outliers.sum()) if is_packed else 0
         most = min(math.sqrt(n_rows - n_packed), _MOST_PACKED_BLOCKS if is_packed else math.inf)
         for count in self._block_counts(n_rows, float(outliers.mean()), n_packed, most):
             n_blocks = min(count, n_rows - max(n_packed - 1, 0))

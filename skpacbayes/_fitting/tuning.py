@@ -49,7 +49,7 @@ class Tuning:
 
 def row_gamma(start: Start) -> float:
     """Return the Bayes-like γ of the trusted rows' mean loss, each row counted once."""
-    return start.gamma_per_weight * np.count_nonzero(start.trusted)
+    return start.gamma_per_weight * int(start.trusted.sum())
 
 
 def tune_risk(start: Start, fit: Gaussian) -> Tuning:
@@ -79,7 +79,7 @@ class _Reference:
     """The trusted rows' plain posterior, known by its heights at mirrored pairs of probes."""
 
     def __init__(self, start: Start, fit: Gaussian) -> None:
-        n_rows, n_parameters = np.count_nonzero(start.trusted), len(fit.mean)
+        n_rows, n_parameters = int(start.trusted.sum()), len(fit.mean)
         normals = paired_normals(_N_PROBES, n_parameters, np.random.default_rng(0))
         self._start, self._center = start, fit.mean
         self._probes = fit.color((_REACHES[..., None] * normals).reshape(-1, n_parameters))
