@@ -22,13 +22,16 @@ _LOG_SCALES = np.linspace(-3, 4, 71) * math.log(10)
 # A scale below 1 is charged its logarithm, as in a regression: the evidence alone would shrink one
 # or two weak coefficients to exactly 0, and their intervals with them.
 _CHARGE = np.minimum(_LOG_SCALES, 0) - 1e-3 * np.abs(_LOG_SCALES)
-# Separable classes ask for ever steeper fits. The search ends where the scores' root mean square
-# reaches this many log odds, and nearly every probability is 0 or 1 already.
-_STEEPEST = 15.0
+# Separable classes ask for ever steeper fits. The search ends where the scores' sd reaches this
+# many log odds, and most probabilities are near 0 or 1 already. The scale is then at least 1.
+_STEEPEST = 7.0
+# Grid points that the scale may fall by in one step. Expanded around a steep fit, the loss looks
+# flat, and a much smaller scale would seem to cost nothing.
+_MOST_FALL = 1
 _MOST_CLASSES = 10  # the largest ones speak for the rest
 _SAMPLE, _SAMPLE_PER_COLUMN = 2**14, 20  # rows of one class that are enough to show the scale
 _MOST_STEPS, _MOST_HALVINGS = 15, 20
-_SETTLED = 0.1  # the relative length of a step that changes the scale too little to matter
+_SETTLED = 0.05  # the relative length of a step that changes the scale too little to matter
 
 
 def classifier_prior_scale(rows: Rows, scaling: Scaling) -> float:
@@ -41,12 +44,16 @@ def classifier_prior_scale(rows: Rows, scaling: Scaling) -> float:
     most = max(_SAMPLE, _SAMPLE_PER_COLUMN * scaling.width)
     members = [each[rows.take(each).sample(most)] for each in members]
     pairs = [_Pair(rows.take(np.concatenate(two)), scaling) for two in combinations(members, 2)]
+    best = 0
     for _ in range(_MOST_STEPS):
         # The pairs of k classes hold only k - 1 independent contrasts.
         evidence = sum(pair.evidence() for pair in pairs) * 2 / len(classes)
-        best = int(np.argmax(evidence + _CHARGE))
+        lowest = max(best - _MOST_FALL, 0)
+        best = lowest + int(np.argmax((evidence + _CHARGE)[lowest:]))
         moves, lengths, steepness = np.transpose([pair.step(best) for pair in pairs])
-        if moves.sum() <= _SETTLED**2 * lengths.sum() or steepness.min() > _STEEPEST:
+        if steepness.min() > _STEEPEST:
+            return max(math.exp(_LOG_SCALES[best]), 1.0)
+        if moves.sum() <= _SETTLED**2 * lengths.sum():
             break
     return math.exp(_LOG_SCALES[best])
 
@@ -97,7 +104,7 @@ class _Pair:
     def step(self, choice: int) -> tuple[float, float, float]:
         """Move toward the mode under one of the scales.
 
-        Return the squared lengths of the full step and of the coefficients, and the scores' size.
+        Return the squared lengths of the full step and of the coefficients, and the scores' sd.
         """
         precisions = np.full(len(self._theta), self._precisions[choice, 0])
         n_slopes = len(precisions) - self._has_intercept
@@ -119,8 +126,10 @@ class _Pair:
             theta, margins = (theta + self._theta) / 2, (margins + self._margins) / 2
         self._theta, self._margins = theta, margins
         # A score's uncertainty flattens its logistic curve by about this factor (MacKay 1992).
-        self._damping = (1 + math.pi / 8 * variances) ** -0.5
-        steepness = math.sqrt(self._weights @ np.square(margins) / self._weights.sum())
+        # It is followed half way, since more uncertainty means more curvature, and so less of it.
+        self._damping = np.sqrt(self._damping * (1 + math.pi / 8 * variances) ** -0.5)
+        scores, shares = self._signs * margins, self._weights / self._weights.sum()
+        steepness = math.sqrt(shares @ np.square(scores - shares @ scores))
         return move, np.square(theta[:n_slopes]).sum(), steepness
 
     def _spread(self, theta: Array, root: Array) -> Array:
