@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.real import Real
 from skpacbayes._models.linear.conditioning import score_variances
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.placed_prior import standard_prior
@@ -24,7 +23,7 @@ def far_from_classes(rows: Rows) -> tuple[Array, Array]:
 
     A class that lies far out to one side is a second bulk, and rows of any label may lie in it.
     """
-    labels, rows = rows.y, replace(rows, family=Real())
+    labels = rows.y
     far, coded = far_rows(rows), coded_rows(rows)
     coded &= np.mean(far | coded) <= 1 - _LEAST_BULK
     far |= coded

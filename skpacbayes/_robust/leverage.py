@@ -55,20 +55,8 @@ class _Yardstick:
 
 
 def far_rows(rows: Rows) -> Array:
-    """Return the mask of far-out rows. A class that lies far out as a whole is not far."""
-    far, yardstick = _far_from_bulk(rows)
-    for label in range(rows.n_classes):
-        members = np.flatnonzero(rows.y == label)
-        if len(members) == 0 or far[members].mean() <= 0.5:
-            continue
-        # Corrupt rows that swamp a small class surround the bulk; a real class sits to one side.
-        outer = rows.take(members[far[members]])
-        outer = outer.take(outer.sample(_SAMPLE))
-        own = _Yardstick(_learn(outer, None).center, yardstick.below, yardstick.above)
-        offset = np.sqrt(yardstick.squares(own.center).mean())
-        if offset >= np.median(own.measure(outer)[0]):
-            far[members] = _far_from_bulk(rows.take(members))[0]
-    return far
+    """Return the mask of far-out rows."""
+    return _far_from_bulk(rows)[0]
 
 
 def far_distances(rows: Rows) -> tuple[Array, Array]:

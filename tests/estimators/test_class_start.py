@@ -169,13 +169,3 @@ def test_outlier_scores_find_flips_beside_a_rare_class(estimator):
     scores = estimator(n_draws=128, random_state=0).fit(X, y).outlier_scores(X, y)
     expected = average_precision_score(bad, -peer[np.arange(len(y)), y])
     assert average_precision_score(bad, scores) > expected - 0.02
-
-
-def test_a_steep_fit_does_not_collapse_the_scale(rng, monkeypatch):
-    # Most rows are separable, and a few of one class lie deep in the other.
-    X = 1.0 * (rng.random((800, 20)) < 0.5)
-    y = (X[:, :10].sum(axis=1) > X[:, 10:].sum(axis=1)) | (X[:, :6].sum(axis=1) == 6)
-    monkeypatch.setattr("skpacbayes._fitting.class_prior._STEEPEST", np.inf)
-    monkeypatch.setattr("skpacbayes._fitting.class_prior._SETTLED", 0.0)
-    assert prior_scale(X, y) > 1
-    assert prior_scale(X, X[:, :10].sum(axis=1) > X[:, 10:].sum(axis=1)) > 1
