@@ -94,7 +94,7 @@ def kernels():
         for name, evaluate in {
             "logistic, mean": risk(LogLoss(), EmpiricalMean(), 2),
             "squared, mean": risk(SquaredError(), EmpiricalMean(), 0),
-            "squared, median of 45 packed means": risk(SquaredError(), packed, 0),
+            "squared, median of 31 packed means": risk(SquaredError(), packed, 0),
             "squared, median of 317 means": risk(SquaredError(), MedianOfMeans(317), 0),
             "squared, median of 22,001 means": risk(SquaredError(), MedianOfMeans(22_001), 0),
         }.items():

@@ -33,7 +33,7 @@ _ALL_BLOCKS = (2**13, 2**17)  # the range of the budget for blocks in all partit
 _LEAST_PARTITIONS = 8
 # Packed blocks need only withstand the few rows that the start missed, and so stay cheap at any
 # size. With several partitions for each block, chance in the partitions hardly moves the fit.
-_MOST_PACKED_BLOCKS = 45
+_MOST_PACKED_BLOCKS = 31
 _PACKED_PARTITIONS = 256
 _FEWER_BLOCKS = 3  # the factor between one "auto" candidate and the next
 _MARGIN_FACTORS = (1.0, 0.25, 0.0)
@@ -130,7 +130,7 @@ class MedianOfMeans(Risk):
     ----------
     n_blocks : int or "auto", default="auto"
         It withstands fewer than ``n_blocks / 2`` spoiled blocks; prefer an odd number. In a fit,
-        "auto" takes the most blocks, up to √n (and 45 if packed), that leave the posterior of the
+        "auto" takes the most blocks, up to √n (and 31 if packed), that leave the posterior of the
         trusted rows almost unchanged. Random blocks are also so short that 62% of them are
         expected to be clean.
     contamination : float in [0, 0.5) or "auto", default="auto"

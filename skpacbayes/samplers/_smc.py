@@ -99,9 +99,13 @@ class TemperedSMC(Explorer):
         budget = self._budget(target)
         guess = Proposal(target.guess)
         cloud = Cloud.draw(target, guess, _PILOT_SIZE, rng)
+        if _can_refit(target) and weight_ess(cloud.log_ratio) < _CLOSE:
+            guess = Proposal(recenter(target, target.guess, _PILOT_SIZE, rng))
+            cloud = Cloud.draw(target, guess, _PILOT_SIZE, rng)
         if _has_few_parameters(target) and weight_ess(cloud.log_ratio) < _CLOSE:
             # A smooth target that the guess misses is skewed, and needs a rough one's care.
-            pilot = self._search(replace(target, is_rough=True), budget, rng, least_ess)
+            rough = replace(target, is_rough=True)
+            pilot = self._search(rough, guess.gaussian, budget, rng, least_ess)
         else:
             pilot = _climb(target, guess, cloud, budget, rng, least_ess)
         if n_moves == "auto":
@@ -111,10 +115,14 @@ class TemperedSMC(Explorer):
         return Exploration(Plan(pilot.proposal, rungs, n_draws))
 
     def _search(
-        self, target: Target, budget: float, rng: np.random.Generator, least_ess: float
+        self,
+        target: Target,
+        proposal: Gaussian,
+        budget: float,
+        rng: np.random.Generator,
+        least_ess: float,
     ) -> Pilot:
         """Move and reshape the proposal while that shortens the ladder."""
-        proposal = recenter(target, target.guess, _PILOT_SIZE, rng)
         pilot = self._pilot(target, proposal, budget, rng, least_ess)
         for _ in range(_MOST_REFITS):
             if len(pilot.rungs) == 1:
