@@ -8,13 +8,14 @@ import numpy as np
 
 from skpacbayes._fitting.start import Start
 from skpacbayes._models.linear.design import make_design
-from skpacbayes._robust.codes import coded_rows, differ_broadly
+from skpacbayes._robust.codes import coded_rows
 from skpacbayes._robust.levels import lost_levels
 from skpacbayes._robust.pattern import is_predictable
 from skpacbayes._storage import stored
 from skpacbayes.exceptions import ContaminationWarning
 
 _MANY = 0.1  # of the rows
+_PLAUSIBLE = np.array([8.0, 30.0])  # sds of y, for the responses and for their predictions
 _ADVICE = (
     "Look at the rows in suspect_. If they are right, the model does not describe them: transform "
     "y, add terms with features=, or use risk='mean'."
@@ -75,9 +76,11 @@ def _pattern(start: Start, names: Sequence[str]) -> str | None:
     fitted = make_design(rows, start.scaling).scores(start.theta)[:, 0]
     if is_predictable(rows.take(~far), suspect[~far], fitted[~far]):
         return f"The {np.sum(suspect & ~far)} suspect rows can be predicted from X"
-    group, trusted = rows.take(suspect & far & ~coded_rows(rows)), rows.take(~suspect)
-    reach = np.abs(group.y - trusted.y.mean()) / (trusted.y.std() or 1)
-    is_plausible = len(group) > max(_MANY * len(rows), 5) and np.median(reach) < 8
-    if is_plausible and differ_broadly(*(p.take(p.sample(4096)).read() for p in (group, trusted))):
-        return f"{len(group)} suspect rows lie together in X, with ordinary values of y"
+    group, trusted = suspect & far & ~coded_rows(rows), rows.y[~suspect]
+    if group.sum() <= max(_MANY * len(rows), 5):
+        return None
+    predicted = start.scaling.y_center + start.scaling.y_scale * fitted
+    reach = np.median(np.abs([rows.y[group], predicted[group]] - trusted.mean()), axis=1)
+    if np.all(reach < _PLAUSIBLE * trusted.std()):
+        return f"{group.sum()} suspect rows lie together in X, and neither X nor y is wild there"
     return None

@@ -30,6 +30,7 @@ _NEAREST = 2.4  # scales; nothing nearer stands apart
 _POINTS = 250  # that stand for the residuals on each side
 _MOST_HUMPS = 8
 _CHANCE = 1e-3  # that Gaussian noise would put as many rows as far out
+_CHASM = 3.5  # times as far out as the last residual before it
 _EVIDENCE = 2.0  # nats
 _LOG_RANGE = 6.0  # a second hump may lie anywhere over this many e-folds
 
@@ -147,6 +148,9 @@ def _best_cuts(
     # With no deep valley, what is spread over a wide range is a tail, and not a hump.
     gains[~is_deep & (variance > _COMPACT**2)] = -np.inf
     gains[pdtrc(m - 1, 2 * total * ndtr(-reach[cuts + 1])) > _CHANCE] = -np.inf
+    # A few rows fit any hump, so a chasm needs no more evidence.
+    is_chasm = reach[cuts + 1] > _CHASM * reach[cuts].clip(_NEAREST)
+    gains[is_chasm] = gains[is_chasm].clip(_EVIDENCE)
     for deep in (True, False):
         best = np.argmax(np.where(is_deep == deep, gains, -np.inf))
         if is_deep[best] == deep and gains[best] >= _EVIDENCE:

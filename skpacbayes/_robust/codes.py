@@ -15,7 +15,7 @@ _MOST_SHARE = 0.45
 # way there is empty.
 _DISTANCE, _GAP = 4.0, 0.3
 _TIGHTNESS = 0.3  # its own width, as a share of that gap
-_MOST_CATEGORY_DISTANCE = 20.0  # sds
+_GROSS_DISTANCE = 20.0  # no category lies as far
 _PASSES = 2  # one code can hide a smaller one
 
 
@@ -30,6 +30,12 @@ def codes(rows: Rows) -> tuple[Array, Array]:
     A dummy's 1 is no code, since the other values do not vary. Nor is a value whose rows differ
     from the rest in other columns too: a gap strikes at random, and a category does not.
     """
+    found = _codes(rows, _DISTANCE)
+    # Among many columns and few rows, moderate ones are found by chance in most rows.
+    return found if np.mean(found[0] >= 0) < _MOST_SHARE else _codes(rows, _GROSS_DISTANCE)
+
+
+def _codes(rows: Rows, distance: float) -> tuple[Array, Array]:
     sample, limits = rows.take(rows.sample(_SAMPLE)).read(), []
     for part in slices(rows.n_columns, 4 * TILE // sample.shape[0]):
         values = sample[:, part].toarray() if sparse.issparse(sample) else sample[:, part]
@@ -37,7 +43,9 @@ def codes(rows: Rows) -> tuple[Array, Array]:
         gaps = values - center
         for _ in range(_PASSES):
             ordered = np.sort(gaps, axis=0)
-            found = np.minimum(found, [_upper_limit(-ordered[::-1]), _upper_limit(ordered)])
+            found = np.minimum(
+                found, [_upper_limit(-ordered[::-1], distance), _upper_limit(ordered, distance)]
+            )
             gaps = np.where((gaps < -found[0]) | (gaps > found[1]), 0.0, gaps)
             if np.isinf(found).all():
                 break
@@ -70,7 +78,7 @@ def _is_category(sample: Matrix, column: int, limit: float, sign: int) -> bool:
         return False
     rest = StandardScaler(with_mean=False).fit(sample[~members])
     distances = np.abs(sample[members].mean(axis=0) - rest.mean_) / rest.scale_
-    return bool(distances.max() < _MOST_CATEGORY_DISTANCE) and differ_broadly(
+    return bool(distances.max() < _GROSS_DISTANCE) and differ_broadly(
         sample[members], sample[~members]
     )
 
@@ -82,7 +90,7 @@ def differ_broadly(members: Matrix, others: Matrix) -> bool:
     return bool(np.sum(np.abs(z.clip(-3, 3).mean(axis=0)) > 0.5 + 3 / np.sqrt(len(z))) > 2)
 
 
-def _upper_limit(ordered: Array) -> Array:
+def _upper_limit(ordered: Array, distance: float) -> Array:
     """Return a point in the gap below each sorted column's top code, or infinity."""
     n = len(ordered)
     counts = np.arange(1, n)[:, None]
@@ -95,7 +103,7 @@ def _upper_limit(ordered: Array) -> Array:
         & (np.mean(ordered == 0, axis=0) < 0.5)
         & (ordered[:-1] > ordered[0])
         & (gaps > _GAP * (ordered[1:] - means))
-        & (ordered[1:] - means > _DISTANCE * sds)
+        & (ordered[1:] - means > distance * sds)
         & (ordered[-1] - ordered[1:] < _TIGHTNESS * gaps)
     )
     return np.where(is_code, ordered[:-1] + gaps / 2, np.inf).min(axis=0, initial=np.inf)

@@ -9,10 +9,12 @@ from sklearn.metrics.pairwise import euclidean_distances
 from skpacbayes._core.rows import Rows
 from skpacbayes._robust.apart import apart_limits
 from skpacbayes._robust.codes import codes
-from skpacbayes._robust.leverage import NORMAL_MAD, far_distances
+from skpacbayes._robust.leverage import NORMAL_MAD, far_distances, far_values
+from skpacbayes._robust.pattern import is_predictable
 from skpacbayes._types import Array
 
 _TIED = 0.25  # a value that takes this share of the rows is a spike, and shows no spread
+_GROSS = 8.0  # sds of the other values
 _CLUMP = 0.2  # of the usual distance to a row's neighbours
 
 
@@ -36,9 +38,37 @@ def outlying_in_x(rows: Rows) -> Outlying:
     return Outlying(far | (held >= 0), (apart & ~in_category) | (held >= 0), held)
 
 
+def outlying_in_y(rows: Rows, among: Array, step: float) -> tuple[Array, Array]:
+    """Return the rows of `among` whose y stands apart, and all rows whose y is far out.
+
+    A second hump of y that is not very far, and that X predicts, is the signal itself.
+    """
+    apart, far = np.zeros(len(rows), dtype=bool), far_values(rows.y) & (step == 0)
+    apart[among] = values_apart(rows.y[among])
+    bulk = rows.y[among & ~apart]
+    is_moderate = (
+        apart.any() and np.median(np.abs(rows.y[apart] - bulk.mean())) < _GROSS * bulk.std()
+    )
+    if is_moderate and is_predictable(rows.take(among), apart[among]):
+        return np.zeros_like(apart), far & ~among
+    return apart, far
+
+
+def _unrounded(values: Array) -> Array:
+    """Spread tied values over their step, so that the space between whole numbers is no valley."""
+    distinct, places, counts = np.unique(np.sort(values), return_index=True, return_counts=True)
+    if len(distinct) < 5 or 2 * counts.max() > len(values):
+        return values
+    spread = np.empty(len(values))
+    ranks = (np.arange(len(values)) - np.repeat(places, counts) + 0.5) / np.repeat(counts, counts)
+    spread[np.argsort(values, kind="stable")] = ranks - 0.5
+    return values + spread * np.quantile(np.diff(distinct), 0.25)
+
+
 def values_apart(values: Array) -> Array:
     """Return the mask of the entries of a vector that lie beyond a deep valley."""
-    ordered, half, step = np.sort(values), len(values) // 2, spike_step(values)
+    step, values = spike_step(values), _unrounded(values)
+    ordered, half = np.sort(values), len(values) // 2
     first = np.argmin(ordered[half:] - ordered[: len(values) - half])
     core = ordered[first : first + half + 1]  # the shortest half, however many lie far away
     if not np.ptp(core) and not step:

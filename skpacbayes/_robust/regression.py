@@ -17,12 +17,12 @@ from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.apart import apart_limits
 from skpacbayes._robust.codes import differ_broadly
 from skpacbayes._robust.levels import in_lost_level
-from skpacbayes._robust.leverage import NORMAL_MAD, far_values
-from skpacbayes._robust.outlying import in_clump, outlying_in_x, spike_step, values_apart
+from skpacbayes._robust.leverage import NORMAL_MAD
+from skpacbayes._robust.outlying import in_clump, outlying_in_x, outlying_in_y, spike_step
 from skpacbayes._robust.pattern import is_predictable
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._robust.trimmed_fit import CORE, least_trimmed_squares
-from skpacbayes._robust.verdict import Verdict, hear
+from skpacbayes._robust.verdict import Verdict, gains_by_leaving_out, hear
 from skpacbayes._types import Array
 
 _MOST_PASSES = 6
@@ -30,7 +30,7 @@ _MOST_APPEALS = 3
 _SPOILED = 0.1  # the rise in the trusted rows' squared error that loses an appeal
 _HUBER, _HUBER_STEPS = 1.5, 5
 _FITS = 4.0  # scales within which a row is worth a hearing
-_BEND = 2.5  # the factor by which a curve may leave its tangent
+_STEEPER, _FLATTER = 4.0, 2.5  # the factors by which a curve may leave its tangent
 _MISFIT = 1.0  # scales by which the fit typically misses a code's rows
 
 
@@ -38,10 +38,14 @@ def regression_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
     """Judge the ordinary rows by their residuals, then hear the appeals of those left out."""
     court = _Court(rows, fit_intercept)
     first = verdict = court.settle(court.first_guess(), court.outlying)
+    if (~first.kept & ~court.outlying).any():
+        whole = court.hear(~court.outlying)
+        first = verdict = first if gains_by_leaving_out(first, whole) else whole
     if first.kept.all():
         return Suspects(~first.kept, court.x.far)
     if (bend := court.on_trend(first)).any():
         kept = first.kept | bend
+        court.near = court.near | bend
         first = verdict = court.settle(kept, court.outlying & ~kept)
     fitting = (np.abs(first.sizes) <= _FITS) & court.outlying & ~court.misfit_codes(first)
     verdict = court.retry(first, verdict, fitting & ~verdict.kept)
@@ -63,13 +67,13 @@ class _Court:
     def __init__(self, rows: Rows, fit_intercept: bool) -> None:
         self.rows, self.x = rows, outlying_in_x(rows)
         step = spike_step(rows.y[~self.x.apart])
-        odd_y = np.zeros(len(rows), dtype=bool)
-        odd_y[~self.x.apart] = values_apart(rows.y[~self.x.apart])
-        far_y = far_values(rows.y) & (step == 0)
+        odd_y, far_y = outlying_in_y(rows, ~self.x.apart, step)
         self.outlying = self.x.apart | odd_y | (self.x.far & far_y)
         near = ~self.outlying & ~self.x.far & ~far_y
         usual = rows.y[~self.outlying]
-        self.has_usual_y = (rows.y >= usual.min()) & (rows.y <= usual.max())
+        self.has_usual_y = np.abs(rows.y - usual.mean()) <= max(
+            np.abs(usual - usual.mean()).max(), 5 * usual.std()
+        )
         self.near = near if 2 * near.sum() > (~self.outlying).sum() else ~self.outlying
         self.scaling = fit_scaling(
             rows.take(self.near),
@@ -129,15 +133,20 @@ class _Court:
         """Return the far rows that lie roughly where the trend of the others points, if most do."""
         bulk = self.design.targets[verdict.kept]
         actual, predicted = self.design.targets - bulk.mean(), verdict.fitted - bulk.mean()
-        is_far = ~verdict.kept & (np.minimum(np.abs(actual), np.abs(predicted)) > bulk.std())
-        is_far &= (np.maximum(np.abs(actual), np.abs(predicted)) > 3 * bulk.std()) & (
-            self.x.codes < 0
-        )
-        with np.errstate(all="ignore"):
-            agrees = is_far & (np.abs(np.log(actual / predicted)) < math.log(_BEND))
-        is_far &= np.abs(predicted) > 2 * bulk.std()
-        n_agreeing, n_opposite = np.sum(agrees & is_far), np.sum(is_far & (actual * predicted < 0))
-        return agrees & (n_agreeing > max(n_opposite, 0.6 * (is_far.sum() - n_opposite)))
+        actual, predicted = actual / (bulk.std() or 1), predicted / (bulk.std() or 1)
+        along, reach = actual * np.sign(predicted), np.abs(predicted)
+
+        def if_usual(agrees: Array, is_far: Array, least: int) -> Array:
+            is_far = is_far & ~verdict.kept
+            n_opposite, agrees = np.sum(is_far & (along < 0)), agrees & is_far
+            return agrees & (
+                agrees.sum() > max(n_opposite, 0.6 * (is_far.sum() - n_opposite), least)
+            )
+
+        bends = (along < _STEEPER * reach) & (reach < _FLATTER * along)
+        flattens = (along > 0.8) & (along < np.minimum(_FLATTER * reach, 8))
+        is_far = (reach > 2) & (np.abs(along) > 1) & (self.x.codes < 0)
+        return if_usual(bends, is_far, 0) | if_usual(flattens, reach > 1.5, 3)
 
     def misfit_codes(self, verdict: Verdict) -> Array:
         """A code's rows are judged together, since some will fit by chance."""

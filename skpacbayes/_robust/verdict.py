@@ -12,6 +12,7 @@ from skpacbayes._models.linear.ridge import LEAST_SCALE, Ridge, fit_ridge, guard
 from skpacbayes._robust.leverage import NORMAL_MAD
 from skpacbayes._types import Array
 
+_CLEARLY = 5.0  # nats
 _MOST_ALLOWANCE = 2.0  # far from the data every residual has an excuse
 
 
@@ -53,3 +54,18 @@ def _local_scale(fitted: Array, sizes: Array, kept: Array) -> Array:
         return np.ones(len(fitted))
     medians = median_filter(np.abs(sizes[order]), window, mode="mirror") / NORMAL_MAD
     return np.interp(fitted, fitted[order], medians / (1 + 2 / math.sqrt(window))).clip(1)
+
+
+def gains_by_leaving_out(part: Verdict, whole: Verdict) -> bool:
+    """Return whether two Gaussians, for the rows kept and the rest, clearly beat one for all.
+
+    Among few rows, some half can always be found that happens to lie near a line.
+    """
+    inner, outer = part.errors[part.kept], part.errors[whole.kept & ~part.kept]
+    n, m = len(inner) + len(outer), len(outer)
+    variances = [np.mean(inner**2), outer.var() + (outer.mean() / m) ** 2]
+    costs = np.log(np.add([*variances, np.mean(whole.errors[whole.kept] ** 2)], LEAST_SCALE**2))
+    return bool(
+        costs @ [n - m, m, -n] / 2 + m * math.log(n / m) + (n - m) * math.log(n / (n - m))
+        < -_CLEARLY
+    )

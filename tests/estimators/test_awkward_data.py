@@ -230,6 +230,7 @@ def test_more_columns_than_rows(regressor, classifier, rng):
         assert ours > theirs - 0.03
 
 
+@pytest.mark.filterwarnings("ignore:.*copy an anchor row")
 def test_sorted_and_duplicated_rows(regressor, classifier, line):
     X, y = line
     for order in (np.argsort(y), np.repeat(np.arange(300), 2)):
@@ -249,7 +250,7 @@ def test_no_intercept(regressor, classifier, line):
 def test_extreme_gamma(regressor, classifier, line, gamma):
     X, y = line
     warnings.simplefilter("ignore", ConvergenceWarning)
-    regressor.set_params(gamma=gamma).fit(X, y)
+    regressor.set_params(gamma=gamma, prior_scale=1).fit(X, y)
     classifier.set_params(gamma=gamma).fit(X, y > 1)
     if gamma > 1:
         np.testing.assert_allclose(regressor.coef_, COEF, atol=0.1)
