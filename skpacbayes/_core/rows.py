@@ -7,16 +7,24 @@ import numpy as np
 
 from skpacbayes._types import Array, Matrix
 
+_ONE_FOR_EACH_ROW = ("index", "y", "weights", "groups", "subgroups", "offset")
+
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows `index` of X, with their weights, and their responses or class codes `y`."""
+    """The rows `index` of X, with their weights, and their responses or class codes `y`.
+
+    Rows with one code in `groups` may depend on each other. An `offset` is added to a row's score.
+    """
 
     X: Matrix
     index: Array
     y: Array
     weights: Array
     family: Any  # a Family, which the core only passes on
+    groups: Array | None = None
+    subgroups: Array | None = None
+    offset: Array | None = None
 
     @classmethod
     def of(cls, X: Matrix, y: Array, weights: Array | None = None, family: Any = None) -> "Rows":
@@ -39,7 +47,8 @@ class Rows:
         return self.family.n_classes
 
     def take(self, which: Array | slice) -> "Rows":
-        return replace(self, index=self.index[which], y=self.y[which], weights=self.weights[which])
+        cut: dict[str, Any] = {name: getattr(self, name) for name in _ONE_FOR_EACH_ROW}
+        return replace(self, **{name: v[which] for name, v in cut.items() if v is not None})
 
     def read(self, part: slice = slice(None)) -> Matrix:
         """Return a fresh float64 copy of a run of these rows of X."""
@@ -48,7 +57,7 @@ class Rows:
 
     def detached(self) -> "Rows":
         """Return these rows with their own X, through which no other row can be reached."""
-        return Rows.of(self.X[self.index], self.y, self.weights, self.family)
+        return replace(self, X=self.X[self.index], index=np.arange(len(self)))
 
     def sample(self, most: int) -> Array:
         """Return the positions of at most `most` rows; the choice depends on their number alone."""
