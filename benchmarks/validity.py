@@ -176,7 +176,8 @@ SCENARIOS = {
     "classifier, fixed prior": scenario(
         classification, GibbsClassifier, prior_scale=1e-3, **FIXED_PRIOR
     ),
-    "noise, wide": scenario(classification, GibbsClassifier, NOISE),
+    "noise, wide": scenario(classification, GibbsClassifier, NOISE, prior_scale=1.0),
+    "noise, wide, adapted prior": scenario(classification, GibbsClassifier, NOISE),
     "noise, wide, anchor as prior": scenario(
         classification, GibbsClassifier, NOISE, prior="anchor"
     ),

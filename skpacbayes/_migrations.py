@@ -27,6 +27,10 @@ def migrate(attributes: _Record, number: int) -> _Record:
     attributes = _from_format_1(attributes)
     if "n_blocks" in attributes:  # one of the MoM estimators
         attributes = {"partition": "random", **attributes}
+    if "temperature" in attributes:  # an estimator
+        attributes = {"predict_with": "average", **attributes}
+        if "class_weight" in attributes:
+            attributes = {"threshold": 0.5, **attributes}
     if "posterior_" in attributes:
         attributes = {"prior_scale_": attributes["prior_scale"], **attributes}
     return _renamed("_frame", "_scaling")(attributes) if "_frame" in attributes else attributes
@@ -46,8 +50,17 @@ def _evidence(old: _Record) -> _Record:
     new = {**old, "assumptions": records}
     readings = {"doubt": new.pop("soft_error"), "tandem": new.pop("tandem")}
     new["readings"] = {name: value for name, value in readings.items() if value is not None}
-    new["quantity"] = new.pop("loss") or {"__record__": "error_rate"}
+    new["quantity"] = new.pop("loss") or {
+        "__record__": "error_rate",
+        "soft": old["predictor"] == "probabilities",
+    }
     return new
+
+
+def _fit(old: _Record) -> _Record:
+    new = _renamed("definition", "density")(old)
+    unseen = new.pop("unseen")
+    return {**new, "evidence": new["evidence"] and {**new["evidence"], "unseen": unseen}}
 
 
 def _renamed(old: str, new: str) -> Callable[[_Record], _Record]:
@@ -58,5 +71,5 @@ _STEPS = {
     "evidence": _evidence,
     "posterior": _renamed("_frame", "_scaling"),
     "definition": _renamed("frame", "scaling"),
-    "fit": _renamed("definition", "density"),
+    "fit": _fit,
 }

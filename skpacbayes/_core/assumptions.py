@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 
+from skpacbayes._core.rows import Rows
 from skpacbayes._storage import stored
 
 # Stored estimators hold these keys, so a key must never change. Its sentence may.
 _WORDING = {
     "iid": "The rows are independent and identically distributed.",
+    "iid_groups": "The groups are independent and identically distributed. The rows of one group "
+    "may depend on each other in any way.",
+    "subgroups": "The rule that puts a row in a subgroup was fixed without looking at these rows. "
+    "For bounds on several subgroups to hold together, count them in n_candidates.",
     "no_earlier_step": "No step before {0} was fitted on these rows.",
     "known_lists": "The list of {0} was known in advance.",
     "weights": "Weights shaped the posterior only: the bound is on the unweighted risk, and a "
@@ -38,6 +43,9 @@ _WORDING = {
     "contamination": "Each row is an outlier with probability at most {0:g}, and the bound is on "
     "clean data. Any moment assumed here includes the outliers.",
     "replaced_rows": "At most {0} rows were replaced, and the bound is on clean data.",
+    "spoiled_groups": "Each group is spoiled with probability at most {0:g}, and the bound is on "
+    "clean groups. Any moment assumed here includes the spoiled ones.",
+    "replaced_groups": "At most {0} groups were replaced, and the bound is on clean groups.",
     "blind_adversary": "The bad rows were made without seeing the good ones. Against an adversary "
     "who saw them, only anchor_fraction=0 gives a guarantee.",
     "unlabeled": "X_unlabeled is a fresh sample from the same distribution, unseen by the fit.",
@@ -58,11 +66,11 @@ class Assumption:
         return _WORDING[self.kind].format(self.subject)
 
 
-def base_assumptions(*, is_classifier: bool, is_weighted: bool) -> tuple[Assumption, ...]:
+def base_assumptions(rows: Rows, *, is_weighted: bool) -> tuple[Assumption, ...]:
     """Return what every certificate of a fit assumes."""
     return (
-        Assumption("iid"),
+        Assumption("iid" if rows.groups is None else "iid_groups"),
         Assumption("no_earlier_step", "fit"),
-        Assumption("known_lists", "columns and classes" if is_classifier else "columns"),
+        Assumption("known_lists", "columns and classes" if rows.n_classes else "columns"),
         *([Assumption("weights")] if is_weighted else []),
     )

@@ -1,16 +1,18 @@
 """The record of a guarantee."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
+from skpacbayes._core.printout import printout
 from skpacbayes._storage import Stored
-
-_OFTEN = 0.05  # the share of capped losses from which the printout mentions them
 
 
 @dataclass(frozen=True)
 class Certificate(Stored):
     """With probability ``1 - delta``, the true risk of `target` is at most `value`.
+
+    For ``metric="auc"`` the true AUC is at least `value`. Print the certificate to read it in
+    plain words.
 
     The probability is over the training rows and the fit's own randomness. The risk is under the
     distribution that those rows came from, outliers included, unless `assumptions` say otherwise.
@@ -18,7 +20,7 @@ class Certificate(Stored):
     Attributes
     ----------
     value : float
-        The bound: an error rate, or a loss in the units of y.
+        The bound: a share of rows, a score, or a loss or an error in the units of y.
     delta : float
         The probability that it fails.
     method : str
@@ -26,21 +28,40 @@ class Certificate(Stored):
     target : {"draws", "predict"}
         "draws" is the mean risk of the posterior's draws, which is not the risk of ``predict``.
     loss : str
-        The loss that is certified.
+        The loss or the metric that is certified.
     clip : float or None
         The loss is capped at its value for a residual of this size. None if it is not capped.
     n_certified : int
-        The number of rows that the anchor did not see.
+        The number of rows, or of groups, that the bound rests on. The anchor saw none of them.
+        For AUC and the balanced error it is that of the smallest class.
     empirical : float
-        The draws' mean loss on those rows.
+        The draws' own figure on those rows.
     kl : float
         The complexity charged for the draws, in nats.
     assumptions : tuple of str
         What must be true for the guarantee to hold.
     vacuous : bool
-        Whether `value` is the largest that the loss can be, and so says nothing.
+        Whether `value` is the worst that it can be, and so says nothing.
     capped_share : float
         The share of the draws' losses on the certified rows that the cap cut.
+    uncapped : float or None
+        The draws' mean loss on those rows without the cap, if there is one. It is an estimate.
+    baseline : float or None
+        The same quantity for the best constant prediction. For one class's error, it is that of
+        guessing the class as often as the model predicts it. It is an estimate from the certified
+        rows, and never enters `value`.
+    informative : bool or None
+        Whether `value` beats `baseline`.
+    metric, label, level, subgroup
+        As they were asked for, or None.
+    threshold : float or None
+        The probability above which the second class is predicted, if it matters and is not 0.5.
+    is_averaged : bool
+        Whether the bound is on a `predict` that averages the draws.
+    unit : {"rows", "groups"}
+        With groups, the bound is about a new group, and each counts once whatever its size.
+    transform : str or None
+        The function of y that was modelled. Losses and errors are on its scale.
     """
 
     value: float
@@ -55,31 +76,18 @@ class Certificate(Stored):
     assumptions: tuple[str, ...]
     vacuous: bool
     capped_share: float = 0.0
+    _: KW_ONLY
+    uncapped: float | None = None
+    baseline: float | None = None
+    informative: bool | None = None
+    metric: str | None = None
+    label: Any = None
+    level: float | None = None
+    subgroup: Any = None
+    threshold: float | None = None
+    is_averaged: bool = False
+    unit: str = "rows"
+    transform: str | None = None
 
     def __str__(self) -> str:
-        quantity = "error rate" if self.loss == "zero_one" else f"{self.loss} loss"
-        if self.clip is not None:
-            quantity += f", capped at a residual of {self.clip:.4g},"
-        subject = "predict" if self.target == "predict" else "the posterior draws"
-        lines = [
-            f"With probability at least 1 - {self.delta:g}, the true mean {quantity} of {subject} "
-            f"is at most {_rounded_up(self.value)}.",
-            f"Method: {self.method}, on {self.n_certified} certified rows; the draws' loss there "
-            f"is {self.empirical:.4g}, and KL is {self.kl:.4g} nats.",
-        ]
-        if self.vacuous:
-            lines.append("This is vacuous: the loss cannot be larger.")
-        if self.capped_share > _OFTEN:
-            lines.append(
-                f"The cap cut {self.capped_share:.0%} of the losses, so the uncapped loss may be "
-                "much larger."
-            )
-        return "\n".join([*lines, "It assumes:", *(f"  - {line}" for line in self.assumptions)])
-
-
-def _rounded_up(value: float) -> str:
-    """Return four digits that are still an upper bound."""
-    text = f"{value:.4g}"
-    if float(text) >= value:
-        return text
-    return f"{float(text) + 10.0 ** (math.floor(math.log10(value)) - 3):.4g}"
+        return printout(self)

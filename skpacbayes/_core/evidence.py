@@ -1,21 +1,40 @@
 """The little that every later certificate needs. It holds no row."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from skpacbayes._core.anchor import Anchor
+from skpacbayes._core.anchor import Anchor, UnseenColumns
 from skpacbayes._core.assumptions import Assumption
 from skpacbayes._core.model import Model
-from skpacbayes._core.quantity import Quantity
+from skpacbayes._core.quantity import MeanLoss
 from skpacbayes._core.rows import Rows
-from skpacbayes._core.summary import LossSummary, summarise_losses
+from skpacbayes._core.summary import LossSummary
+from skpacbayes._core.tally import Gauge
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
-_STAKES = 1 - np.exp(-np.geomspace(0.01, 6, 24))
-_TYPICAL_NATS = 4.0  # KL + log(1/δ)
+
+@dataclass(frozen=True)
+class Draws:
+    """Parameters of `model`, with normalised `weights` W and `complexities` c = log(W / u).
+
+    `prior_masses` is set for a finite class, whose u they are exactly.
+    """
+
+    model: Model
+    theta: Array
+    weights: Array
+    complexities: Array
+    prior_masses: Array | None = None
+
+    def only(self, index: int) -> "Draws":
+        """Return one draw, which keeps its c if `index` was drawn blind, by the weights."""
+        one = slice(index, index + 1)
+        masses = None if self.prior_masses is None else self.prior_masses[one]
+        return Draws(self.model, self.theta[one], np.ones(1), self.complexities[one], masses)
 
 
 @dataclass(frozen=True)
@@ -23,37 +42,53 @@ class Terms:
     """All that is fixed before the certified rows are seen.
 
     `predictor` says how `predict` combines the draws: "mean", "vote", "probabilities" or "single".
-    Each of the `readings` maps scores, y and the draws' weights to one number in [0, 1] for each
-    row. With no `anchor`, complexity is charged against the prior. `stake` is the betting
-    bound's η.
+    With `ships_one_draw`, it uses one of them instead. `is_mirrored` says that it uses the mean
+    parameter of a model whose score is affine in the parameters.
+
+    Each of the `gauges` and `measures` gives the reading of its name. With no `anchor`,
+    complexity is charged against the prior. `stake` is the betting bound's η.
     """
 
-    quantity: Quantity
+    quantity: MeanLoss
     predictor: str
-    readings: Mapping[str, Callable[[Array, Array, Array], Array]]
     has_learned_anchor: bool
+    gauges: Mapping[str, Gauge] = field(default_factory=dict)
+    measures: Mapping[str, Callable[[Draws, Rows], Any]] = field(default_factory=dict)
     anchor: Anchor | None = None
     stake: float | None = None
+    ships_one_draw: bool = False
+    is_mirrored: bool = False
+
+    def bare(self) -> "Terms":
+        """Return terms that serve the default certificate alone, for trial runs."""
+        return replace(self, gauges={}, measures={}, ships_one_draw=False, is_mirrored=False)
 
 
 @stored("evidence")
 @dataclass(frozen=True)
 class Evidence:
-    """Draws with normalised `weights` W, and `complexities` c = log(W / u), measured under `Terms`.
+    """`Draws`, measured under `Terms`.
 
-    `prior_masses` is set for a finite class, whose u they are exactly.
+    With groups, `losses` are the groups' means of the capped loss, and `group_means` those of the
+    uncapped one. `single` and `pairs` are the evidence of the one draw or of the mirrored pairs
+    that stand for `predict`. `subgroups` holds the same as this, on each one's rows alone.
     """
 
     weights: Array
     complexities: Array
     losses: LossSummary
-    readings: dict[str, float]
-    quantity: Quantity
+    readings: dict[str, Any]
+    quantity: MeanLoss
     predictor: str
     assumptions: tuple[Assumption, ...]
     has_learned_anchor: bool
     stake: float | None
     prior_masses: Array | None = None
+    unseen: UnseenColumns | None = None
+    group_means: LossSummary | None = None
+    single: "Evidence | None" = None
+    pairs: "Evidence | None" = None
+    subgroups: tuple["Evidence", ...] = ()
 
     @property
     def cap(self) -> float:
@@ -63,36 +98,28 @@ class Evidence:
     def kl(self) -> float:
         return max(float(self.weights @ self.complexities), 0.0)
 
+    @property
+    def has_groups(self) -> bool:
+        return self.group_means is not None
 
-def gather_evidence(
-    model: Model,
-    theta: Array,
-    weights: Array,
-    complexities: Array,
-    certified: Rows,
-    terms: Terms,
-    assumptions: tuple[Assumption, ...],
-) -> Evidence:
-    """Measure the draws `theta` on every certified row."""
-    scorer, n = model.scorer(theta, certified), len(certified)
-    readings = {name: np.zeros(n) for name in terms.readings}
+    @property
+    def uncapped(self) -> LossSummary:
+        return self.group_means or self.losses
 
-    def losses_of(part: slice) -> Array:
-        scores, y = scorer.scores(part), certified.y[part]
-        for name, read in terms.readings.items():
-            readings[name][part] = read(scores, y, weights)
-        return terms.quantity.losses(scores, y)
+    def reading(self, name: str) -> Any:
+        if name not in self.readings:
+            raise ValueError(
+                "This model was fitted by an earlier release, which did not measure what this "
+                "certificate needs. Refit it."
+            )
+        return self.readings[name]
 
-    losses = summarise_losses(losses_of, n, weights, scorer.tile_rows)
-    means = {name: float(values.sum() / max(n, 1)) for name, values in readings.items()}
-    fixed = (terms.quantity, terms.predictor, assumptions, terms.has_learned_anchor, terms.stake)
-    return Evidence(weights, complexities, losses, means, *fixed)
-
-
-def choose_stake(shares: Array, n_certified: int) -> float:
-    """Return the η that would be best for losses like `shares`, which must be of anchor rows."""
-    losses = np.append(np.minimum(shares, 1.0), 1.0)  # they may flatter, and may all be 0
-    growth = np.log1p(-_STAKES[:, None] * losses).mean(axis=1)
-    return float(
-        _STAKES[np.argmin(-np.expm1(growth - _TYPICAL_NATS / max(n_certified, 1)) / _STAKES)]
-    )
+    def recharged(self, change: Callable[["Evidence"], Array]) -> "Evidence":
+        """Return this evidence with ``change(each)`` added to the complexities of each part."""
+        return replace(
+            self,
+            complexities=self.complexities + change(self),
+            single=self.single and self.single.recharged(change),
+            pairs=self.pairs and self.pairs.recharged(change),
+            subgroups=tuple(each.recharged(change) for each in self.subgroups),
+        )

@@ -1,88 +1,63 @@
 """From evidence and options to a `Certificate`."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
-from skpacbayes import bounds
 from skpacbayes._core.assumptions import Assumption
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._core.evidence import Evidence
-from skpacbayes._core.methods import capped_bound, mean_bound, unclipped_bound
 from skpacbayes._core.options import Options
+from skpacbayes._core.quantity import Quantity
 
-# A bound on fewer rows, or this close to the cap, is reported as the cap, which is always true.
-_LEAST_ROWS = 10
-_NEARLY_CAP = 0.99
-
-
-@dataclass(frozen=True)
-class Disagreement:
-    """The mean capped loss between `predict` and a draw on `n` fresh rows, over the cap."""
-
-    share: float
-    n: int
+_NEARLY_WORST = 0.01  # a bound this close to the worst value is reported as that value
 
 
 def issue_certificate(
-    evidence: Evidence, options: Options, disagreement: Disagreement | None = None
+    evidence: Evidence, options: Options, quantity: Quantity | None = None
 ) -> Certificate:
-    """Return the certificate. `options` must have been checked against the evidence."""
-    losses, loss, is_capped = evidence.losses, evidence.quantity, options.is_bounded
-    largest = evidence.cap if is_capped or loss.clip is None else math.inf
-    value = math.inf
-    if losses.n >= _LEAST_ROWS:
-        value = _bound(evidence, options, options.delta / options.n_candidates, disagreement)
-        value = (
-            value * (evidence.cap if is_capped else 1) / (1 - (options.assumed_contamination or 0))
-        )
-    vacuous = not value < _NEARLY_CAP * largest
+    """Return the certificate of `quantity`, or of the fit's default one."""
+    options.check(evidence)
+    quantity = quantity or evidence.quantity
+    part = _part_in_question(evidence, options)
+    claim = quantity.claim(part, options)
+    if is_lower := claim.worst == 0:
+        vacuous = not claim.value > _NEARLY_WORST
+    else:
+        vacuous = not claim.value < (1 - _NEARLY_WORST) * claim.worst
+    value, informative = claim.worst if vacuous else float(claim.value), None
+    if claim.baseline is not None:
+        informative = bool(value > claim.baseline if is_lower else value < claim.baseline)
+    details: dict[str, Any] = {"method": options.method, "clip": None, **claim.details}
     return Certificate(
-        value=largest if vacuous else float(value),
+        value=value,
         delta=float(options.delta),
-        method=options.method,
         target=options.target,
-        loss=loss.name,
-        clip=loss.clip if is_capped else None,
-        n_certified=losses.n,
-        empirical=evidence.cap
-        * float(evidence.weights @ (losses.capped_means if is_capped else losses.means)),
-        kl=evidence.kl,
+        loss=quantity.name,
+        n_certified=claim.n,
+        empirical=claim.empirical,
+        kl=claim.kl,
         assumptions=tuple(map(str, _assumptions(evidence, options))),
         vacuous=vacuous,
-        capped_share=float(losses.masses[losses.levels > 1].sum()) if is_capped else 0.0,
+        baseline=claim.baseline,
+        informative=informative,
+        subgroup=None if options.subgroup is None else options.subgroup[1],
+        is_averaged=options.is_averaged(part),
+        unit="groups" if evidence.has_groups else "rows",
+        transform=options.transform,
+        **details,
     )
 
 
-def _bound(
-    evidence: Evidence, options: Options, delta: float, disagreement: Disagreement | None
-) -> float:
-    """Return a share of the cap for a bounded method, and the user's units for the others."""
-    if options.method == "tandem":
-        return mean_bound(evidence.readings["tandem"], evidence, options, delta)
-    on_draws = capped_bound if options.is_bounded else unclipped_bound
-    if disagreement is None:
-        # Jensen's inequality carries a convex loss from the draws to their mean.
-        if options.target == "draws" or evidence.predictor in ("single", "mean"):
-            return on_draws(evidence, options, delta)
-        if evidence.predictor == "vote":
-            return 2 * on_draws(evidence, options, delta)
-        return _doubled_soft_error(evidence, options, delta)
-
-    draws = min(capped_bound(evidence, options, delta / 2), 1.0)
-    has_third_route = evidence.predictor == "probabilities"
-    is_squared = evidence.quantity.degree == 2
-    triangle = bounds.squared_distance_bound if is_squared else bounds.disagreement_bound
-    rest = delta / 4 if has_third_route else delta / 2
-    value = triangle(bound=draws, empirical=disagreement.share, n=disagreement.n, delta=rest)
-    if has_third_route:
-        return min(value, _doubled_soft_error(evidence, options, rest))
-    return min(value, 2 * draws) if evidence.predictor == "vote" else value
-
-
-def _doubled_soft_error(evidence: Evidence, options: Options, delta: float) -> float:
-    """The argmax of the mean probabilities errs only where the true class has at most a half."""
-    return 2 * mean_bound(evidence.readings["doubt"], evidence, options, delta)
+def _part_in_question(evidence: Evidence, options: Options) -> Evidence:
+    if options.subgroup is not None:
+        code, label = options.subgroup
+        if code >= len(evidence.subgroups) or not evidence.subgroups[code].losses.n:
+            raise ValueError(
+                f"No certified row is in subgroup {label!r}: its few rows all fell among those "
+                "that the anchor was learned on. Merge it with another."
+            )
+        evidence = evidence.subgroups[code]
+    return (evidence.single or evidence) if options.target == "predict" else evidence
 
 
 def _assumptions(evidence: Evidence, options: Options) -> Iterator[Assumption]:
@@ -99,11 +74,18 @@ def _assumptions(evidence: Evidence, options: Options) -> Iterator[Assumption]:
         kind = "kurtosis_of_errors" if evidence.quantity.clip is None else "kurtosis"
         yield Assumption(kind, options.kurtosis)
     if options.assumed_contamination:
-        yield Assumption("contamination", options.assumed_contamination)
+        yield Assumption(
+            "spoiled_groups" if evidence.has_groups else "contamination",
+            options.assumed_contamination,
+        )
     if options.n_bad:
-        yield Assumption("replaced_rows", options.n_bad)
+        yield Assumption(
+            "replaced_groups" if evidence.has_groups else "replaced_rows", options.n_bad
+        )
         if evidence.has_learned_anchor:
             yield Assumption("blind_adversary")
-    if options.has_unlabeled:
+    if options.subgroup is not None:
+        yield Assumption("subgroups")
+    if options.disagreement is not None:
         yield Assumption("clean_unlabeled" if options.n_bad else "unlabeled")
     yield from options.further

@@ -10,9 +10,11 @@ from scipy.special import logsumexp
 from skpacbayes import bounds
 from skpacbayes._core.evidence import Evidence
 from skpacbayes._core.options import Options
+from skpacbayes._core.tally import Histogram
 from skpacbayes._types import Array
 from skpacbayes.risks import SoftTruncation
 
+LEAST_ROWS = 10  # a bound on fewer is reported as the worst value, which is always true
 _CATONI_GRID = 8
 # Soft truncation's best λ is √(2A / nM), for A = KL + log(1/δ). These are the values of A tried.
 _COMPLEXITY_GRID = (4.0, 16.0, 64.0, 256.0, 1024.0)
@@ -20,12 +22,14 @@ _STAKE_SHARE = 0.85  # of δ, for the η chosen on the anchor rows; the rest cov
 
 
 def capped_bound(evidence: Evidence, options: Options, delta: float) -> float:
-    """Bound the capped loss, as a share of the cap."""
-    losses, n_bad = evidence.losses, min(options.n_bad or 0, evidence.losses.n)
+    """Bound the default quantity, as a share of its cap."""
+    losses = evidence.losses
+    if losses.n < LEAST_ROWS:
+        return 1.0
     if options.method == "occam":
         assert evidence.prior_masses is not None
         each = bounds.occam_bound(
-            empirical=np.minimum(losses.capped_means + n_bad / losses.n, 1),
+            empirical=np.minimum(losses.capped_means + (options.n_bad or 0) / losses.n, 1),
             prior_mass=evidence.prior_masses,
             n=losses.n,
             delta=delta,
@@ -33,30 +37,37 @@ def capped_bound(evidence: Evidence, options: Options, delta: float) -> float:
         return float(evidence.weights @ each)
     mean = float(evidence.weights @ losses.capped_means)
     if options.method != "betting":
-        return mean_bound(mean, evidence, options, delta)
-    levels, masses = bounds.worst_case_losses(
-        empirical=losses.levels.clip(max=1), weights=losses.masses, n=losses.n, n_bad=n_bad
-    )
-
-    def betting(share: float, eta: float | None) -> float:
-        return bounds.betting_bound(
-            empirical=levels,
-            weights=masses,
-            kl=evidence.kl,
-            n=losses.n,
-            delta=share * delta,
-            eta=eta,
-        )
-
+        return mean_bound(mean, losses.n, evidence.kl, options, delta)
+    histogram = Histogram(losses.levels.clip(max=1), losses.masses, losses.n)
     share = 1.0 if evidence.stake is None else 1 - _STAKE_SHARE
-    # The kl bound follows from the same event, and does not suffer the histogram's rounding.
-    value = min(betting(share, None), mean_bound(mean, evidence, options, share * delta))
-    return value if evidence.stake is None else min(value, betting(_STAKE_SHARE, evidence.stake))
+    value = min(
+        histogram_bound(histogram, evidence.kl, options, share * delta),
+        # The kl bound follows from the same event, and does not suffer the histogram's rounding.
+        mean_bound(mean, losses.n, evidence.kl, options, share * delta),
+    )
+    if evidence.stake is None:
+        return value
+    staked = histogram_bound(histogram, evidence.kl, options, _STAKE_SHARE * delta, evidence.stake)
+    return min(value, staked)
 
 
-def mean_bound(mean: float, evidence: Evidence, options: Options, delta: float) -> float:
+def histogram_bound(
+    histogram: Histogram, kl: float, options: Options, delta: float, eta: float | None = None
+) -> float:
+    """Bound a loss in [0, 1] from its histogram."""
+    n = histogram.n
+    if options.method != "betting" or n < LEAST_ROWS:
+        return mean_bound(histogram.mean, n, kl, options, delta)
+    levels, masses = bounds.worst_case_losses(
+        empirical=histogram.levels, weights=histogram.masses, n=n, n_bad=min(options.n_bad or 0, n)
+    )
+    return bounds.betting_bound(empirical=levels, weights=masses, kl=kl, n=n, delta=delta, eta=eta)
+
+
+def mean_bound(mean: float, n: int, kl: float, options: Options, delta: float) -> float:
     """Bound a loss in [0, 1] of which only the empirical mean is known."""
-    n, kl = evidence.losses.n, evidence.kl
+    if n < LEAST_ROWS:
+        return 1.0
     empirical = min(mean + (options.n_bad or 0) / n, 1.0)
     if options.method == "catoni":
         grid = np.geomspace(2 * math.sqrt(n), 4 * n, _CATONI_GRID)
@@ -72,7 +83,9 @@ def mean_bound(mean: float, evidence: Evidence, options: Options, delta: float) 
 def unclipped_bound(evidence: Evidence, options: Options, delta: float) -> float:
     """Bound the unclipped loss, in the user's units."""
     n, weights = evidence.losses.n, evidence.weights
-    means = evidence.cap * evidence.losses.means
+    if n < LEAST_ROWS:
+        return math.inf
+    means = evidence.cap * evidence.uncapped.means
     if options.method == "soft_truncation":
         return _soft_truncation(evidence, options, delta)
     if options.method == "median_of_means":
@@ -95,7 +108,7 @@ def unclipped_bound(evidence: Evidence, options: Options, delta: float) -> float
 
 def _soft_truncation(evidence: Evidence, options: Options, delta: float) -> float:
     assert options.second_moment is not None
-    losses, values = evidence.losses, []
+    losses, values = evidence.uncapped, []
     for complexity in _COMPLEXITY_GRID:
         lam = math.sqrt(2 * complexity / (losses.n * options.second_moment))
         # ψ rises, so the histogram's rounding errs on the safe side.
@@ -114,7 +127,7 @@ def _soft_truncation(evidence: Evidence, options: Options, delta: float) -> floa
 
 
 def _median_of_means(evidence: Evidence, options: Options, delta: float) -> float:
-    losses = evidence.losses
+    losses = evidence.uncapped
     each = [
         _each_draw(
             bounds.median_of_means_bound,

@@ -1,6 +1,7 @@
 """The options of a certificate, and which of them each method takes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from skpacbayes._checks import check_choice, check_count, check_number
 from skpacbayes._core.assumptions import Assumption
@@ -20,10 +21,20 @@ _NEED_CLEAN_ROWS = ("subgaussian", "variance", "kurtosis")
 
 
 @dataclass(frozen=True)
-class Options:
-    """The keywords of ``certificate``; `has_unlabeled` stands for ``X_unlabeled``.
+class Disagreement:
+    """The mean capped loss between `predict` and a draw on `n` fresh rows, over the cap."""
 
-    `further` are the assumptions that `certify` makes about what surrounds the estimator.
+    share: float
+    n: int
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of ``certificate``; `disagreement` is measured on ``X_unlabeled``.
+
+    `subgroup` is a code and its label. The last three fields are what `certify` found around the
+    estimator: further assumptions, a `threshold` on the probability of the second class that
+    overrides the estimator's own, and the name of a `transform` of y.
     """
 
     delta: float = 0.05
@@ -35,8 +46,27 @@ class Options:
     assumed_contamination: float | None = None
     n_bad: int | None = None
     n_candidates: int = 1
-    has_unlabeled: bool = False
+    disagreement: Disagreement | None = None
+    subgroup: tuple[int, Any] | None = None
     further: tuple[Assumption, ...] = ()
+    threshold: float | None = None
+    transform: str | None = None
+
+    @property
+    def budget(self) -> float:
+        """The part of δ that this fit may spend."""
+        return self.delta / self.n_candidates
+
+    @property
+    def has_bad_rows(self) -> bool:
+        return bool(self.assumed_contamination or self.n_bad)
+
+    def is_averaged(self, evidence: Evidence) -> bool:
+        """Return whether the target is a prediction that averages over these draws."""
+        return self.target == "predict" and evidence.predictor != "single"
+
+    def on_clean_rows(self, bound: float) -> float:
+        return bound / (1 - (self.assumed_contamination or 0))
 
     @property
     def is_bounded(self) -> bool:
@@ -58,10 +88,30 @@ class Options:
                 "method='tandem' bounds the error of a vote of classifiers, so it needs a voting "
                 "classifier and target='predict'."
             )
-        if self.target == "predict":
-            self._check_predict(evidence)
-        elif self.has_unlabeled:
-            raise ValueError("X_unlabeled is used only with target='predict'.")
+        if self.subgroup is not None:
+            self.refuse_bad_rows("A subgroup")
+        if self.disagreement is not None:
+            self._check_unlabeled(evidence)
+
+    def refuse_bad_rows(self, subject: str) -> None:
+        if self.has_bad_rows:
+            raise ValueError(
+                f"{subject} cannot be certified with assumed_contamination or n_bad, because bad "
+                "rows may swamp a small part of the data. They apply to the default metric, "
+                "'brier' and 'error_quantile', on all rows."
+            )
+
+    def require_plain(self, subject: str) -> None:
+        """Raise unless a bounded method is asked for, with no unlabelled rows."""
+        if self.method not in BOUNDED_METHODS:
+            raise ValueError(
+                f"{subject} needs a method among {BOUNDED_METHODS}; got {self.method!r}."
+            )
+        if self.disagreement is not None:
+            raise ValueError(
+                f"{subject} cannot use X_unlabeled, which serves the default metric alone. For a "
+                "tight bound on predict, fit with predict_with='draw'."
+            )
 
     def _check_moments(self) -> None:
         given = [
@@ -99,25 +149,18 @@ class Options:
                 "Use 'median_of_means' or 'soft_truncation'."
             )
 
-    def _check_predict(self, evidence: Evidence) -> None:
-        if self.has_unlabeled and evidence.predictor == "single":
-            raise ValueError("rule='occam' predicts with one member, so it cannot use X_unlabeled.")
-        if self.has_unlabeled and (self.method == "tandem" or not self.is_bounded):
+    def _check_unlabeled(self, evidence: Evidence) -> None:
+        if self.target != "predict":
+            raise ValueError("X_unlabeled is used only with target='predict'.")
+        if evidence.predictor == "single" or evidence.single is not None:
+            raise ValueError(
+                "With rule='occam' or predict_with='draw', predict is one model with a bound of "
+                "its own, so it cannot use X_unlabeled."
+            )
+        if self.method == "tandem" or not self.is_bounded:
             raise ValueError(f"method={self.method!r} cannot use X_unlabeled.")
-        if evidence.predictor == "probabilities" and not self.is_bounded:
+        if evidence.has_groups or self.subgroup is not None:
             raise ValueError(
-                f"target='predict' on mean probabilities needs a method among {BOUNDED_METHODS}."
-            )
-        if evidence.quantity.clip is None or evidence.predictor == "single":
-            return
-        if evidence.quantity.degree is None:
-            raise ValueError(
-                "target='predict' needs a built-in loss, known to be convex and to obey a triangle "
-                f"inequality; got {evidence.quantity.name}."
-            )
-        if self.is_bounded and not self.has_unlabeled:
-            raise ValueError(
-                "A capped loss is not convex, so a bound on the draws does not cover their mean. "
-                "For target='predict', pass X_unlabeled, or use a method on the unclipped loss: "
-                f"{', '.join(MOMENTS)}."
+                "X_unlabeled cannot be used with groups or a subgroup. For a tight bound on "
+                "predict, fit with predict_with='draw'."
             )

@@ -1,15 +1,53 @@
 """The seam for what a certificate is about."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from skpacbayes._types import Array
 
+if TYPE_CHECKING:
+    from skpacbayes._core.evidence import Evidence
+    from skpacbayes._core.options import Options
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A bound, with the fields of its `Certificate`; `details` holds those that few quantities set.
+
+    `worst` is the value that says nothing. It is 0 for a lower bound.
+    """
+
+    value: float
+    worst: float
+    empirical: float
+    n: int
+    kl: float
+    baseline: float | None
+    details: dict[str, Any] = field(default_factory=dict)
+
 
 class Quantity(ABC):
-    """The mean of a loss of one row. Nothing in it may come from the certified rows.
+    """Nothing in a quantity may come from the certified rows."""
 
-    The loss counts up to `cap`. If the cap can cut it, `clip` is the residual at which it does. Its
-    `degree`, if known, is the root of the loss that obeys the triangle inequality.
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The certificate's `loss`."""
+
+    @abstractmethod
+    def claim(self, evidence: "Evidence", options: "Options") -> Claim:
+        """Return a bound that fails with a probability of at most ``options.budget``.
+
+        Raise if the options do not apply. The evidence is that of the subgroup asked for, and of
+        the one draw if the target is a `predict` that uses one.
+        """
+
+
+class MeanLoss(Quantity):
+    """A fit's default quantity: the mean of a loss of one row, which counts up to `cap`.
+
+    If the cap can cut the loss, `clip` is the residual at which it does.
     """
 
     clip: float | None
@@ -17,15 +55,6 @@ class Quantity(ABC):
     @property
     def cap(self) -> float:
         return 1.0
-
-    @property
-    def degree(self) -> int | None:
-        return 1
-
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """The certificate's `loss`."""
 
     @abstractmethod
     def losses(self, scores: Array, y: Array) -> Array:

@@ -46,6 +46,17 @@ class Rows:
     def n_classes(self) -> int:
         return self.family.n_classes
 
+    @property
+    def n_units(self) -> int:
+        """The number of independent units: groups if there are any, and otherwise rows."""
+        return len(self) if self.groups is None else len(np.unique(self.groups))
+
+    def unit_shares(self) -> Array:
+        """Return each row's share of its unit."""
+        if self.groups is None:
+            return np.ones(len(self))
+        return 1 / np.bincount(self.groups)[self.groups]
+
     def take(self, which: Array | slice) -> "Rows":
         cut: dict[str, Any] = {name: getattr(self, name) for name in _ONE_FOR_EACH_ROW}
         return replace(self, **{name: v[which] for name, v in cut.items() if v is not None})

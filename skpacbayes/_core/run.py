@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from skpacbayes._core.assumptions import Assumption
-from skpacbayes._core.evidence import Evidence, Terms, gather_evidence
+from skpacbayes._core.evidence import Draws, Evidence, Terms
+from skpacbayes._core.gather import Deployed, gather_evidence
 from skpacbayes._core.model import Model
 from skpacbayes._core.plan import Plan
+from skpacbayes._core.proposal import Proposal, paired_normals
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.seal import SealedRun, seal
 from skpacbayes._core.target import Target
 from skpacbayes._types import Array
 
 _Notes = TypeVar("_Notes")
+_N_PAIRS = 64  # their mean loss and complexity then vary far less than the bound's slack
 
 
 @dataclass(frozen=True)
@@ -40,39 +43,50 @@ def run_certified(
 
     With no terms, there is no evidence.
     """
-    explore_rng, seal_rng = rng.spawn(2)
+    explore_rng, seal_rng, pairs_rng = rng.spawn(3)
     terms = fix_terms(rows.take(split[0]).detached())
     setup = explore(terms, explore_rng)
     run = seal(setup.plan, setup.target, seal_rng)
     if terms is None:
         return setup.notes, run, None
-    certified = rows.take(split[1])
+    deployed = Deployed()
+    if terms.ships_one_draw:
+        deployed = Deployed(index=run.pick)
+    elif terms.is_mirrored:
+        deployed = Deployed(pairs=_mirrored_pairs(run, setup, terms, pairs_rng))
+    draws = weigh_run(run, setup.model, setup.target, terms)
     return (
         setup.notes,
         run,
-        weigh_run(run, setup.model, setup.target, certified, terms, assumptions),
+        gather_evidence(draws, deployed, rows.take(split[1]), terms, assumptions),
     )
 
 
-def weigh_run(
-    run: SealedRun,
-    model: Model,
-    target: Target,
-    certified: Rows,
-    terms: Terms,
-    assumptions: tuple[Assumption, ...] = (),
-) -> Evidence:
-    """Return the evidence of a sealed run, whose c is -γR̂ + log π - log Ẑ - log π* at each draw.
+def weigh_run(run: SealedRun, model: Model, target: Target, terms: Terms) -> Draws:
+    """Return the draws of a sealed run, whose c is -γR̂ + log π - log Ẑ - log π*.
 
     The first three terms cancel, and where outliers overwhelm a risk they are large enough for
     rounding to take the rest. So c is raised by the most that the rungs can have rounded away.
     """
-    if terms.anchor is None:
-        log_anchor = target.prior.log_density(run.theta)
-    else:
-        log_anchor = terms.anchor.log_density(run.theta, model)
     size = np.abs(run.log_target) + abs(run.log_normaliser)
     rounding = (len(run.weight_ess) + 8) * np.finfo(float).eps * size
-    complexities = run.log_target - run.log_normaliser - log_anchor + rounding
-    weights = np.full(len(run.theta), 1 / len(run.theta))
-    return gather_evidence(model, run.theta, weights, complexities, certified, terms, assumptions)
+    log_density = run.log_target - run.log_normaliser + rounding
+    return _charged(run.theta, log_density, model, target, terms)
+
+
+def _mirrored_pairs(
+    run: SealedRun, setup: Setup[Any], terms: Terms, rng: np.random.Generator
+) -> Draws:
+    """Draw fresh pairs around the mean of the draws. They are a sealed run with no rungs."""
+    around = Proposal(setup.target.guess.at(run.theta.mean(axis=0)))
+    z = paired_normals(2 * _N_PAIRS, run.theta.shape[1], rng)
+    theta = around.gaussian.color(z)
+    return _charged(theta, around.white_log_density(z), setup.model, setup.target, terms)
+
+
+def _charged(theta: Array, log_density: Array, model: Model, target: Target, terms: Terms) -> Draws:
+    if terms.anchor is None:
+        log_anchor = target.prior.log_density(theta)
+    else:
+        log_anchor = terms.anchor.log_density(theta, model)
+    return Draws(model, theta, np.full(len(theta), 1 / len(theta)), log_density - log_anchor)

@@ -22,12 +22,15 @@ from skpacbayes._types import Array
 class SealedRun:
     """Draws of weight Ẑ/P each. `log_target` is the -γR̂ + log π that the run itself used.
 
+    `pick` is the index of one draw, chosen blind.
+
     The other fields only describe the run; the last two hold one value for each rung.
     """
 
     theta: Array
     log_target: Array
     log_normaliser: float
+    pick: int
     ess: float
     weight_ess: Array
     acceptance: Array
@@ -50,6 +53,5 @@ def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
             record[1, step] += moved.acceptance / rung.n_moves
     cloud = refresh(cloud, target, proposal, rng)
     log_target = cloud.log_ratio + proposal.white_log_density(cloud.z)
-    return SealedRun(
-        proposal.gaussian.color(cloud.z), log_target, log_normaliser, cloud.ess(), *record
-    )
+    theta, pick = proposal.gaussian.color(cloud.z), int(rng.integers(len(cloud)))
+    return SealedRun(theta, log_target, log_normaliser, pick, cloud.ess(), *record)

@@ -39,18 +39,18 @@ class LossSummary:
 
 
 def summarise_losses(
-    losses_of: Callable[[slice], Array], n: int, weights: Array, tile_rows: int
+    losses_of: Callable[[slice], Array], n: int, weights: Array, tile_rows: int, kind: type
 ) -> LossSummary:
     """Summarise the losses that ``losses_of(rows)`` gives as (n_rows, n_draws).
 
-    They are shares of the cap, or booleans for errors. The rows must be in an order that does
-    not depend on the data, and each draw must have a positive weight.
+    Their `kind` is float for shares of the cap, or bool for errors. Each row is read once. The rows
+    must be in an order that does not depend on the data, and each draw needs a positive weight.
     """
     grid = [k for k in _BLOCK_GRID if k <= min(n, max(_ALWAYS_USEFUL, n // _LEAST_LENGTH))]
     edges = np.arange(max(grid, default=1) + 1) * n // max(grid, default=1)
 
     # float32 counts errors exactly, in half the memory.
-    dtype = np.float32 if 0 < n < 2**24 and losses_of(slice(0, 1)).dtype == bool else np.float64
+    dtype = np.float32 if n < 2**24 and kind is bool else np.float64
 
     def add_up(run: slice) -> tuple[int, Array, Array, Array]:
         first, last = np.searchsorted(edges, [run.start, run.stop - 1], side="right") - 1

@@ -1,8 +1,9 @@
 """What every estimator of this package shares: an all-or-nothing fit, storage and certificates."""
 
 import copy
+import warnings
 from abc import ABC, abstractmethod
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
@@ -10,10 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._core.evidence import Evidence
-from skpacbayes._core.issue import Disagreement, issue_certificate
-from skpacbayes._core.options import Options
+from skpacbayes._core.issue import issue_certificate
+from skpacbayes._core.options import Disagreement, Options
+from skpacbayes._core.printout import hidden_by_cap
 from skpacbayes._estimators.borrowed import with_borrowed
+from skpacbayes._estimators.labelling import Labelling, read_labelling
 from skpacbayes._estimators.overrides import check_not_overridden
+from skpacbayes._quantities.catalogue import choose_metric, position_of
 from skpacbayes._storage import Stored
 
 _Self = TypeVar("_Self", bound="CertifiedEstimator")
@@ -22,8 +26,11 @@ _Self = TypeVar("_Self", bound="CertifiedEstimator")
 class CertifiedEstimator(Stored, BaseEstimator, ABC):
     """Base class of the estimators."""
 
+    # As a splitter does, so that groups given to a search reach the certificate unasked.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     @abstractmethod
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
         """Set the fitted attributes."""
 
     @abstractmethod
@@ -34,7 +41,15 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
     def _disagreement(self, X: Any) -> Disagreement:
         """Measure the draws against `predict` on unlabelled rows."""
 
-    def fit(self: _Self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> _Self:
+    def fit(
+        self: _Self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        subgroups: ArrayLike | None = None,
+    ) -> _Self:
         """Form the posterior, and gather the evidence for its certificates.
 
         If the fit fails or is interrupted, the estimator stays as it was.
@@ -46,12 +61,18 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         sample_weight : array-like of shape (n_rows,), default=None
             Weights shape the posterior, and count as repeats in ``gamma="auto"``. Certificates
             stay about the unweighted risk, and a row of weight 0 is still certified.
+        groups : array-like of shape (n_rows,), default=None
+            A label for rows that may depend on each other, such as a patient's visits. Certificates
+            are then about a new group, and ``gamma="calibrated"`` allows for the dependence.
+        subgroups : array-like of shape (n_rows,), default=None
+            A label such as a site or a sex, of at most 100 values. It does not change the fit,
+            and lets ``certificate(subgroup=...)`` speak of that subgroup alone.
 
         Returns
         -------
         self
         """
-        return self._fit_or_stay(X, y, sample_weight)
+        return self._fit_or_stay(X, y, sample_weight, groups=groups, subgroups=subgroups)
 
     def _fit_or_stay(self: _Self, X: Any, y: Any, sample_weight: Any, **metadata: Any) -> _Self:
         draft = copy.copy(self)
@@ -61,12 +82,22 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         self.__dict__ = draft.__dict__
         return self
 
+    def _label(self, groups: Any, subgroups: Any, n_rows: int) -> Labelling:
+        """Check the rows' labels, and record the subgroups' names."""
+        labelling = read_labelling(groups, subgroups, n_rows)
+        self._subgroups_ = labelling.names
+        return labelling
+
     def certificate(
         self,
         delta: float = 0.05,
         *,
         method: str = "betting",
         target: str | None = None,
+        metric: str | None = None,
+        label: Any = None,
+        level: float | None = None,
+        subgroup: Any = None,
         X_unlabeled: Any = None,
         sigma: float | None = None,
         second_moment: float | None = None,
@@ -95,11 +126,22 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             "soft_truncation" (`second_moment`), "kurtosis" (`kurtosis`) and "median_of_means"
             (`sigma` or `kurtosis`). The voting estimators add "occam" and "tandem".
         target : {"draws", "predict"}, default=None
-            None is "draws", except that "tandem" is always about `predict`. For a regressor,
-            "predict" needs `X_unlabeled` or a method on the unclipped loss.
+            None is "draws", except that "tandem" is always about `predict`. The bound on `predict`
+            is tightest after a fit with ``predict_with="draw"``.
+        metric : str, default=None
+            None is the error rate, or the capped loss. For classifiers: "class_error" (the share
+            of the class `label` that is missed), "balanced_error", "brier", and "auc", for which
+            the bound is a lower one. For regressors: "error_quantile", an absolute error that at
+            least the share `level` of new rows stay within.
+        label : class label, default=None
+            The class, for "class_error".
+        level : float in (0, 1), default=None
+            The share, for "error_quantile". None is 0.9.
+        subgroup : label, default=None
+            Bound the quantity on this one of the `subgroups` that `fit` was given.
         X_unlabeled : array-like of shape (n_fresh, n_columns), default=None
-            Fresh rows that `fit` has not seen. Enough of them tighten ``target="predict"``; they
-            take a share of `delta`, so a few can loosen it.
+            Fresh rows that `fit` has not seen. Enough of them may tighten ``target="predict"``;
+            they take a share of `delta`, so a few can loosen it.
         sigma : float, default=None
             The sub-Gaussian parameter of each draw's loss, or else a bound on its sd.
         second_moment : float, default=None
@@ -110,7 +152,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         assumed_contamination : float in [0, 1), default=None
             Bound the risk on clean data, if each row is an outlier with at most this probability.
         n_bad : int, default=None
-            Bound the risk on clean data, if at most this many rows were replaced.
+            Bound the risk on clean data, if at most this many rows, or groups, were replaced.
         n_candidates : int, default=1
             How many fits, fixed in advance, this one was chosen from.
 
@@ -125,6 +167,10 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             delta=delta,
             method=method,
             target=target,
+            metric=metric,
+            label=label,
+            level=level,
+            subgroup=subgroup,
             sigma=sigma,
             second_moment=second_moment,
             kurtosis=kurtosis,
@@ -133,15 +179,31 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             n_candidates=n_candidates,
         )
 
-    def _issue(self, evidence: Evidence, *, X_unlabeled: Any, **keywords: Any) -> Certificate:
+    def _issue(
+        self,
+        evidence: Evidence,
+        *,
+        X_unlabeled: Any,
+        metric: Any,
+        label: Any,
+        level: Any,
+        subgroup: Any,
+        **keywords: Any,
+    ) -> Certificate:
+        """`keywords` are fields of `Options`."""
         if keywords["target"] is None:
             keywords["target"] = "predict" if keywords["method"] == "tandem" else "draws"
-        options = Options(**keywords, has_unlabeled=X_unlabeled is not None)
-        check_not_overridden(self, options.target)
-        options.check(evidence)
-        evidence = with_borrowed(evidence, self)
-        disagreement = None if X_unlabeled is None else self._disagreement(X_unlabeled)
-        return issue_certificate(evidence, options, disagreement)
+        check_not_overridden(self, keywords["target"])
+        classes = self.classes_.tolist() if hasattr(self, "classes_") else []
+        quantity = choose_metric(evidence, classes, metric, label, level)
+        if subgroup is not None:
+            if not (names := getattr(self, "_subgroups_", [])):
+                raise ValueError("subgroup needs each row's label: refit with subgroups=.")
+            code = position_of("subgroup", subgroup, names)
+            keywords["subgroup"] = (code, names[code])
+        if X_unlabeled is not None:
+            keywords["disagreement"] = self._disagreement(X_unlabeled)
+        return issue_certificate(with_borrowed(evidence, self), Options(**keywords), quantity)
 
     def bound(
         self,
@@ -149,6 +211,10 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         *,
         method: str = "betting",
         target: str | None = None,
+        metric: str | None = None,
+        label: Any = None,
+        level: float | None = None,
+        subgroup: Any = None,
         X_unlabeled: Any = None,
         sigma: float | None = None,
         second_moment: float | None = None,
@@ -160,15 +226,20 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         """Return ``certificate(delta, ...).value``; see `certificate` for the options.
 
         By default, with probability ``1 - delta``, the draws' true error rate or capped loss is at
-        most this. It is not a bound on the loss of `predict`.
+        most this. It is not a bound on the loss of `predict`. It warns if the uncapped loss on the
+        certified rows is more than twice the bound.
 
         An estimator cannot see what was done before its `fit`. If an earlier step was fitted on
         the same rows, or this fit won a search, use `skpacbayes.certify`.
         """
-        return self.certificate(
+        record = self.certificate(
             delta,
             method=method,
             target=target,
+            metric=metric,
+            label=label,
+            level=level,
+            subgroup=subgroup,
             X_unlabeled=X_unlabeled,
             sigma=sigma,
             second_moment=second_moment,
@@ -176,4 +247,11 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             assumed_contamination=assumed_contamination,
             n_bad=n_bad,
             n_candidates=n_candidates,
-        ).value
+        )
+        if not (assumed_contamination or n_bad) and (hidden := hidden_by_cap(record)):
+            warnings.warn(
+                f"This bound is on the loss capped at a residual of {record.clip:.4g}. {hidden}",
+                UserWarning,
+                stacklevel=2,
+            )
+        return record.value

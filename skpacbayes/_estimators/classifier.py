@@ -1,16 +1,20 @@
 """What a linear classifier does with its draws."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length
+from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._core.issue import Disagreement
+from skpacbayes._core.options import Disagreement
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._families.classes import class_probabilities, margins, mean_probabilities
+from skpacbayes._quantities.error_rate import ErrorRate, pick_classes
 from skpacbayes._types import Array
 
 
@@ -34,18 +38,30 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
     def predict_proba(self, X: Any) -> Array:
         """Return the draws' mean probabilities, of shape (n_rows, n_classes).
 
-        For the hinge and 0-1 losses they are the shares of the draws' vote.
+        For the hinge and 0-1 losses they are the shares of the draws' vote. With
+        ``predict_with="draw"`` they are those of the one draw.
         """
-        return self._reduce(self._matrix(X), lambda s: mean_probabilities(s, soft=self._is_soft))
+        X = self._matrix(X)
+        return self._reduce(X, partial(mean_probabilities, soft=self._is_soft), self._predicting)
 
     def predict(self, X: Any) -> Array:
-        """Return the most probable class of each row, of shape (n_rows,)."""
-        winners = self.predict_proba(X).argmax(axis=1)
+        """Return the most probable class of each row, or the one that `threshold` picks."""
+        winners = pick_classes(self.predict_proba(X), self._fit_.threshold)
         return self.classes_[winners]
 
     def decision_function(self, X: Any) -> Array:
-        """Return the log of `predict_proba`; for two classes, the log odds of the second."""
-        return log_scores(self.predict_proba(X))
+        """Return the log of `predict_proba`; for two classes, the log odds of the second.
+
+        The log odds of `threshold` are subtracted, so that the sign gives `predict`. With
+        ``predict_with="draw"``, it is that draw's linear score.
+        """
+        check_is_fitted(self)
+        fit = self._fit_
+        cut = math.log(fit.threshold) - math.log(1 - fit.threshold)
+        if fit.draw is None:
+            return log_scores(self.predict_proba(X)) - cut
+        scores = self._reduce(self._matrix(X), lambda tile: tile[..., 0], self._predicting)
+        return scores if scores.shape[1] > 1 else scores[:, 0] - cut * self._is_soft
 
     def predict_draws(self, X: Any) -> Array:
         """Return each draw's probabilities or vote, of shape (n_draws, n_rows, n_classes)."""
@@ -72,9 +88,12 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         return -margins(scores, y, soft=self._is_soft)
 
     def _disagreement(self, X: Any) -> Disagreement:
+        error = self._evidence().quantity
+        assert isinstance(error, ErrorRate)
+
         def shares(scores: Array) -> Array:
-            votes = class_probabilities(scores, soft=False).mean(axis=2)
-            winners = mean_probabilities(scores, soft=self._is_soft).argmax(axis=1)
+            votes = class_probabilities(scores - error.offset, soft=False).mean(axis=2)
+            winners = pick_classes(mean_probabilities(scores, soft=error.soft), error.threshold)
             return 1 - votes[np.arange(len(votes)), winners]
 
         X = self._matrix(X)

@@ -1,7 +1,6 @@
 """What the four linear estimators share."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,7 @@ class LinearGibbs(CertifiedEstimator):
         tags.input_tags.allow_nan = absorbs_nan(self.features)
         return tags
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
         y, encoded, class_weight = self._learn_targets(y)
         settings = check_settings(self, self._risk(), class_weight)
         fraction = check_anchor_fraction(self)
@@ -74,15 +73,16 @@ class LinearGibbs(CertifiedEstimator):
         given, X = X, numeric_matrix(self, X) if self.features is None else indexable(X)[0]
         check_columns(self, given, reset=True)
         check_consistent_length(X, y)
+        labelling = self._label(groups, subgroups, len(y))
         seed = check_random_state(self.random_state).randint(2**31, size=4)
         split_rng, features_rng, sampler_rng = np.random.default_rng(seed).spawn(3)
-        anchor_rows, certified_rows = split_rows(len(y), fraction, split_rng)
+        anchor_rows, certified_rows = split_rows(len(y), fraction, split_rng, labelling.groups)
         warn_if_copied(X, encoded, anchor_rows, certified_rows)
 
         self.features_ = None
         if self.features is not None:
             self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
-        rows = Rows.of(X, encoded, weights, family_of(self))
+        rows = labelling.onto(Rows.of(X, encoded, weights, family_of(self)))
         check_size(rows, settings)
         check_not_tiny(X)
         _check_risk_suits(settings.risk, rows, class_weight)
@@ -98,7 +98,7 @@ class LinearGibbs(CertifiedEstimator):
 
     def _publish(self, settings: Settings) -> None:
         fit, risk = self._fit_, settings.risk
-        self.coef_, self.intercept_ = self.posterior_._means()
+        self.coef_, self.intercept_ = self.posterior_._means(self._predicting)
         self.gamma_, self.screened_ = fit.density.gamma, fit.screened
         self.prior_scale_, self.suspect_ = fit.prior_scale, fit.suspect
         if fit.evidence is not None and fit.evidence.quantity.clip is not None:
@@ -127,9 +127,17 @@ class LinearGibbs(CertifiedEstimator):
             check_columns(self, matrix, reset=False)
         return matrix
 
-    def _reduce(self, X: Matrix, reduce: Any, *, at_mean: bool = False) -> Array:
+    @property
+    def _predicting(self) -> slice:
+        """The draws behind `predict`: all of them, or one."""
+        draw = self._fit_.draw
+        return slice(None) if draw is None else slice(draw, draw + 1)
+
+    def _reduce(
+        self, X: Matrix, reduce: Any, draws: slice = slice(None), *, at_mean: bool = False
+    ) -> Array:
         """Apply `reduce` to tiles of standardised scores, (n_rows, n_outputs, n_draws)."""
-        theta = self.posterior_._theta
+        theta = self.posterior_._theta[draws]
         theta = theta.mean(axis=0, keepdims=True) if at_mean else theta
         with worker_threads(self.n_jobs):
             return reduce_scores(X, theta, self.posterior_._scaling, reduce)
@@ -146,10 +154,13 @@ class LinearGibbs(CertifiedEstimator):
         anchor rows. Their density is in the units given to `fit`, which the scaler learned from
         every row, so it is taken again in the original units.
         """
-        evidence, unseen = self._evidence(), self._fit_.unseen
-        assert unseen is not None
-        change = unseen.log_density() - unseen.log_density(np.abs(slopes[unseen.columns]))
-        return replace(evidence, complexities=evidence.complexities + change)
+
+        def change(part: Evidence) -> Array:
+            unseen = part.unseen
+            assert unseen is not None
+            return unseen.log_density() - unseen.log_density(np.abs(slopes[unseen.columns]))
+
+        return self._evidence().recharged(change)
 
     def coef_interval(self, level: float = 0.9) -> Array:
         """Return central credible intervals for the coefficients.

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from skpacbayes._checks import check_count, check_flag, check_number, check_plugin
+from skpacbayes._checks import check_choice, check_count, check_flag, check_number, check_plugin
 from skpacbayes._fitting.settings import Settings
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
@@ -69,7 +69,24 @@ def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) 
         n_draws=None if n_draws == "auto" else n_draws,
         clip=None if clip == "auto" else float(clip),
         verbose=verbose if isinstance(verbose, bool) else check_count("verbose", verbose, 0) > 0,
+        ships_one_draw=check_one_draw(estimator),
+        threshold=check_threshold(estimator) if is_classifier(estimator) else 0.5,
     )
+
+
+def check_one_draw(estimator: Any) -> bool:
+    return check_choice("predict_with", estimator.predict_with, ("average", "draw")) == "draw"
+
+
+def check_threshold(classifier: Any) -> float:
+    """Check the threshold of a classifier that has recorded its classes."""
+    threshold = float(check_number("threshold", classifier.threshold, 0, 1))
+    if threshold != 0.5 and len(classifier.classes_) > 2:
+        raise ValueError(
+            f"threshold={threshold:g} needs two classes, and y has {len(classifier.classes_)}. To "
+            "favour a class, use class_weight."
+        )
+    return threshold
 
 
 def _check_prior_scale(estimator: Any) -> float | None:

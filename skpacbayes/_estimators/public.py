@@ -34,8 +34,10 @@ class GibbsRegressor(LinearRegressor):
     prior : str or Prior, default="gaussian"
         "gaussian", "laplace", "student_t", an object of `skpacbayes.priors`, or "anchor": the
         anchor serves as the prior, and R̂ uses the certified rows only.
-    prior_scale : float, default=1.0
-        Multiplies the prior's scale; smaller values regularise more.
+    prior_scale : float or "auto", default="auto"
+        Multiplies the prior's scale; smaller values regularise more. "auto" is the scale under
+        which the data are most likely, with a wide prior on the intercept. It is 1 with a prior
+        object, ``standardize=False`` or ``anchor_fraction=0``.
     gamma : float, "auto", "bound" or "calibrated", default="auto"
         γ. A number multiplies R̂ in the units of the y given. "auto" is the Bayes-like value of
         the loss, "bound" minimises the default certificate, and "calibrated" makes the
@@ -56,6 +58,10 @@ class GibbsRegressor(LinearRegressor):
         The share of the rows that the anchor is learned on; the others are certified. "auto" is
         0.25, or 0.4 with ``prior="anchor"``. With 0, complexity is charged against the prior, and
         a certificate needs ``standardize=False`` and a number for any `clip`.
+    predict_with : {"average", "draw"}, default="average"
+        "average" predicts with all the draws. "draw" predicts with one, chosen blind at fit, whose
+        coefficients are `coef_`. It is a little less accurate, and ``target="predict"`` is then as
+        tight as the bound on the draws. Intervals and `summary` still use all the draws.
     n_jobs : int, default=None
         Threads; -1 is all cores. The result does not depend on it.
     verbose : int, default=0
@@ -73,7 +79,9 @@ class GibbsRegressor(LinearRegressor):
         The residual at which the certified loss is capped.
     posterior_ : skpacbayes.samplers.Posterior
         The draws, the log evidence and the sampler's diagnostics.
-    gamma_ : float
+    gamma_, prior_scale_ : float
+    suspect_ : bool ndarray of shape (n_rows,)
+        The training rows that the robust start distrusts.
     screened_ : bool ndarray of shape (n_rows,)
         The training rows that the screen left out of R̂.
     contamination_ : float
@@ -113,6 +121,7 @@ class GibbsRegressor(LinearRegressor):
         features: Any = None,
         anchor_fraction: float | str = "auto",
         clip: float | str = "auto",
+        predict_with: str = "average",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
@@ -131,6 +140,7 @@ class GibbsRegressor(LinearRegressor):
         self.features = features
         self.anchor_fraction = anchor_fraction
         self.clip = clip
+        self.predict_with = predict_with
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -158,12 +168,16 @@ class MoMGibbsRegressor(LinearRegressor):
         The residual at which the certified loss is capped, as in `GibbsRegressor`.
     screen, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
-    fit_intercept, standardize, features, anchor_fraction, n_jobs, verbose, random_state
+    fit_intercept, standardize, features, anchor_fraction, predict_with
+        As in `GibbsRegressor`.
+    n_jobs, verbose, random_state
         As in `GibbsRegressor`.
 
     Attributes
     ----------
-    coef_, intercept_, clip_, posterior_, gamma_, screened_, contamination_, n_blocks_, features_
+    coef_, intercept_, clip_, posterior_, gamma_, prior_scale_
+        As in `GibbsRegressor`.
+    suspect_, screened_, contamination_, n_blocks_, features_
         As in `GibbsRegressor`.
     n_features_in_, feature_names_in_
         As in scikit-learn.
@@ -199,6 +213,7 @@ class MoMGibbsRegressor(LinearRegressor):
         features: Any = None,
         anchor_fraction: float | str = "auto",
         clip: float | str = "auto",
+        predict_with: str = "average",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
@@ -219,6 +234,7 @@ class MoMGibbsRegressor(LinearRegressor):
         self.features = features
         self.anchor_fraction = anchor_fraction
         self.clip = clip
+        self.predict_with = predict_with
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -240,9 +256,14 @@ class GibbsClassifier(LinearClassifier):
         The estimator R̂, as in `GibbsRegressor`.
     class_weight : dict or "balanced", default=None
         As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.
+    threshold : float in (0, 1), default=0.5
+        With two classes, `predict` says ``classes_[1]`` strictly above this probability, and
+        certificates follow it. It is frozen at fit.
     screen, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
-    fit_intercept, standardize, features, anchor_fraction, n_jobs, verbose, random_state
+    fit_intercept, standardize, features, anchor_fraction, predict_with
+        As in `GibbsRegressor`.
+    n_jobs, verbose, random_state
         As in `GibbsRegressor`.
 
     Attributes
@@ -251,8 +272,10 @@ class GibbsClassifier(LinearClassifier):
     coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
         The posterior mean; with `features`, in their space.
     intercept_ : ndarray of shape (1,) or (n_classes,)
-    posterior_, gamma_, screened_, contamination_, features_, n_features_in_, feature_names_in_
+    posterior_, gamma_, prior_scale_, suspect_, screened_, contamination_, features_
         As in `GibbsRegressor`.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
     n_blocks_ : int
         With median of means: the most blocks in any class.
 
@@ -281,6 +304,8 @@ class GibbsClassifier(LinearClassifier):
         features: Any = None,
         anchor_fraction: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float = 0.5,
+        predict_with: str = "average",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
@@ -299,6 +324,8 @@ class GibbsClassifier(LinearClassifier):
         self.features = features
         self.anchor_fraction = anchor_fraction
         self.class_weight = class_weight
+        self.threshold = threshold
+        self.predict_with = predict_with
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -320,17 +347,23 @@ class MoMGibbsClassifier(LinearClassifier):
         As in `MoMGibbsRegressor`.
     class_weight : dict or "balanced", default=None
         As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.
+    threshold : float in (0, 1), default=0.5
+        As in `GibbsClassifier`.
     screen, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
-    fit_intercept, standardize, features, anchor_fraction, n_jobs, verbose, random_state
+    fit_intercept, standardize, features, anchor_fraction, predict_with
+        As in `GibbsRegressor`.
+    n_jobs, verbose, random_state
         As in `GibbsRegressor`.
 
     Attributes
     ----------
     classes_, coef_, intercept_
         As in `GibbsClassifier`.
-    posterior_, gamma_, screened_, contamination_, features_, n_features_in_, feature_names_in_
+    posterior_, gamma_, prior_scale_, suspect_, screened_, contamination_, features_
         As in `GibbsRegressor`.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
     n_blocks_ : int
         With median of means: the most blocks in any class.
 
@@ -361,6 +394,8 @@ class MoMGibbsClassifier(LinearClassifier):
         features: Any = None,
         anchor_fraction: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float = 0.5,
+        predict_with: str = "average",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
@@ -381,6 +416,8 @@ class MoMGibbsClassifier(LinearClassifier):
         self.features = features
         self.anchor_fraction = anchor_fraction
         self.class_weight = class_weight
+        self.threshold = threshold
+        self.predict_with = predict_with
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

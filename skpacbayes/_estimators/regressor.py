@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_consistent_length
 
 from skpacbayes._checks import check_choice
-from skpacbayes._core.issue import Disagreement
+from skpacbayes._core.options import Disagreement
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.linear import LinearGibbs, tails
 from skpacbayes._fitting.alerts import warn_if_misweighted
@@ -32,19 +32,21 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         assert self._fit_.noise is not None
         return self._fit_.noise
 
-    def _responses(self, X: Matrix, reduce: Any, *, at_mean: bool = False) -> Array:
+    def _responses(
+        self, X: Matrix, reduce: Any, draws: slice = slice(None), *, at_mean: bool = False
+    ) -> Array:
         scaling = self.posterior_._scaling
-        return scaling.y_center + scaling.y_scale * self._reduce(X, reduce, at_mean=at_mean)
+        return scaling.y_center + scaling.y_scale * self._reduce(X, reduce, draws, at_mean=at_mean)
 
-    def _mean(self, X: Matrix) -> Array:
-        return self._responses(X, np.ravel, at_mean=True)
+    def _mean(self, X: Matrix, draws: slice = slice(None)) -> Array:
+        return self._responses(X, np.ravel, draws, at_mean=True)
 
     def _std(self, X: Matrix) -> Array:
         spread = self._reduce(X, lambda scores: scores[:, 0].std(axis=1))
         return np.hypot(self.posterior_._scaling.y_scale * spread, self._noise.scale)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Return the posterior mean of the prediction.
+        """Return the posterior mean of the prediction, or one draw's with ``predict_with="draw"``.
 
         Parameters
         ----------
@@ -60,7 +62,8 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
             Only with `return_std`.
         """
         X = self._matrix(X)
-        return (self._mean(X), self._std(X)) if return_std else self._mean(X)
+        mean = self._mean(X, self._predicting)
+        return (mean, self._std(X)) if return_std else mean
 
     def predict_draws(self, X: Any) -> Array:
         """Return each draw's prediction, of shape (n_draws, n_rows)."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn import get_config
 from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import (
@@ -27,15 +27,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_choice, check_number
 from skpacbayes._core.assumptions import Assumption, base_assumptions
-from skpacbayes._core.evidence import Evidence, Terms, choose_stake
-from skpacbayes._core.quantity import Quantity
+from skpacbayes._core.evidence import Evidence, Terms
+from skpacbayes._core.quantity import MeanLoss
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.inputs import check_columns, family_of, sample_weights
-from skpacbayes._estimators.parameters import check_jobs, check_risk
+from skpacbayes._estimators.parameters import check_jobs, check_one_draw, check_risk
 from skpacbayes._estimators.tags import absorbs_nan, input_tags
 from skpacbayes._estimators.voting_members import (
     Training,
@@ -55,7 +55,7 @@ from skpacbayes._estimators.voting_names import is_dropped, named_members
 from skpacbayes._models.finite.model import FiniteModel
 from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
 from skpacbayes._models.risk import check_takes_weights
-from skpacbayes._quantities.error_rate import tandem_errors
+from skpacbayes._quantities.stake import choose_stake
 from skpacbayes._types import Array
 from skpacbayes.risks import MedianOfMeans
 
@@ -63,6 +63,7 @@ _Self = TypeVar("_Self", bound="GibbsVoting")
 _ANCHOR_FRACTION = 0.5  # the members do all their learning there
 _PILOT_STRIDE = 4  # the pilot that sets the stake is tested on every fourth anchor row
 _LEAST_PILOT_ROWS = 20
+_TYPICAL_KL = 0.8
 
 
 class GibbsVoting(CertifiedEstimator):
@@ -75,8 +76,10 @@ class GibbsVoting(CertifiedEstimator):
     temperature: float
     prior_masses: Any
     anchor_fraction: float | str
+    predict_with: str
     n_jobs: int | None
     random_state: Any
+    _member_: int | None = None  # the one that predicts, if one does
 
     @abstractmethod
     def _learn_targets(self, y: Any) -> Array:
@@ -91,8 +94,8 @@ class GibbsVoting(CertifiedEstimator):
         """Return the weights of these rows, from these rows alone."""
 
     @abstractmethod
-    def _learn_loss(self, anchor_y: Array) -> Quantity:
-        """Fix the certified loss."""
+    def _learn_terms(self, anchor: Rows) -> Terms:
+        """Fix the certified loss on these anchor rows, which hold y and the groups alone."""
 
     def __sklearn_tags__(self) -> Tags:
         tags, members = super().__sklearn_tags__(), self._kept().values()
@@ -149,7 +152,14 @@ class GibbsVoting(CertifiedEstimator):
         return VotingRegressor(list(self._members().items()))._sk_visual_block_()
 
     def fit(
-        self: _Self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, **metadata: Any
+        self: _Self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        subgroups: ArrayLike | None = None,
+        **metadata: Any,
     ) -> _Self:
         """Fit the members on the anchor rows, then weigh and certify them on the others.
 
@@ -161,6 +171,8 @@ class GibbsVoting(CertifiedEstimator):
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), default=None
             Weights shape the posterior. Certificates stay about the unweighted risk.
+        groups, subgroups : array-like of shape (n_rows,), default=None
+            As in `GibbsRegressor.fit`. Members that request `groups` get them too.
         **metadata : number, string or array-like of length n_rows
             With scikit-learn's metadata routing on, for the members that request it. They get the
             entries of the anchor rows alone.
@@ -169,9 +181,13 @@ class GibbsVoting(CertifiedEstimator):
         -------
         self
         """
-        return self._fit_or_stay(X, y, sample_weight, **metadata)
+        return self._fit_or_stay(
+            X, y, sample_weight, groups=groups, subgroups=subgroups, **metadata
+        )
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, **metadata: Any) -> None:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any, **metadata: Any
+    ) -> None:
         y = self._learn_targets(y)
         weighing, is_default = self._weighing(len(y)), self.estimators is None
         templates = default_members(self, X) if is_default else given_members(self.estimators)
@@ -183,42 +199,45 @@ class GibbsVoting(CertifiedEstimator):
         X = indexable(X)[0]
         check_columns(self, X, reset=True)
         check_consistent_length(X, y)
+        labelling, ships_one_draw = self._label(groups, subgroups, len(y)), check_one_draw(self)
+        if groups is not None and get_config()["enable_metadata_routing"] and not is_default:
+            metadata["groups"] = groups
         routes = find_routes(self, self._kept(), metadata, sample_weight)
         check_metadata(metadata, len(y))
         self._needs_dense_ = is_default and not sparse.issparse(X)
         seed = check_random_state(self.random_state).randint(2**31, size=4)
-        split_rng, member_rng = np.random.default_rng(seed).spawn(2)
-        anchor, certified = split_rows(len(y), fraction, split_rng)
+        split_rng, member_rng, draw_rng = np.random.default_rng(seed).spawn(3)
+        anchor, certified = split_rows(len(y), fraction, split_rng, labelling.groups)
         warn_if_copied(X, self._encode(y), anchor, certified)
 
         self.estimators_ = [
             member if isinstance(member, FrozenEstimator) else seeded_clone(member, member_rng)
             for member in templates
         ]
-        stake = None
+        encoded = self._encode(y)
+        bare = labelling.onto(Rows.of(np.empty((len(y), 0)), encoded, weights, family_of(self)))
+        terms = self._learn_terms(bare.take(anchor).detached())
         if len(anchor):
             training = self._training(Training(X, y, weights, metadata).take(anchor))
-            loss = self._learn_loss(training.y)
             self.estimators_ = self._fit_members(training, routes)
-            if is_default and len(training.y) >= _LEAST_PILOT_ROWS:
+            if is_default and len(training.y) >= _LEAST_PILOT_ROWS and groups is None:
                 pilot = seeded_clone(templates[0], member_rng)
-                stake = choose_stake(self._pilot_losses(pilot, training, loss), len(certified))
-        else:
-            loss = self._learn_loss(y[:0])
+                stake = self._stake(pilot, training, terms.quantity, len(certified))
+                terms = replace(terms, stake=stake)
+        if self.rule == "occam":
+            terms = replace(terms, predictor="single")
 
-        assumptions = base_assumptions(is_classifier=is_classifier(self), is_weighted=is_weighted)
+        assumptions = base_assumptions(bare, is_weighted=is_weighted)
         if not is_default:
             assumptions += (Assumption("members"),)
-        predictor = "vote" if is_classifier(self) else "mean"
-        readings = {"tandem": tandem_errors} if is_classifier(self) else {}
-        predictor = "single" if self.rule == "occam" else predictor
-        terms = Terms(loss, predictor, readings, len(anchor) > 0, stake=stake)
         row_weights = self._row_weights(y[certified], weights[certified])
-        predictions, encoded = self._measure(X, certified).T, self._encode(y)[certified]
-        rows = Rows.of(predictions, encoded, row_weights, family_of(self))
-        members = FiniteClass(rows, prior, terms, assumptions)
+        predictions = self._measure(X, certified).T
+        rows = Rows.of(predictions, encoded[certified], row_weights, family_of(self))
+        members = FiniteClass(labelling.onto(rows, certified), prior, terms, assumptions)
         self.weights_, self.gamma_ = weigh(members, weighing)
-        self._evidence_ = members.evidence(self.weights_)
+        if ships_one_draw:
+            self._member_ = int(draw_rng.choice(len(prior), p=self.weights_))
+        self._evidence_ = members.evidence(self.weights_, self._member_)
 
     def _weighing(self, n_rows: int) -> Weighing:
         risk = check_risk(self.risk)
@@ -272,13 +291,14 @@ class GibbsVoting(CertifiedEstimator):
             )
         return replace(anchor, weights=weights).take(np.flatnonzero(weights))
 
-    def _pilot_losses(self, pilot: Any, training: Training, loss: Quantity) -> Array:
+    def _stake(self, pilot: Any, training: Training, loss: MeanLoss, n_certified: int) -> float:
         is_held = np.arange(len(training.y)) % _PILOT_STRIDE == 0
         held = training.take(np.flatnonzero(is_held))
         fit_default(pilot, training.take(np.flatnonzero(~is_held)))
         predictions = self._predict_member(pilot, held.X)[:, None]
         rows = Rows.of(predictions, self._encode(held.y), None, family_of(self))
-        return loss.losses(FiniteModel().scorer(np.arange(1), rows).scores(slice(None)), rows.y)
+        losses = loss.losses(FiniteModel().scorer(np.arange(1), rows).scores(slice(None)), rows.y)
+        return choose_stake(losses, rows, n_certified, _TYPICAL_KL)
 
     def _measure(self, X: Any, rows: Array) -> Array:
         """Return every member's predictions, each from its own copy of the rows."""
@@ -315,6 +335,8 @@ class GibbsVoting(CertifiedEstimator):
 
     def _weighted_predictions(self, X: Any) -> Iterator[tuple[float, Array]]:
         check_is_fitted(self)
+        if self._member_ is not None:
+            return zip([1.0], self._predictions(X, [self._member_]), strict=True)
         kept = np.flatnonzero(self.weights_)
         return zip(self.weights_[kept], self._predictions(X, kept), strict=True)
 

@@ -7,11 +7,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 
-from skpacbayes._core.issue import Disagreement
+from skpacbayes._core.evidence import Terms
+from skpacbayes._core.options import Disagreement
+from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
+from skpacbayes._estimators.parameters import check_threshold
 from skpacbayes._estimators.voting_base import GibbsVoting
 from skpacbayes._families.classes import class_weights
-from skpacbayes._quantities.error_rate import ErrorRate
+from skpacbayes._quantities.catalogue import classifier_terms
+from skpacbayes._quantities.error_rate import ErrorRate, pick_classes
 from skpacbayes._types import Array
 
 
@@ -56,6 +60,11 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
     anchor_fraction : float in [0, 1) or "auto", default="auto"
         The share of the rows that the members are fitted on; "auto" is a half. 0 is for members
         that were fitted on other rows, each in a ``sklearn.frozen.FrozenEstimator``.
+    threshold : float in (0, 1), default=0.5
+        With two classes, `predict` says ``classes_[1]`` strictly above this share of the vote.
+    predict_with : {"average", "draw"}, default="average"
+        "draw" predicts with one member, drawn by the weights at fit. ``target="predict"`` is then
+        about as tight as the default bound.
     n_jobs : int, default=None
         Members fitted or run at a time; -1 is all cores. The result does not depend on it.
     random_state : int, RandomState or None, default=None
@@ -103,6 +112,8 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         temperature: float = 1.0,
         prior_masses: ArrayLike | None = None,
         anchor_fraction: float | str = "auto",
+        threshold: float = 0.5,
+        predict_with: str = "average",
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -117,6 +128,8 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         self.temperature = temperature
         self.prior_masses = prior_masses
         self.anchor_fraction = anchor_fraction
+        self.threshold = threshold
+        self.predict_with = predict_with
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -134,8 +147,15 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         by_class = class_weights(table, codes, sample_weight, len(self.classes_))
         return sample_weight if by_class is None else sample_weight * by_class[codes]
 
-    def _learn_loss(self, anchor_y: Array) -> ErrorRate:
-        return ErrorRate()
+    def _learn_terms(self, anchor: Rows) -> Terms:
+        return classifier_terms(
+            ErrorRate(threshold=check_threshold(self)), anchor, has_scores=False
+        )
+
+    def _winners(self, shares: Array) -> Array:
+        error = self._evidence().quantity
+        assert isinstance(error, ErrorRate)
+        return pick_classes(shares, error.threshold)
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's share of the weighted vote, of shape (n_rows, n_classes)."""
@@ -145,8 +165,8 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         return shares / shares.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Array:
-        """Return the class with the largest share of the vote, of shape (n_rows,)."""
-        winners = self.predict_proba(X).argmax(axis=1)
+        """Return the class with the largest share of the vote, or the one `threshold` picks."""
+        winners = self._winners(self.predict_proba(X))
         return self.classes_[winners]
 
     def predict_draws(self, X: Any) -> Array:
@@ -158,5 +178,6 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         return (votes[..., None] == np.arange(len(self.classes_))).astype(float)
 
     def _disagreement(self, X: Any) -> Disagreement:
-        losing = 1 - self.predict_proba(X).max(axis=1)
+        shares = self.predict_proba(X)
+        losing = 1 - shares[np.arange(len(shares)), self._winners(shares)]
         return Disagreement(float(losing.mean()), len(losing))

@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from skpacbayes._checks import check_number, check_plugin
-from skpacbayes._core.issue import Disagreement
+from skpacbayes._core.evidence import Terms
+from skpacbayes._core.options import Disagreement
+from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.voting_base import GibbsVoting
 from skpacbayes._quantities.capped_loss import CappedLoss, capped_loss
+from skpacbayes._quantities.catalogue import regressor_terms
 from skpacbayes._types import Array
 from skpacbayes.losses import _REGRESSION_LOSSES, RegressionLoss
 
@@ -32,7 +35,7 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
         As in `GibbsRegressor`.
     clip : float or "auto", default="auto"
         The residual at which the certified loss is capped, as in `GibbsRegressor`.
-    gamma, temperature, prior_masses, anchor_fraction, n_jobs, random_state
+    gamma, temperature, prior_masses, anchor_fraction, predict_with, n_jobs, random_state
         As in `GibbsVotingClassifier`.
 
     Attributes
@@ -70,6 +73,7 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
         temperature: float = 1.0,
         prior_masses: ArrayLike | None = None,
         anchor_fraction: float | str = "auto",
+        predict_with: str = "average",
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -85,6 +89,7 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
         self.temperature = temperature
         self.prior_masses = prior_masses
         self.anchor_fraction = anchor_fraction
+        self.predict_with = predict_with
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -97,14 +102,15 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
     def _row_weights(self, y: Array, sample_weight: Array) -> Array:
         return sample_weight
 
-    def _learn_loss(self, anchor_y: Array) -> CappedLoss:
+    def _learn_terms(self, anchor: Rows) -> Terms:
         plugin = check_plugin("loss", self.loss, RegressionLoss, _REGRESSION_LOSSES)
         clip = check_number("clip", self.clip, words=("auto",))
-        if clip == "auto" and not len(anchor_y):
+        if clip == "auto" and not len(anchor):
             raise ValueError("anchor_fraction=0 leaves no rows to learn clip from. Give a number.")
-        loss = capped_loss(plugin, None if clip == "auto" else clip, anchor_y)
+        weighed = anchor.y[anchor.weights > 0] if anchor.weights.any() else anchor.y
+        loss = capped_loss(plugin, None if clip == "auto" else clip, weighed)
         self.clip_ = loss.clip
-        return loss
+        return regressor_terms(loss, anchor)
 
     def predict(self, X: Any) -> Array:
         """Return the weighted mean of the members' predictions, of shape (n_rows,)."""

@@ -10,14 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from skpacbayes._core.anchor import Anchor
-from skpacbayes._core.evidence import Terms, choose_stake
+from skpacbayes._core.evidence import Terms
+from skpacbayes._core.proposal import paired_normals
 from skpacbayes._core.rows import Rows
 from skpacbayes._fitting.settings import Settings
 from skpacbayes._fitting.start import Start, find_start
 from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._models.linear.variational import rescale_to_prior
 from skpacbayes._quantities.capped_loss import capped_loss
-from skpacbayes._quantities.error_rate import ErrorRate, doubts
+from skpacbayes._quantities.catalogue import classifier_terms, regressor_terms
+from skpacbayes._quantities.error_rate import ErrorRate
+from skpacbayes._quantities.stake import choose_stake
 from skpacbayes.losses import RegressionLoss
 
 NO_TERMS = (
@@ -28,32 +31,42 @@ _DEGREES_OF_FREEDOM = 5.0  # so that a posterior of another width or place costs
 # When the anchor is the prior and γ minimises the bound, the draws' own noise is most of what can
 # be saved, so the anchor keeps this share of its spread.
 _TIGHT_SPREAD = 0.3
-_STAKE_ROWS = 4096
+_STAKE_ROWS, _STAKE_PAIRS = 2048, 8
 
 
-def fix_terms(rows: Rows, settings: Settings, n_rows: int) -> Terms | None:
-    """Fix the terms on the anchor rows, which are some of `n_rows`. None is a refusal."""
+def fix_terms(rows: Rows, settings: Settings, n_units: int) -> Terms | None:
+    """Fix the terms on the anchor rows. None is a refusal.
+
+    `n_units` counts all the rows or, with groups, all the groups: their total of rows would tell
+    the sizes of the certified ones.
+    """
     if not len(rows):
         is_fixed = not settings.standardize and (settings.clip is not None or rows.n_classes)
         return _terms(settings, rows, None) if is_fixed else None
     start = find_start(rows, settings)
     terms = _terms(settings, rows, start.loss.scale * start.scaling.y_scale)
-    anchor = learn_anchor(start, len(rows) / n_rows)
-    if not settings.anchor_is_prior:
-        return replace(terms, anchor=anchor)
-    sample = rows.take(rows.sample(_STAKE_ROWS))
-    scores = anchor.model.scorer(anchor.centers[:1], sample).scores(slice(None))
-    stake = choose_stake(terms.quantity.losses(scores, sample.y), n_rows - len(rows))
-    return replace(terms, anchor=anchor, stake=stake)
+    anchor = learn_anchor(start, rows.n_units / n_units)
+    return replace(terms, anchor=anchor, stake=_stake(terms, anchor, start, n_units - rows.n_units))
 
 
 def _terms(settings: Settings, rows: Rows, scale: float | None) -> Terms:
-    loss, is_learned = settings.loss, len(rows) > 0
+    loss = settings.loss
     if isinstance(loss, RegressionLoss):
-        return Terms(capped_loss(loss, settings.clip, rows.y, scale), "mean", {}, is_learned)
-    if loss.probabilistic:
-        return Terms(ErrorRate(), "probabilities", {"doubt": doubts}, is_learned)
-    return Terms(ErrorRate(), "vote", {}, is_learned)
+        terms = regressor_terms(capped_loss(loss, settings.clip, rows.y, scale), rows)
+    else:
+        error = ErrorRate(soft=loss.probabilistic, threshold=settings.threshold)
+        terms = classifier_terms(error, rows, has_scores=True)
+    return replace(terms, ships_one_draw=settings.ships_one_draw, is_mirrored=not rows.n_classes)
+
+
+def _stake(terms: Terms, anchor: Anchor, start: Start, n_certified: int) -> float:
+    """Draws of the anchor lose on its own rows about what the posterior's will on new ones."""
+    rows = start.rows.take(start.rows.sample(_STAKE_ROWS))
+    center, rng = anchor.centers[0], np.random.default_rng(0)
+    theta = anchor.gaussian.at(center).color(paired_normals(2 * _STAKE_PAIRS, len(center), rng))
+    losses = terms.quantity.losses(anchor.model.scorer(theta, rows).scores(slice(None)), rows.y)
+    kl = 1.0 if start.settings.anchor_is_prior else 1.0 + min(len(center), len(rows)) / 2
+    return choose_stake(losses, rows, n_certified, kl)
 
 
 def learn_anchor(start: Start, share: float) -> Anchor:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._core.anchor import Anchor, UnseenColumns
 from skpacbayes._core.assumptions import base_assumptions
 from skpacbayes._core.evidence import Evidence, Terms
 from skpacbayes._core.rows import Rows
@@ -38,13 +37,12 @@ class Fit:
 
     There is either `evidence` or a `refusal`. Only classifiers stored in format 1 have
     `class_shares`, which their `outlier_scores` divide out. No model of that format has the
-    last three fields.
+    fields with defaults. `draw` is the index of the one that predicts, if one does.
     """
 
     density: LogPosterior
     evidence: Evidence | None
     refusal: str | None
-    unseen: UnseenColumns | None
     noise: Noise | None
     class_shares: Array | None
     outlier_share: float | None
@@ -53,6 +51,8 @@ class Fit:
     prior_scale: float | None = None
     suspect: Array | None = None
     suspect_report: SuspectReport | None = None
+    draw: int | None = None
+    threshold: float = 0.5
 
 
 def fit_posterior(
@@ -75,16 +75,16 @@ def fit_posterior(
         target = progress.counting(problem.target(gamma))
         exploration = settings.explorer._explore(target, count_draws(settings, rows), rng)
         progress.sealing(exploration.plan)
-        notes = (problem, anchor, gamma, exploration)
+        notes = (problem, gamma, exploration)
         return Setup(LinearModel(problem.start.scaling), target, exploration.plan, notes)
 
     is_weighted = settings.class_weight is not None or bool(np.ptp(rows.weights))
-    assumptions = base_assumptions(is_classifier=rows.n_classes > 0, is_weighted=is_weighted)
-    recipe = partial(fix_terms, settings=settings, n_rows=len(rows))
+    assumptions = base_assumptions(rows, is_weighted=is_weighted)
+    recipe = partial(fix_terms, settings=settings, n_units=rows.n_units)
     with closing(Progress(settings.verbose)) as progress:
         notes, run, evidence = run_certified(rows, split, recipe, explore, assumptions, rng)
-    problem, anchor, gamma, exploration = notes
-    fit = _describe_fit(problem, rows, run, gamma, anchor, evidence, names)
+    problem, gamma, exploration = notes
+    fit = _describe_fit(problem, rows, run, gamma, evidence, names)
     warn_if_overwhelmed(problem)
     warn_if_degenerate(run, problem.risks)
     warn_if_misweighted(fit.density.repeats)
@@ -111,7 +111,6 @@ def _describe_fit(
     rows: Rows,
     run: SealedRun,
     gamma: float,
-    anchor: Anchor | None,
     evidence: Evidence | None,
     names: Sequence[str],
 ) -> Fit:
@@ -140,9 +139,6 @@ def _describe_fit(
         density=density,
         evidence=evidence,
         refusal=NO_TERMS if evidence is None else None,
-        unseen=None
-        if anchor is None
-        else anchor.unseen_columns(run.theta, LinearModel(start.scaling)),
         noise=noise,
         class_shares=None,
         outlier_share=found if start.settings.looks_for_outliers else None,
@@ -151,4 +147,6 @@ def _describe_fit(
         prior_scale=start.prior_scale,
         suspect=suspect,
         suspect_report=report_suspects(start, names) if start.settings.looks_for_outliers else None,
+        draw=run.pick if start.settings.ships_one_draw else None,
+        threshold=start.settings.threshold,
     )

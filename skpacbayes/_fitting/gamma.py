@@ -1,12 +1,14 @@
 """Choices of γ that need trial runs. They are part of exploring: the sealed run comes after."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from skpacbayes._core.evidence import Terms
+from skpacbayes._core.gather import Deployed, gather_evidence
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.issue import issue_certificate
 from skpacbayes._core.options import Options
@@ -40,11 +42,14 @@ def gamma_for_bound(
     if terms is None:
         raise ValueError(f"gamma='bound' needs a certificate. {NO_TERMS}")
     auto, seed = problem.tuning.auto_gamma, int(rng.integers(2**63))
+    certified = replace(certified, subgroups=None)
 
     def bound(log_factor: float) -> float:
         target = problem.target(auto * math.exp(log_factor))
         run, model = _trial(target, seed, effort=0.15), LinearModel(problem.start.scaling)
-        return issue_certificate(weigh_run(run, model, target, certified, terms), Options()).value
+        draws = weigh_run(run, model, target, terms)
+        evidence = gather_evidence(draws, Deployed(), certified, terms.bare(), ())
+        return issue_certificate(evidence, Options()).value
 
     options = {"maxiter": _BOUND_TRIALS, "xatol": 0.2}
     best = minimize_scalar(bound, bounds=_BOUND_RANGE, method="bounded", options=options)
@@ -96,7 +101,7 @@ def _widening(ratios: Array) -> float:
 
 
 def _sandwich_variances(problem: Problem, fit: Gaussian, gamma: float) -> Array:
-    """Return the summed squares of each row's pull on the fit."""
+    """Return the summed squares of each row's pull on the fit, or of each group's."""
     surrogate = problem.start.surrogate
     design = surrogate.design
     slopes = gamma * surrogate.loss.unit * surrogate.expand(fit.mean)[1]
@@ -105,8 +110,21 @@ def _sandwich_variances(problem: Problem, fit: Gaussian, gamma: float) -> Array:
         variances = score_variances(fit, design)
         leverage = variances * (problem.start.n_fitted / variances.sum())
         slopes = slopes / (1 - leverage.clip(max=0.9))[:, None]
-    total = np.zeros(len(fit.mean))
+    groups, n_groups = design.rows.groups, design.rows.n_units
+    if groups is not None:
+        groups = np.unique(groups, return_inverse=True)[1]
+    total = np.zeros(len(fit.mean) if groups is None else (n_groups, len(fit.mean)))
     for part in design.parts(len(fit.mean)):
         gradients = slopes[part, :, None] * design.dense(part)[:, None, :]
-        total += np.square(fit.solve(gradients.reshape(len(gradients), -1))).sum(axis=0)
-    return total
+        pulls = fit.solve(gradients.reshape(len(gradients), -1))
+        if groups is None:
+            total += np.square(pulls).sum(axis=0)
+        else:
+            np.add.at(total, groups[part], pulls)
+    if groups is None:
+        return total
+    # The groups' pulls add up to nothing, which costs a degree of freedom, and with few of them
+    # the estimate is itself uncertain.
+    dof = max(n_groups - 1, 1)
+    widening = stdtrit(dof, (1 + _LEVEL) / 2) / ndtri((1 + _LEVEL) / 2)
+    return np.square(total).sum(axis=0) * widening**2 * n_groups / dof

@@ -41,6 +41,8 @@ class Settings:
     n_draws: int | None
     clip: float | None
     verbose: bool
+    ships_one_draw: bool = False
+    threshold: float = 0.5
 
     @property
     def is_robust(self) -> bool:

@@ -1,22 +1,32 @@
 """A regression loss with a cap. Nothing in it may come from the certified rows."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.stats import median_abs_deviation
 
-from skpacbayes._core.quantity import Quantity
+from skpacbayes import bounds
+from skpacbayes._core.evidence import Draws, Evidence
+from skpacbayes._core.gather import PAIR_CAPS
+from skpacbayes._core.methods import capped_bound, unclipped_bound
+from skpacbayes._core.options import MOMENTS, Options
+from skpacbayes._core.quantity import Claim, MeanLoss
+from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._storage import stored
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import RegressionLoss
 
+_BASELINE_ROWS, _N_CONSTANTS = 8192, 49
+_UNCAPPED = ", ".join(MOMENTS)
+
 
 @stored("capped_loss")
 @dataclass(frozen=True)
-class CappedLoss(Quantity):
+class CappedLoss(MeanLoss):
     """A regression loss, capped at its value for a residual of `clip`.
 
     `scale` is the typical residual that sets a threshold such as Huber's. It is not the one that
@@ -33,7 +43,12 @@ class CappedLoss(Quantity):
 
     @property
     def degree(self) -> int | None:
+        """The root of the loss that obeys the triangle inequality, if it is known."""
         return traits(self.plugin).degree
+
+    @property
+    def is_convex(self) -> bool:
+        return self.degree is not None
 
     @property
     def name(self) -> str:
@@ -49,9 +64,70 @@ class CappedLoss(Quantity):
         with np.errstate(over="ignore"):
             return np.divide(self(residuals), self.cap, out=residuals)
 
+    def errors(self, scores: Array, y: Array) -> Array:
+        """Return a fresh array of y less the prediction, as (n_rows, n_draws)."""
+        return y[:, None] - scores[:, 0]
+
+    def claim(self, evidence: Evidence, options: Options) -> Claim:
+        losses, weights, whole = evidence.losses, evidence.weights, evidence.uncapped
+        source = evidence
+        if options.is_averaged(evidence) and not self.is_convex:
+            raise ValueError(
+                "target='predict' needs a built-in loss, known to be convex; got "
+                f"{self.name}. Fit with predict_with='draw', which suits any loss."
+            )
+        if not options.is_bounded:  # Jensen's inequality carries this from the draws to their mean
+            value = unclipped_bound(evidence, options, options.budget)
+        elif not options.is_averaged(evidence):
+            value = self.cap * capped_bound(evidence, options, options.budget)
+        elif options.disagreement is not None:
+            value = self.cap * self._by_triangle(evidence, options)
+        else:
+            others = f", pass X_unlabeled, or use a method on the uncapped loss ({_UNCAPPED})"
+            source = mirrored_pairs(evidence, others)
+            value = PAIR_CAPS * self.cap * capped_bound(source, options, options.budget)
+        value, uncapped = options.on_clean_rows(value), self.cap * float(weights @ whole.means)
+        with_cap, without_cap = evidence.readings.get("constant_losses", (None, None))
+        if not options.is_bounded:
+            return Claim(value, math.inf, uncapped, losses.n, evidence.kl, without_cap)
+        share = float(whole.masses[whole.levels > 1].sum())
+        details = {"clip": self.clip, "capped_share": share, "uncapped": uncapped}
+        empirical = self.cap * float(weights @ losses.capped_means)
+        return Claim(value, self.cap, empirical, losses.n, source.kl, with_cap, details)
+
+    def _by_triangle(self, evidence: Evidence, options: Options) -> float:
+        fresh, delta = options.disagreement, options.budget / 2
+        assert fresh is not None
+        assert self.degree is not None
+        draws = min(capped_bound(evidence, options, delta), 1.0)
+        triangle = bounds.squared_distance_bound if self.degree == 2 else bounds.disagreement_bound
+        return triangle(bound=draws, empirical=fresh.share, n=fresh.n, delta=delta)
+
+    def constant_losses(self, draws: Draws, rows: Rows) -> tuple[float, float]:
+        """Estimate the mean loss of the best constant, with the cap and without it."""
+        sample = rows.sample(_BASELINE_ROWS)
+        y, shares = rows.y[sample], rows.unit_shares()[sample]
+        shares /= shares.sum()
+        places = np.linspace(0, len(y) - 1, _N_CONSTANTS).astype(int)
+        constants = np.append(np.sort(y)[places], shares @ y)
+        losses = self.losses(np.tile(constants, (len(y), 1, 1)), y)
+        with_cap, without_cap = ((shares @ each).min() for each in (losses.clip(max=1), losses))
+        return self.cap * float(with_cap), self.cap * float(without_cap)
+
     def __call__(self, residuals: Array) -> Array:
         """Return the losses, in the user's units and before the cap."""
         return WorkingLoss(self.plugin, 1.0, self.scale)(residuals)
+
+
+def mirrored_pairs(evidence: Evidence, other_remedies: str) -> Evidence:
+    """Return the evidence of the pairs around a linear model's mean."""
+    if evidence.pairs is None:
+        raise ValueError(
+            "This bound on the draws does not cover their mean. For target='predict', refit with "
+            f"predict_with='draw'{other_remedies}. A linear regressor from an earlier release "
+            "needs only to be refitted."
+        )
+    return evidence.pairs
 
 
 def capped_loss(

@@ -3,47 +3,121 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
-from skpacbayes._core.quantity import Quantity
+from skpacbayes import bounds
+from skpacbayes._core.evidence import Draws, Evidence
+from skpacbayes._core.methods import capped_bound, histogram_bound, mean_bound, unclipped_bound
+from skpacbayes._core.options import Options
+from skpacbayes._core.quantity import Claim, MeanLoss
+from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import margins
+from skpacbayes._quantities.class_losses import ClassLosses
 from skpacbayes._storage import stored
+from skpacbayes._threads import slices
 from skpacbayes._types import Array
 
 
 @stored("error_rate")
 @dataclass(frozen=True)
-class ErrorRate(Quantity):
-    """A tie counts as an error."""
+class ErrorRate(MeanLoss):
+    """A tie counts as an error.
+
+    A `soft` draw gives probabilities, and says the second of two classes above `threshold`. Any
+    other casts a vote, and the threshold is on the share of the votes.
+    """
 
     clip: None = None
+    soft: bool = False
+    threshold: float = 0.5
 
     @property
     def name(self) -> str:
         return "zero_one"
 
+    @property
+    def offset(self) -> float:
+        """The score above which a draw says the second class."""
+        return float(logit(self.threshold)) if self.soft else 0.0
+
     def losses(self, scores: Array, y: Array) -> Array:
         if scores.shape[1] > 1:
             return margins(scores, y, soft=False) <= 0
-        scores *= (2.0 * y - 1)[:, None, None]
-        return scores[:, 0] <= 0
+        signs = (2.0 * y - 1)[:, None]
+        return np.multiply(scores[:, 0], signs, out=scores[:, 0]) <= signs * self.offset
+
+    def claim(self, evidence: Evidence, options: Options) -> Claim:
+        losses = class_losses(evidence, options)
+        if losses.threshold != self.threshold:
+            options.require_plain("A threshold that was set after the fit")
+        empirical = float(evidence.weights @ evidence.losses.means)
+        if self.soft and losses.threshold != self.threshold:
+            tally, levels = losses.misses()
+            empirical = tally.pooled(levels).mean
+        route = self._averaged if options.is_averaged(evidence) else self._of_draws
+        value = options.on_clean_rows(route(losses, options, options.budget))
+        baseline = None
+        if {"error", "margin"} & evidence.readings.keys():
+            baseline = 1 - float(losses.tally.joint.sum(axis=1).max())
+        n, details = evidence.losses.n, losses.details()
+        return Claim(value, 1.0, empirical, n, evidence.kl, baseline, details)
+
+    def _of_draws(self, losses: ClassLosses, options: Options, delta: float) -> float:
+        evidence = losses.evidence
+        if options.method == "tandem":
+            raise ValueError("method='tandem' bounds a vote, and this predict uses one member.")
+        if self.soft and losses.threshold != self.threshold:
+            tally, levels = losses.misses()
+            return histogram_bound(tally.pooled(levels), evidence.kl, options, delta)
+        return (capped_bound if options.is_bounded else unclipped_bound)(evidence, options, delta)
+
+    def _averaged(self, losses: ClassLosses, options: Options, delta: float) -> float:
+        """An average errs only where the draws give the true class at most 1 - `least`."""
+        evidence, least = losses.evidence, min(losses.threshold, 1 - losses.threshold)
+        if options.method == "tandem":
+            both = evidence.reading("tandem")
+            at_half = mean_bound(both, evidence.losses.n, evidence.kl, options, delta)
+            return at_half * (0.5 / least) ** 2
+        if (fresh := options.disagreement) is None:
+            route = _mean_doubt if self.soft else self._of_draws
+            return route(losses, options, delta) / least
+        draws = min(self._of_draws(losses, options, delta / 2), 1.0)
+        rest = delta / 4 if self.soft else delta / 2
+        value = bounds.disagreement_bound(bound=draws, empirical=fresh.share, n=fresh.n, delta=rest)
+        return min(value, (_mean_doubt(losses, options, rest) if self.soft else draws) / least)
 
 
-def doubts(scores: Array, y: Array, weights: Array) -> Array:
-    """Return an upper bound on each row's mean of 1 - p(y | x), over equally weighted draws.
-
-    float32 is several times faster. Its cast, exponential and pairwise sum lose less than
-    50 · 2⁻²⁴ in all, and the result is raised by more than three times that.
-    """
-    is_binary = scores.shape[1] == 1
-    with np.errstate(over="ignore"):
-        odds = scores[:, 0] if is_binary else margins(scores.copy(), y, soft=True)
-        odds = odds.astype(np.float32, order="C")
-        np.exp(odds, out=odds)
-    odds += 1
-    means = np.divide(1, odds, out=odds).sum(axis=1).astype(float) / len(weights)
-    return np.minimum(np.where(is_binary & (y == 0), 1 - means, means) + 1e-5, 1)
+def pick_classes(probabilities: Array, threshold: float) -> Array:
+    """Return the codes that `predict` says."""
+    if probabilities.shape[1] > 2:
+        return probabilities.argmax(axis=1)
+    return (probabilities[:, 1] > threshold).astype(int)
 
 
-def tandem_errors(scores: Array, y: Array, weights: Array) -> Array:
-    """Return the chance that two independent draws both err on each row."""
-    return np.square(ErrorRate().losses(scores.copy(), y) @ weights).clip(max=1)
+def class_losses(evidence: Evidence, options: Options) -> ClassLosses:
+    error = evidence.quantity
+    assert isinstance(error, ErrorRate)
+    return ClassLosses(evidence, error.soft, error.offset, options.threshold or error.threshold)
+
+
+def _mean_doubt(losses: ClassLosses, options: Options, delta: float) -> float:
+    """Bound the doubt, that of a class which is harder to miss being weighed down in proportion."""
+    evidence = losses.evidence
+    if not options.is_bounded:
+        options.require_plain("target='predict' on mean probabilities")
+    if "doubt" in evidence.readings:  # format 1 kept its mean alone
+        mean = evidence.readings["doubt"]
+        return mean_bound(mean, evidence.losses.n, evidence.kl, options, delta)
+    (tally, levels), least = losses.doubts(), losses.least_doubts()[:, None]
+    return histogram_bound(
+        tally.pooled(levels * (least.min() / least)), evidence.kl, options, delta
+    )
+
+
+def tandem_error(draws: Draws, rows: Rows) -> float:
+    """Return the chance that two independent draws both err on a row."""
+    scorer, shares, total = draws.model.scorer(draws.theta, rows), rows.unit_shares(), 0.0
+    for part in slices(len(rows), scorer.tile_rows):
+        wrong = ErrorRate().losses(scorer.scores(part), rows.y[part]) @ draws.weights
+        total += shares[part] @ np.square(wrong).clip(max=1)
+    return float(total / rows.n_units)

@@ -28,6 +28,10 @@ def certify(
     *,
     method: str = "betting",
     target: str | None = None,
+    metric: str | None = None,
+    label: Any = None,
+    level: float | None = None,
+    subgroup: Any = None,
     X_unlabeled: Any = None,
     sigma: float | None = None,
     second_moment: float | None = None,
@@ -52,7 +56,9 @@ def certify(
         `RandomizedSearchCV` and the two halving searches.
     delta : float in (0, 1), default=0.05
         The probability that the bound fails.
-    method, target, sigma, second_moment, kurtosis, assumed_contamination, n_bad
+    method, target, metric, label, level, subgroup
+        As in `GibbsRegressor.certificate`.
+    sigma, second_moment, kurtosis, assumed_contamination, n_bad
         As in `GibbsRegressor.certificate`.
     X_unlabeled : array-like of shape (n_fresh, n_columns), default=None
         Fresh rows for ``target="predict"``, as you would give them to ``fitted.predict``.
@@ -123,6 +129,10 @@ def certify(
         delta=delta,
         method=method,
         target=target,
+        metric=metric,
+        label=label,
+        level=level,
+        subgroup=subgroup,
         X_unlabeled=X_unlabeled,
         sigma=sigma,
         second_moment=second_moment,

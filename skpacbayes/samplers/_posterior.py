@@ -44,6 +44,6 @@ class Posterior(Stored):
     def intercept(self) -> Array:
         return self._scaling.in_user_units(self._theta, self._is_classifier)[1]
 
-    def _means(self) -> tuple[Array, Array]:
-        coef, intercept = self._scaling.in_user_units(self._theta, self._is_classifier)
+    def _means(self, draws: slice = slice(None)) -> tuple[Array, Array]:
+        coef, intercept = self._scaling.in_user_units(self._theta[draws], self._is_classifier)
         return coef.mean(axis=0), intercept.mean(axis=0)

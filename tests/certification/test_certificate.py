@@ -4,12 +4,10 @@ import dataclasses
 
 import numpy as np
 import pytest
-from scipy.special import expit
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsRegressor, bounds
 from skpacbayes._core.summary import summarise_losses
 from skpacbayes._estimators import linear
-from skpacbayes._quantities.error_rate import doubts
 from skpacbayes.losses import RegressionLoss
 from skpacbayes.risks import SoftTruncation
 
@@ -34,7 +32,9 @@ def test_summary_matches_the_whole_array(n, errors, rng):
         rng.dirichlet([1] * 5),
     )
     values = values > 1 if errors else values
-    summary = summarise_losses(lambda part: values[part].copy(), n, weights, 700)
+    summary = summarise_losses(
+        lambda part: values[part].copy(), n, weights, 700, bool if errors else float
+    )
     np.testing.assert_allclose(summary.means, values.mean(axis=0))
     np.testing.assert_allclose(summary.capped_means, np.minimum(values, 1).mean(axis=0))
     assert summary.masses.sum() == pytest.approx(1)
@@ -104,9 +104,9 @@ def test_bounds_on_predict_of_a_classifier(loss, data, request, rng):
     model = GibbsClassifier(loss=loss, n_draws=200, **FIXED).fit(X, y)
     draws, certificate = model.predict_draws(X), model.certificate()
     assert certificate.empirical == pytest.approx(np.mean(draws.argmax(axis=2) != y))
-    doubt = 1 - draws[:, np.arange(300), y].mean()
-    doubled = 2 * bounds.kl_bound(empirical=doubt, kl=certificate.kl, n=300)
-    assert doubled * (1 - 1e-12) <= model.bound(target="predict") <= doubled + 5e-5
+    doubts = 1 - draws[:, np.arange(300), y].ravel()
+    doubled = 2 * bounds.betting_bound(empirical=doubts, kl=certificate.kl, n=300)
+    assert doubled * (1 - 1e-12) <= model.bound(target="predict") <= doubled * 1.005
     fresh = rng.normal(size=(3000, 3))
     disagreement = np.mean(model.predict_draws(fresh).argmax(axis=2) != model.predict(fresh))
     share = 0.05 / (4 if loss == "log_loss" else 2)
@@ -146,12 +146,13 @@ def test_screened_and_weightless_rows_are_still_certified(line, monkeypatch):
     assert model.screened_[-20:].sum() >= 17
     assert (certificate.n_certified, certificate.empirical) == (225, pytest.approx(capped.mean()))
     assert "unweighted" in str(certificate)
-    assert "The cap cut 9%" in str(certificate)
+    assert certificate.capped_share == pytest.approx(20 / 225)
+    assert "The cap hides most of the loss" in str(certificate)
 
 
 def test_the_record_is_frozen_and_never_prints_a_smaller_number(classifier):
     certificate = dataclasses.replace(classifier.certificate(), value=0.12341)
-    assert "error rate of the posterior draws is at most 0.1235." in str(certificate)
+    assert "drawn from the posterior is wrong on at most 12.4% of new rows." in str(certificate)
     with pytest.raises(dataclasses.FrozenInstanceError):
         certificate.value = 0.0
 
@@ -172,7 +173,6 @@ def test_the_record_is_frozen_and_never_prints_a_smaller_number(classifier):
         ({"n_bad": 1.5}, "n_bad"),
         ({"assumed_contamination": 1}, "assumed_contamination"),
         ({"n_candidates": 0}, "n_candidates"),
-        ({"target": "predict"}, "not convex"),
         ({"X_unlabeled": np.ones((4, 3))}, "only with target"),
     ],
 )
@@ -196,13 +196,3 @@ def test_predict_is_not_certified_under_a_loss_of_unknown_shape(line):
     model = GibbsRegressor(loss=Root(), random_state=0).fit(*line)
     with pytest.raises(ValueError, match="built-in loss"):
         model.bound(target="predict", method="variance", sigma=1)
-
-
-@pytest.mark.parametrize("n_draws", [1, 1000, 250_000])
-def test_doubts_in_float32_stay_above_the_exact_ones(n_draws, rng):
-    margins = rng.normal(size=(12, n_draws)) * np.geomspace(1e-3, 1e40, 12)[:, None]
-    margins = np.vstack([margins, np.linspace(-20, 20, 9)[:, None] + 0 * margins[0]])
-    y = np.arange(len(margins)) % 2
-    scores = (margins * (2 * y - 1)[:, None])[:, None]
-    excess = doubts(scores, y, np.ones(margins.shape[1])) - expit(-margins).mean(axis=1)
-    assert np.all((excess >= 0) & (excess < 2e-5))

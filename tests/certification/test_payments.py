@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.optimize import brentq, minimize_scalar
-from scipy.special import rel_entr
+from scipy.special import expit, rel_entr
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -38,9 +38,14 @@ def hidden(model):
         block_grid=evidence.losses.block_grid,
         block_medians=evidence.losses.block_medians,
         stake=evidence.stake,
-        soft_error=evidence.readings.get("doubt"),
+        soft_error=mean_doubt(evidence.readings.get("margin")),
         tandem=evidence.readings.get("tandem"),
     )
+
+
+def mean_doubt(tally):
+    """Bin b holds margins above (2047 - b) / 128."""
+    return tally and tally.joint.sum(axis=0) @ expit((tally.bins - 2047) / 128)
 
 
 def rows(n, seed):

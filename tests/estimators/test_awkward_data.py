@@ -231,6 +231,7 @@ def test_more_columns_than_rows(regressor, classifier, rng):
 
 
 @pytest.mark.filterwarnings("ignore:.*copy an anchor row")
+@pytest.mark.filterwarnings("ignore:.*copy an anchor row")
 def test_sorted_and_duplicated_rows(regressor, classifier, line):
     X, y = line
     for order in (np.argsort(y), np.repeat(np.arange(300), 2)):

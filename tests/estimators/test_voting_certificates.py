@@ -109,7 +109,7 @@ def test_selection_among_many_equal_members_is_paid_for(rule):
     failures = {method: [] for method in ("betting", "kl", "occam", "planted")}
     for _ in range(REPEATS):
         X, y = noisy_copies(rng, n, np.full(1000, 0.3))
-        terms = Terms(ErrorRate(), "vote", {}, has_learned_anchor=False, stake=0.5)
+        terms = Terms(ErrorRate(), "vote", has_learned_anchor=False, stake=0.5)
         members = FiniteClass(Rows.of(X, y, None, Classes(2)), prior, terms, ())
         weights, _ = weigh(members, Weighing(rule, EmpiricalMean(), 1e4, 1.0))
         evidence = members.evidence(weights)

@@ -246,11 +246,17 @@ def test_scalers_cancel_even_on_a_dummy_that_the_anchor_lacks(kind, scalers):
     rows = np.c_[X, 1000.0 * (np.arange(len(X)) == 5)]
     y = np.median(Y) < Y if kind is GibbsClassifier else Y
     bare = kind(n_draws=64, random_state=0).fit(rows, y)
-    assert_array_equal(bare._fit_.unseen.columns, [3])
+    assert_array_equal(bare._evidence().unseen.columns, [3])
     model = make_pipeline(*scalers, clone(bare)).fit(rows, y)
     uncorrected = model[-1].certificate()
     assert certify(model).kl == pytest.approx(bare.certificate().kl, abs=1e-3)
     assert certify(model).value == pytest.approx(bare.bound(), rel=1e-4)
+    for predict_with in ("average", "draw"):
+        for each in (bare, model[-1]):
+            each.set_params(predict_with=predict_with)
+        deployed = certify(clone(model).fit(rows, y), target="predict")
+        expected = clone(bare).fit(rows, y).certificate(target="predict")
+        assert deployed.kl == pytest.approx(expected.kl, abs=1e-3)
     assert abs(uncorrected.kl - bare.certificate().kl) > 0.01
     assert model[-1].certificate() == uncorrected
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from skpacbayes._core.quantity import Quantity
+from skpacbayes._core.quantity import MeanLoss
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.finite.model import TILE, FiniteModel
@@ -32,7 +32,7 @@ class _Pilot:
     scale: float = 1.0
 
 
-def member_risks(rows: Rows, quantity: Quantity, risk: Any, *, capped: bool) -> tuple[Array, float]:
+def member_risks(rows: Rows, quantity: MeanLoss, risk: Any, *, capped: bool) -> tuple[Array, float]:
     """Return the members' risks on rows of positive weight, and γ for one unit of weight."""
     if isinstance(quantity, CappedLoss):
         pilot = _best_member(rows, quantity, is_robust=traits(risk).robust)

@@ -12,7 +12,8 @@ from scipy.special import softmax
 
 from skpacbayes import bounds
 from skpacbayes._core.assumptions import Assumption
-from skpacbayes._core.evidence import Evidence, Terms, gather_evidence
+from skpacbayes._core.evidence import Draws, Evidence, Terms
+from skpacbayes._core.gather import Deployed, gather_evidence
 from skpacbayes._core.issue import issue_certificate
 from skpacbayes._core.options import Options
 from skpacbayes._core.rows import Rows
@@ -44,14 +45,13 @@ class FiniteClass:
     terms: Terms
     assumptions: tuple[Assumption, ...]
 
-    def evidence(self, weights: Array) -> Evidence:
+    def evidence(self, weights: Array, member: int | None = None) -> Evidence:
+        """`member` is the one that predicts, if one was drawn by these weights."""
         kept = np.flatnonzero(weights)
         weights, masses = weights[kept], self.prior[kept]
-        complexities = np.log(weights) - np.log(masses)
-        evidence = gather_evidence(
-            FiniteModel(), kept, weights, complexities, self.certified, self.terms, self.assumptions
-        )
-        return replace(evidence, prior_masses=masses)
+        draws = Draws(FiniteModel(), kept, weights, np.log(weights) - np.log(masses), masses)
+        deployed = Deployed(None if member is None else int(np.searchsorted(kept, member)))
+        return gather_evidence(draws, deployed, self.certified, self.terms, self.assumptions)
 
 
 def weigh(members: FiniteClass, weighing: Weighing) -> tuple[Array, float]:
@@ -65,8 +65,11 @@ def weigh(members: FiniteClass, weighing: Weighing) -> tuple[Array, float]:
     if is_occam:
         return _occam_choice(risks / quantity.cap, prior, len(members.certified)), math.inf
 
+    unlabelled = replace(members.certified, subgroups=None)
+    trial = replace(members, certified=unlabelled, terms=members.terms.bare())
+
     def certified(gamma: float) -> float:
-        evidence = members.evidence(_gibbs_weights(risks, prior, gamma))
+        evidence = trial.evidence(_gibbs_weights(risks, prior, gamma))
         return issue_certificate(evidence, Options()).value
 
     if weighing.gamma == "bound":

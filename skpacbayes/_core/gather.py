@@ -1,0 +1,126 @@
+"""The measuring of draws on the certified rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skpacbayes._core.assumptions import Assumption
+from skpacbayes._core.evidence import Draws, Evidence, Terms
+from skpacbayes._core.quantity import MeanLoss
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.summary import LossSummary, summarise_losses
+from skpacbayes._core.tally import Tallier
+from skpacbayes._threads import slices
+from skpacbayes._types import Array
+
+PAIR_CAPS = 2  # mirrored pairs bound the capped loss of their centre only with a doubled cap
+_MOST_STAKE = 0.998
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """What stands for `predict`: the draw at `index`, or mirrored `pairs`, or neither."""
+
+    index: int | None = None
+    pairs: Draws | None = None
+
+
+def gather_evidence(
+    draws: Draws,
+    deployed: Deployed,
+    certified: Rows,
+    terms: Terms,
+    assumptions: tuple[Assumption, ...],
+) -> Evidence:
+    """Measure the draws on every certified row, and on each subgroup's."""
+
+    def on(rows: Rows, terms: Terms) -> Evidence:
+        evidence = _measure(draws, rows, terms)
+        if deployed.index is not None:
+            single = _measure(draws.only(deployed.index), rows, replace(terms, predictor="single"))
+            return replace(evidence, single=single)
+        if deployed.pairs is not None:
+            # Losses that are half as large call for about twice the stake.
+            stake = terms.stake and min(1 - (1 - terms.stake) ** PAIR_CAPS, _MOST_STAKE)
+            pair_terms = replace(terms, measures={}, stake=stake)
+            pairs = _measure(deployed.pairs, rows, pair_terms, PAIR_CAPS)
+            return replace(evidence, pairs=pairs)
+        return evidence
+
+    codes = np.empty(0, int) if certified.subgroups is None else certified.subgroups
+    n_subgroups, unstaked = int(codes.max(initial=-1)) + 1, replace(terms, stake=None)
+    subgroups = tuple(on(certified.take(codes == code), unstaked) for code in range(n_subgroups))
+    return replace(on(certified, terms), assumptions=assumptions, subgroups=subgroups)
+
+
+def _measure(draws: Draws, rows: Rows, terms: Terms, n_caps: int = 1) -> Evidence:
+    """The losses are shares of `n_caps` times the quantity's cap."""
+    scorer, quantity = draws.model.scorer(draws.theta, rows), terms.quantity
+    talliers = {name: Tallier(gauge, rows, draws.weights) for name, gauge in terms.gauges.items()}
+
+    def losses_of(part: slice, *listeners: Tallier) -> Array:
+        scores = scorer.scores(part)
+        for tallier in listeners:
+            tallier.add(scores, part)
+        losses = quantity.losses(scores, rows.y[part])
+        return losses if n_caps == 1 else losses / n_caps
+
+    losses, group_means = _summarise(
+        lambda part: losses_of(part, *talliers.values()),
+        losses_of,
+        rows,
+        quantity,
+        draws.weights,
+        scorer.tile_rows,
+    )
+    readings = {name: tallier.finish() for name, tallier in talliers.items()}
+    if len(rows):
+        readings |= {name: measure(draws, rows) for name, measure in terms.measures.items()}
+    anchor = terms.anchor
+    return Evidence(
+        weights=draws.weights,
+        complexities=draws.complexities,
+        losses=losses,
+        readings=readings,
+        quantity=quantity,
+        predictor=terms.predictor,
+        assumptions=(),
+        has_learned_anchor=terms.has_learned_anchor,
+        stake=terms.stake,
+        prior_masses=draws.prior_masses,
+        unseen=None if anchor is None else anchor.unseen_columns(draws.theta, draws.model),
+        group_means=group_means,
+    )
+
+
+def _summarise(
+    first_pass: Callable[[slice], Array],
+    second_pass: Callable[[slice], Array],
+    rows: Rows,
+    quantity: MeanLoss,
+    weights: Array,
+    tile_rows: int,
+) -> tuple[LossSummary, LossSummary | None]:
+    """Summarise the rows' losses; or their means by group, with the cap and without it."""
+    is_cut = quantity.clip is not None
+    if rows.groups is None:
+        dtype = float if is_cut else bool
+        return summarise_losses(first_pass, len(rows), weights, tile_rows, dtype), None
+    edges = np.append(np.flatnonzero(np.diff(rows.groups, prepend=-1)), len(rows))
+    assert len(edges) - 1 == rows.n_units, "the rows of a group must be side by side"
+
+    def summary(losses_of: Callable[[slice], Array]) -> LossSummary:
+        def means_of(units: slice) -> Array:
+            own = edges[units.start : units.stop + 1]
+            sums = np.zeros((len(own) - 1, len(weights)))
+            for part in slices(own[-1] - own[0], tile_rows, own[0]):
+                first, last = np.searchsorted(own, [part.start, part.stop - 1], side="right") - 1
+                starts = (own[first : last + 1] - part.start).clip(0)
+                sums[first : last + 1] += np.add.reduceat(losses_of(part), starts, dtype=float)
+            return sums / np.diff(own)[:, None]
+
+        return summarise_losses(means_of, len(edges) - 1, weights, tile_rows, float)
+
+    uncapped = summary(first_pass)
+    return summary(lambda part: np.minimum(second_pass(part), 1)) if is_cut else uncapped, uncapped

@@ -1,0 +1,65 @@
+"""The labels that put rows in groups and subgroups, as codes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._core.rows import Rows
+from skpacbayes._types import Array
+
+MOST_SUBGROUPS = 100  # each keeps evidence of its own
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """One code for each row, or None. `names` are the subgroups' labels."""
+
+    groups: Array | None
+    subgroups: Array | None
+    names: list[Any]
+
+    def onto(self, rows: Rows, which: Array | slice = slice(None)) -> Rows:
+        """Return `rows`, which are the training rows `which`, with their codes."""
+        groups, subgroups = (
+            None if codes is None else codes[which] for codes in (self.groups, self.subgroups)
+        )
+        return replace(rows, groups=groups, subgroups=subgroups)
+
+
+def read_labelling(groups: Any, subgroups: Any, n_rows: int) -> Labelling:
+    group_codes, group_names = _codes("groups", groups, n_rows)
+    if len(group_names) == 1:
+        raise ValueError(
+            f"groups puts every row in one group, {group_names[0]!r}. A certificate needs many "
+            "independent groups, such as patients or customers."
+        )
+    subgroup_codes, names = _codes("subgroups", subgroups, n_rows)
+    if len(names) > MOST_SUBGROUPS:
+        raise ValueError(
+            f"subgroups holds {len(names):,} labels, and the limit is {MOST_SUBGROUPS}. It is for "
+            "a few large parts of the data, such as sites. For repeated subjects, use groups."
+        )
+    return Labelling(group_codes, subgroup_codes, names)
+
+
+def _codes(name: str, labels: Any, n_rows: int) -> tuple[Array | None, list[Any]]:
+    """Number the labels as they first appear, so that their type and spelling change nothing."""
+    if labels is None:
+        return None, []
+    values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{name} must hold one label for each of the {n_rows} rows; its shape is "
+            f"{values.shape}."
+        )
+    known: dict[Any, int] = {}
+    each = list(values.ravel()) if values.dtype.kind in "mM" else values.ravel().tolist()
+    codes = np.array([known.setdefault(label, len(known)) for label in each])
+    # NaN and NaT differ from themselves, and pandas' NA is not sure.
+    if any(label is None or str(label == label) != "True" for label in known):
+        raise ValueError(f"{name} has missing labels. Give every row one.")
+    return codes, [
+        label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
+        for label in known
+    ]

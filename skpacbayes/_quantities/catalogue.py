@@ -1,0 +1,68 @@
+"""What a fit must measure for each metric, and the metric that a user's keywords name."""
+
+from functools import partial
+from typing import Any
+
+from skpacbayes._checks import check_number
+from skpacbayes._core.evidence import Evidence, Terms
+from skpacbayes._core.quantity import Quantity
+from skpacbayes._core.rows import Rows
+from skpacbayes._quantities.auc import AUC, misranked_share
+from skpacbayes._quantities.balanced_error import BalancedError
+from skpacbayes._quantities.brier import BRIER_GAUGE, Brier
+from skpacbayes._quantities.capped_loss import CappedLoss
+from skpacbayes._quantities.class_error import ClassError, describe_predictions
+from skpacbayes._quantities.class_losses import class_gauges
+from skpacbayes._quantities.error_quantile import ErrorQuantile, constant_errors, error_gauge
+from skpacbayes._quantities.error_rate import ErrorRate, tandem_error
+
+
+def regressor_terms(loss: CappedLoss, anchor: Rows) -> Terms:
+    """Return the terms of a regressor that predicts the mean of its draws."""
+    measures = {"constant_losses": loss.constant_losses, "constant_errors": constant_errors}
+    return Terms(loss, "mean", len(anchor) > 0, {"absolute_error": error_gauge(loss)}, measures)
+
+
+def classifier_terms(error: ErrorRate, anchor: Rows, *, has_scores: bool) -> Terms:
+    """Return the terms of a classifier whose draws give scores, or else only their votes."""
+    gauges = class_gauges(anchor.n_classes, soft=error.soft, offset=error.offset)
+    if error.soft and anchor.n_classes > 2:
+        gauges["brier"] = BRIER_GAUGE
+    measures: dict[str, Any] = {"predictions": partial(describe_predictions, soft=error.soft)}
+    if not has_scores:
+        measures["tandem"] = tandem_error
+    elif anchor.n_classes == 2 and anchor.groups is None:
+        measures["misranked"] = misranked_share
+    predictor = "probabilities" if error.soft else "vote"
+    return Terms(error, predictor, len(anchor) > 0, gauges, measures)
+
+
+def choose_metric(
+    evidence: Evidence, classes: list[Any], metric: Any, label: Any, level: Any
+) -> Quantity | None:
+    """Return the quantity, or None for the default one. A regressor has no `classes`."""
+    names = ["class_error", "balanced_error", "brier"] if classes else ["error_quantile"]
+    if len(classes) == 2 and evidence.prior_masses is None:
+        names.append("auc")
+    if metric is not None and not (isinstance(metric, str) and metric in names):
+        why = " AUC needs a linear classifier of two classes." * (str(metric) == "auc")
+        raise ValueError(
+            f"For this model, metric must be None or one of {names}; got {metric!r}.{why}"
+        )
+    if label is not None and metric != "class_error":
+        raise ValueError("label is used only with a classifier's metric='class_error'.")
+    if level is not None and metric != "error_quantile":
+        raise ValueError("level is used only with a regressor's metric='error_quantile'.")
+    if metric == "class_error":
+        code = position_of("label", label, classes)
+        return ClassError(code, classes[code])
+    if metric == "error_quantile":
+        return ErrorQuantile(float(check_number("level", 0.9 if level is None else level, 0, 1)))
+    return next((each for each in (BalancedError(), Brier(), AUC()) if each.name == metric), None)
+
+
+def position_of(name: str, value: Any, choices: list[Any]) -> int:
+    for position, choice in enumerate(choices):
+        if getattr(value, "ndim", 0) == 0 and choice == value:
+            return position
+    raise ValueError(f"{name} must be one of {choices}; got {value!r}.")
