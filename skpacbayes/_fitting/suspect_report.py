@@ -5,17 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from skpacbayes._fitting.start import Start
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._robust.codes import coded_rows
 from skpacbayes._robust.levels import lost_levels
 from skpacbayes._robust.pattern import is_predictable
+from skpacbayes._robust.sway import sway
 from skpacbayes._storage import stored
 from skpacbayes.exceptions import ContaminationWarning
+from skpacbayes.losses import SquaredError
 
 _MANY = 0.1  # of the rows
 _PLAUSIBLE = np.array([8.0, 30.0])  # sds of y, for the responses and for their predictions
+_SAMPLE = 512  # suspect rows among which a code is looked for
+_CODE_DISTANCE = 20.0  # sds; a nearer value moves a prediction too little to warn of
+_SWAYED = 1.25  # the factor by which a few rows may raise the others' RMSE in silence
 _ADVICE = (
     "Look at the rows in suspect_. If they are right, the model does not describe them: transform "
     "y, add terms with features=, or use risk='mean'."
@@ -25,38 +31,95 @@ _ADVICE = (
 @stored("suspect_report")
 @dataclass(frozen=True)
 class SuspectReport:
-    """`n_far` of the suspects lie far out in X. `pattern` says why they may be real after all."""
+    """`n_far` of the suspects lie far out in X. `pattern` says why they may be real after all.
+
+    `cautions` are the other things that the fit warned of.
+    """
 
     n_suspects: int
     n_far: int
     n_rows: int
     is_label: bool
     pattern: str | None
+    cautions: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        doubt = [f"{self.pattern}, so they may be real."] if self.pattern else []
+        return " ".join([self._count(), *doubt, *self.cautions])
+
+    def _count(self) -> str:
         if not self.n_suspects:
             return f"None of the {self.n_rows} training rows is suspect."
         near = (
-            "have a label that is more likely wrong than right"
+            "a label that is more likely wrong than right"
             if self.is_label
-            else "have a y that stands apart from the noise of the others"
+            else "a y that stands apart from the noise of the others"
         )
-        counts = {near: self.n_suspects - self.n_far, "lie far out in X and do not fit": self.n_far}
-        why = ", and ".join(f"{count} {reason}" for reason, count in counts.items() if count)
-        line = (
-            f"{self.n_suspects} of the {self.n_rows} training rows are suspect (suspect_): {why}."
+        reasons = [
+            (self.n_suspects - self.n_far, f"has {near}", f"have {near}"),
+            (self.n_far, "lies far out in X and does not fit", "lie far out in X and do not fit"),
+        ]
+        why = ", and ".join(f"{n} {one if n == 1 else many}" for n, one, many in reasons if n)
+        verb = "is" if self.n_suspects == 1 else "are"
+        return (
+            f"{self.n_suspects} of the {self.n_rows} training rows {verb} suspect (suspect_): "
+            f"{why}."
         )
-        return f"{line} {self.pattern}, so they may be real." if self.pattern else line
 
 
 def report_suspects(start: Start, names: Sequence[str]) -> SuspectReport:
-    """Count the suspects, and warn if the fit overrules rows that look like structure."""
-    pattern = _pattern(start, names)
-    if pattern and (start.settings.is_robust or start.screened.any()):
-        message = f"{pattern}, so they may be real and not corrupt. {_ADVICE}"
-        warnings.warn(message, ContaminationWarning, stacklevel=2)
+    """Count the suspects, and warn where the start's verdict may lead to a poor fit."""
+    pattern, cautions = _pattern(start, names), []
+    if start.settings.is_robust or start.screened.any():
+        cautions = [text for text in (_ignored_code(start, names), _trusted_tail(start)) if text]
+        doubt = [f"{pattern}, so they may be real and not corrupt. {_ADVICE}"] if pattern else []
+        for message in doubt + cautions:
+            warnings.warn(message, ContaminationWarning, stacklevel=2)
     n_suspects, n_far = int(start.outliers.sum()), int(np.sum(start.outliers & start.far))
-    return SuspectReport(n_suspects, n_far, len(start.rows), start.rows.n_classes > 0, pattern)
+    is_label = start.rows.n_classes > 0
+    return SuspectReport(n_suspects, n_far, len(start.rows), is_label, pattern, tuple(cautions))
+
+
+def _ignored_code(start: Start, names: Sequence[str]) -> str | None:
+    """Name the furthest value that several suspects share, since new rows will hold it too."""
+    ignored = start.rows.take(start.outliers & start.far)
+    if len(ignored) < 2:
+        return None
+    X, scaling = ignored.take(ignored.sample(_SAMPLE)).read(), start.scaling
+    X = X.toarray() if sparse.issparse(X) else X
+    distances = np.abs(X - scaling.x_center) / scaling.x_scale
+    ordered = np.sort(np.where(distances > _CODE_DISTANCE, X, np.nan), axis=0)
+    tied = np.where(ordered[1:] == ordered[:-1], ordered[1:], scaling.x_center)
+    distances = np.abs(tied - scaling.x_center) / scaling.x_scale
+    row, column = np.unravel_index(np.argmax(distances), distances.shape)
+    value = tied[row, column]
+    # Whole numbers in the wrong unit tie by chance, but most of them differ.
+    n_far = np.count_nonzero(~np.isnan(ordered[:, column]))
+    if not distances[row, column] or 2 * np.sum(X[:, column] == value) <= n_far:
+        return None
+    return (
+        f"Several suspect rows hold {value:g} in column {names[column]!r}, far from its other "
+        "values. The fit ignores them, and may predict badly for new rows that hold it. If it "
+        "stands for a missing value, impute it."
+    )
+
+
+def _trusted_tail(start: Start) -> str | None:
+    """Say if a few rows decide a robust fit, because no gap sets them apart from a long tail."""
+    if not start.settings.is_robust or not isinstance(start.settings.loss, SquaredError):
+        return None
+    risk = start.settings.risk
+    if not getattr(risk, "_is_automatic", False):  # the user has said what to withstand
+        return None
+    n_far, factor = sway(make_design(start.rows.take(start.trusted), start.scaling), start.theta)
+    if factor <= _SWAYED:
+        return None
+    return (
+        f"The fit misses {n_far} of the trusted rows by far, and following them makes its error on "
+        f"the others {factor:.1f} times as large. The robust start took them for a long tail of y. "
+        "Look at the highest outlier_scores. If those rows are wrong, tell the risk what share "
+        "to withstand, as in contamination=0.1 or TrimmedMean(trim=0.1)."
+    )
 
 
 def _pattern(start: Start, names: Sequence[str]) -> str | None:

@@ -2,7 +2,8 @@
 
 A label is suspect when a second source explains the data clearly better than one logistic model
 does, and the label more likely comes from that source. Two sources are tried: wrong labels among
-the ordinary rows, and far-out rows whose labels have nothing to do with x.
+the ordinary rows, and far-out rows whose labels have nothing to do with x. Wrong labels must also
+beat the model's best interaction, since a missing one can look just like them.
 """
 
 import math
@@ -20,6 +21,7 @@ from skpacbayes._models.linear.placed_prior import adapted_prior
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._models.linear.surrogate import make_surrogate
 from skpacbayes._robust.far_classes import far_from_classes, row_lengths
+from skpacbayes._robust.interaction import with_best_product
 from skpacbayes._robust.label_mixture import Mixture, MixtureProblem
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
@@ -105,7 +107,18 @@ def _fit_wrong_labels(problem: MixtureProblem) -> Mixture:
     charged = [(plain.cost, plain), (common.cost + _EVIDENCE, common)]
     if np.all(each.rates * len(y) <= _MOST_OF_A_CLASS * np.bincount(y, minlength=n_classes) + 0.5):
         charged.append((each.cost + _EVIDENCE + _EVIDENCE_PER_RATE * (n_classes - 1), each))
-    return min(charged, key=lambda pair: pair[0])[1]
+    cost, best = min(charged, key=lambda pair: pair[0])
+    return plain if best is not plain and _interaction_cost(problem, plain) < cost else best
+
+
+def _interaction_cost(problem: MixtureProblem, plain: Mixture) -> float:
+    """Return the cost of a plain fit with one product of two columns, and of choosing it."""
+    design = problem.design
+    if design.rows.n_columns < 2:
+        return math.inf
+    rows, n_pairs = with_best_product(design, plain.theta)
+    scaling = fit_scaling(rows, fit_intercept=design.scaling.fit_intercept, center=True)
+    return _pose(make_design(rows, scaling)).fit_plain().cost + _EVIDENCE + math.log(n_pairs)
 
 
 def _fit_strays(likelihoods: Array, y: Array, counted: Array) -> tuple[float, Array]:

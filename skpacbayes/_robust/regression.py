@@ -31,18 +31,39 @@ _SPOILED = 0.1  # the rise in the trusted rows' squared error that loses an appe
 _HUBER, _HUBER_STEPS = 1.5, 5
 _FITS = 4.0  # scales within which a row is worth a hearing
 _STEEPER, _FLATTER = 4.0, 2.5  # the factors by which a curve may leave its tangent
+_WILD = 8.0  # sds of the trusted y
+_NEAR_END = 0.6  # of the way to the middle of the wild values
 _MISFIT = 1.0  # scales by which the fit typically misses a code's rows
 
 
 def regression_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
-    """Judge the ordinary rows by their residuals, then hear the appeals of those left out."""
+    """Judge all rows, and once more without the grossest, which can make a real tail look odd."""
     court = _Court(rows, fit_intercept)
+    mask = _judge(court)
+    gross = _gross(rows.y, mask, mask & court.outlying & ~court.has_usual_y)
+    if gross.any() and (mask & ~gross).any():
+        mask[~gross] &= _judge(_Court(rows.take(~gross), fit_intercept))
+    return Suspects(mask, court.x.far)
+
+
+def _gross(y: Array, suspect: Array, odd: Array) -> Array:
+    """Return the `odd` rows whose y is wild, and the near end of the hump that those form."""
+    gaps = y - y[~suspect].mean()
+    wild = odd & (np.abs(gaps) > _WILD * y[~suspect].std())
+    if not wild.any():
+        return wild
+    return wild | (odd & (gaps / np.quantile(gaps[wild], 0.5, method="lower") > _NEAR_END))
+
+
+def _judge(court: "_Court") -> Array:
+    """Judge the ordinary rows by their residuals, then hear the appeals of those left out."""
+    rows = court.rows
     first = verdict = court.settle(court.first_guess(), court.outlying)
     if (~first.kept & ~court.outlying).any():
         whole = court.hear(~court.outlying)
         first = verdict = first if gains_by_leaving_out(first, whole) else whole
     if first.kept.all():
-        return Suspects(~first.kept, court.x.far)
+        return ~first.kept
     if (bend := court.on_trend(first)).any():
         kept = first.kept | bend
         court.near = court.near | bend
@@ -58,7 +79,7 @@ def regression_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
             if verdict is earlier:
                 break
         heard = group
-    return Suspects(~verdict.kept, court.x.far)
+    return ~verdict.kept
 
 
 class _Court:

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 from skpacbayes.datasets import contaminate
+from skpacbayes.exceptions import ContaminationWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROBUST = ["median_of_means", "trimmed_mean", "catoni", "soft_truncation"]
@@ -77,7 +78,8 @@ def test_classification_withstands_far_flipped_rows(risk, data, request):
 def test_outliers_of_any_size(size, line):
     X, y = line
     y[:10], X[10:20, 0] = size, -size
-    model = MoMGibbsRegressor(random_state=0).fit(X, y)
+    with pytest.warns(ContaminationWarning, match="in column 'x0'"):
+        model = MoMGibbsRegressor(random_state=0).fit(X, y)
     np.testing.assert_allclose(model.coef_, [2, -1, 0.5], atol=0.15)
     assert not model.certificate().vacuous
 
