@@ -98,7 +98,7 @@ def _ignored_code(start: Start, names: Sequence[str]) -> str | None:
     if not distances[row, column] or 2 * np.sum(X[:, column] == value) <= n_far:
         return None
     return (
-        f"Several suspect rows hold {value:g} in column {names[column]!r}, far from its other "
+        f"Several suspect rows hold {value:g} in column {names[int(column)]!r}, far from its other "
         "values. The fit ignores them, and may predict badly for new rows that hold it. If it "
         "stands for a missing value, impute it."
     )
