@@ -59,13 +59,17 @@ def pose_problem(
         scaling, x_scale = anchor.model.scaling, anchor.model.scaling.x_scale.copy()
         x_scale[anchor.unseen[0]] = start.scaling.x_scale[anchor.unseen[0]]
         start, prior = start.rescaled(replace(scaling, x_scale=x_scale)), anchor.gaussian
-    placed = start.prior() if prior is None else prior
-    fit = None
+    return problem_of(start, start.prior() if prior is None else prior, in_start)
+
+
+def problem_of(start: Start, placed: PlacedPrior | Gaussian, in_start: Array) -> Problem:
+    """Tune the risk and γ to a start."""
+    settings, fit = start.settings, None
     if settings.is_robust:
         fit = start.fit(placed, row_gamma(start))
         tuning = tune_risk(start, fit)
     else:
-        tuning = Tuning(start, [settings.risk] * max(rows.n_classes, 1), start.auto_gamma)
+        tuning = Tuning(start, [settings.risk] * max(start.rows.n_classes, 1), start.auto_gamma)
     gamma = (settings.given_gamma or tuning.auto_gamma) / settings.temperature
     if fit is None or gamma * tuning.sharpness != row_gamma(start):
         fit = start.fit(placed, gamma * tuning.sharpness, fit)
