@@ -1,0 +1,68 @@
+"""The recipes for a `Table`. Each is handed the anchor rows, and can reach no others."""
+
+import copy
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from skpacbayes._core.rows import Rows
+from skpacbayes._features.cells import Cells
+from skpacbayes._features.dictionary import by_relevance, learn_dictionary
+from skpacbayes._features.encoders import learn
+from skpacbayes._features.table import Table
+from skpacbayes._models.linear.groups import Layout
+from skpacbayes._types import Array
+
+# Columns of a dictionary. More gained under 1% on real tables, and a fit's time grows as their
+# square. Several classes share a larger number of parameters.
+_MOST_COLUMNS, _MOST_PARAMETERS, _COLUMNS_PER_ROW = 400, 600, 2.5
+_OWN_SHARE = 0.85  # of the room, if the table must be cut to fit
+_SPARE_SHARE, _SPARE_PER_SINGLE = 0.05, 4  # room for levels that may yet be appended
+
+
+def learn_table(columns: Sequence[Cells], is_named: bool) -> Table:
+    return Table(tuple(learn(cells) for cells in columns), is_named)
+
+
+def with_dictionary(
+    table: Table,
+    columns: Sequence[Cells],
+    rows: Rows,
+    room: int,
+    suspects: Callable[[Rows, Layout], Array],
+    rng: np.random.Generator,
+) -> Table:
+    """Add curves and interactions, to make at most `room` columns in all.
+
+    `rows` are `columns` as `table` encodes them. `suspects` marks the rows to leave out.
+    """
+    n_singles = np.sum(np.count_nonzero(rows.X, axis=0) == 1)
+    free = int((1 - _SPARE_SHARE) * room) - _SPARE_PER_SINGLE * n_singles - rows.n_columns
+    if free < 0:
+        table = _narrowed(table, rows, max(int(_OWN_SHARE * room), 1))
+        rows = replace(rows, X=table.encode(columns))
+        free = room - rows.n_columns
+    most = min(_MOST_COLUMNS, _MOST_PARAMETERS // rows.n_outputs)
+    size = int(min(free, most, _COLUMNS_PER_ROW * len(rows)))
+
+    def without(mask: Array) -> Table:
+        parts = learn_dictionary(rows.take(~mask), size, copy.deepcopy(rng))
+        return replace(table, dictionary=parts)
+
+    # A straight model takes curvature for outliers, so its suspects only shape a first dictionary.
+    first = without(straight := suspects(rows, table.layout()))
+    curved = suspects(replace(rows, X=first.encode(columns)), first.layout())
+    return first if np.array_equal(curved, straight) else without(curved)
+
+
+def _narrowed(table: Table, rows: Rows, most: int) -> Table:
+    if most < rows.n_columns:
+        warnings.warn(
+            f"The table makes {rows.n_columns:,} columns, too many for the limit on parameters. "
+            f"features='flexible' keeps the {most:,} that are most correlated with y.",
+            UserWarning,
+            stacklevel=2,
+        )
+    return replace(table, kept=np.sort(by_relevance(rows)[:most]))

@@ -1,0 +1,178 @@
+"""One prior scale for each group of columns, chosen by the evidence.
+
+The scales go into the `Scaling`: a column is divided by less where its coefficient may be larger.
+One common prior in those coordinates is then the grouped prior, and no other code knows of groups.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from skpacbayes._core.rows import Rows
+from skpacbayes._models.linear.conditioning import from_precision
+from skpacbayes._models.linear.design import Design, make_design
+from skpacbayes._models.linear.ridge import guarded_scale
+from skpacbayes._models.linear.scaling import Scaling
+from skpacbayes._types import Array
+
+NUMBERS = 0  # the one group whose columns come in units of their own
+_SAMPLE, _SAMPLE_CELLS = 4096, 2**23  # rows, or rows times columns, that are enough for the scales
+_MOST_STEPS = 12
+_SETTLED = 0.1  # nats, roughly, that a further step would gain
+_FIRST_VARIANCE, _FIRST_NOISE = 0.3, 0.2  # that a group adds to the scores, and that is left
+_MOST_VARIANCE = 1e4  # separable classes would ask for ever more
+_INTERCEPT_VARIANCE = 100.0
+# A made-up fraction of a parameter. It holds a useless group at about one parameter's worth of
+# freedom, where the evidence alone would take its scale to 0.
+_PSEUDO_COUNT = 0.01
+_LONGEST_STEP = 3.0  # in log odds or log means, beyond which a linearisation says little
+_FOLDS = 8
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each column's group, and whether it is the table's own or was appended to those.
+
+    Without a dictionary there are no groups to weigh: all columns are the table's own.
+    """
+
+    groups: Array
+    is_own: Array
+    is_appended: Array
+
+    @property
+    def has_dictionary(self) -> bool:
+        return not self.is_own.all()
+
+    def take(self, columns: Array) -> "Layout":
+        return Layout(self.groups[columns], self.is_own[columns], self.is_appended[columns])
+
+
+class GroupFit:
+    """Ridge on the working responses, alternated with MacKay's (1992) updates of the variances.
+
+    Several classes are each fitted against the rest, under the same variances.
+    """
+
+    def __init__(self, rows: Rows, scaling: Scaling, layout: Layout) -> None:
+        self._standard, self._groups = scaling, np.unique(layout.groups, return_inverse=True)[1]
+        # Within a group the prior is the same in the columns' own units, so that a rare level or a
+        # narrow rule is shrunk more than a common one. Together the columns have variance 1.
+        spreads = np.where(layout.groups == NUMBERS, 1.0, scaling.x_scale) * ~scaling.constant
+        totals = np.sqrt(np.bincount(self._groups, np.square(spreads)))[self._groups]
+        self._shares = np.where(scaling.constant, 1.0, spreads / np.where(totals, totals, 1.0))
+        self._picked = rows.sample(max(_SAMPLE, _SAMPLE_CELLS // scaling.width))
+        self._design = self._design_of(rows.take(self._picked))
+        self._bases = self._row_spaces(self._design.dense())
+        self._Z = self._reduced(self._design.dense())
+        sizes = [len(basis) if basis.ndim == 1 else basis.shape[1] for basis in self._bases]
+        self._owners = np.repeat(np.arange(len(sizes)), sizes)
+        self._variances, self._noise = np.full(len(sizes), _FIRST_VARIANCE), 1.0
+        self._search()
+
+    def scaling(self) -> Scaling:
+        """Return the coordinates in which a prior of scale 1 is the one that was found."""
+        standard, scales = self._standard, self._shares * np.sqrt(self._variances)[self._groups]
+        return replace(standard, x_scale=standard.x_scale / np.where(standard.constant, 1, scales))
+
+    def held_out_scores(self, rows: Rows, fitted: Array) -> Array:
+        """Score all `rows`, each by a fit without its own response, (n_rows, n_outputs).
+
+        `fitted` marks those that this fit was given.
+        """
+        folds = np.random.default_rng(0).permutation(len(rows)) % _FOLDS
+        own = folds[fitted][self._picked]
+        theta = np.empty((self._Z.shape[1], _FOLDS, rows.n_outputs))
+        for k, (z, weights) in enumerate(zip(self._responses.T, self._weights.T, strict=True)):
+            gram, cross = _moments(self._Z, z, weights)
+            for fold in range(_FOLDS):
+                part = _moments(self._Z[own == fold], z[own == fold], weights[own == fold])
+                factor = self._factor(gram - part[0])
+                theta[:, fold, k] = linalg.cho_solve((factor, True), cross - part[1]) / self._noise
+        design = self._design_of(rows)
+        return np.vstack(
+            [
+                np.tensordot(self._reduced(design.dense(part)), theta, 1)[
+                    np.arange(len(folds[part])), folds[part]
+                ]
+                for part in design.parts()
+            ]
+        )
+
+    def _search(self) -> None:
+        rows, n_groups = self._design.rows, len(self._variances)
+        # Weights count as repeats, but small ones do not take degrees of freedom away.
+        repeats = rows.weights[:, None] / min(rows.weights.mean(), 1.0)
+        scores = np.zeros((len(rows), rows.n_outputs))
+        self._weights, grams = np.zeros_like(scores), []
+        for step in range(_MOST_STEPS):
+            z, weights = rows.family.linearise(rows, self._design.targets, scores, self._standard)
+            weights, typical = weights * repeats, np.mean(weights * repeats)
+            is_straight = np.array_equal(weights, self._weights) and np.allclose(z, self._responses)
+            if not is_straight:
+                grams = [_moments(self._Z, *pair) for pair in zip(z.T, weights.T, strict=True)]
+            self._responses: Array = z
+            self._weights = weights
+            if not step and not rows.n_classes:
+                self._noise = _FIRST_NOISE * max(np.sum(weights * z**2) / repeats.sum(), 1e-9)
+            theta, freedom = self._solve(grams)
+            fitted = self._Z @ theta
+            scores += (fitted - scores).clip(-_LONGEST_STEP, _LONGEST_STEP)
+            if not rows.n_classes:
+                dof = max(repeats.sum() - freedom.sum(), 0.0)
+                unit = typical / repeats.mean()
+                squares = float(np.sum(weights * np.square(z - fitted))) / unit
+                self._noise = unit * guarded_scale(squares, dof) ** 2
+            squares, counts = (
+                np.bincount(self._owners, each[: len(self._owners)], n_groups)
+                for each in (np.square(theta).sum(axis=1), freedom.clip(0))
+            )
+            least = self._noise / (typical * len(rows))
+            earlier, variances = self._variances, squares + _PSEUDO_COUNT * least
+            self._variances = np.clip(variances / (counts + _PSEUDO_COUNT), least, _MOST_VARIANCE)
+            if step > 2 and counts @ np.square(np.log(self._variances / earlier)) < 4 * _SETTLED:
+                break
+
+    def _solve(self, grams: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+        """Return the means, (width, n_outputs), and how far the data settle each row of them."""
+        means, freedom = [], np.zeros(self._Z.shape[1])
+        for gram, cross in grams:
+            root = linalg.lapack.dtrtri(self._factor(gram), lower=1)[0]
+            means.append(root.T @ (root @ cross) / self._noise)
+            freedom += 1 - np.einsum("ij,ij->j", root, root) / self._prior_variances()
+        return np.column_stack(means), freedom
+
+    def _prior_variances(self) -> Array:
+        intercept = [_INTERCEPT_VARIANCE] * self._standard.fit_intercept
+        return np.append(self._variances[self._owners], intercept)
+
+    def _factor(self, gram: Array) -> Array:
+        precision = gram / self._noise
+        precision.flat[:: len(gram) + 1] += 1 / self._prior_variances()
+        return from_precision(np.zeros(len(gram)), precision).factor
+
+    def _design_of(self, rows: Rows) -> Design:
+        scales = self._standard.x_scale / self._shares
+        return make_design(rows, replace(self._standard, x_scale=scales))
+
+    def _row_spaces(self, Z: Array) -> list[Array]:
+        """Return each group's columns or, if they outnumber the rows, a basis of the rows' span."""
+        members = [np.flatnonzero(self._groups == group) for group in np.unique(self._groups)]
+        return [
+            columns if len(columns) <= len(Z) else linalg.qr(Z[:, columns].T, mode="economic")[0]
+            for columns in members
+        ]
+
+    def _reduced(self, Z: Array) -> Array:
+        width = len(self._groups)
+        blocks = [
+            Z[:, basis] if basis.ndim == 1 else Z[:, np.flatnonzero(self._groups == group)] @ basis
+            for group, basis in enumerate(self._bases)
+        ]
+        return np.hstack([*blocks, Z[:, width:]])
+
+
+def _moments(Z: Array, responses: Array, weights: Array) -> tuple[Array, Array]:
+    weighted = Z * np.sqrt(weights)[:, None]
+    return weighted.T @ weighted, (weights * responses) @ Z
