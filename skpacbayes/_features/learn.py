@@ -28,7 +28,6 @@ def learn_table(columns: Sequence[Cells], is_named: bool) -> Table:
 
 def with_dictionary(
     table: Table,
-    columns: Sequence[Cells],
     rows: Rows,
     room: int,
     suspects: Callable[[Rows, Layout], Array],
@@ -36,13 +35,13 @@ def with_dictionary(
 ) -> Table:
     """Add curves and interactions, to make at most `room` columns in all.
 
-    `rows` are `columns` as `table` encodes them. `suspects` marks the rows to leave out.
+    `rows` hold what `table` encodes. `suspects` marks the rows to leave out.
     """
     n_singles = np.sum(np.count_nonzero(rows.X, axis=0) == 1)
     free = int((1 - _SPARE_SHARE) * room) - _SPARE_PER_SINGLE * n_singles - rows.n_columns
     if free < 0:
         table = _narrowed(table, rows, max(int(_OWN_SHARE * room), 1))
-        rows = replace(rows, X=table.encode(columns))
+        rows = replace(rows, X=rows.X[:, table.kept])
         free = room - rows.n_columns
     most = min(_MOST_COLUMNS, _MOST_PARAMETERS // rows.n_outputs)
     size = int(min(free, most, _COLUMNS_PER_ROW * len(rows)))
@@ -53,7 +52,7 @@ def with_dictionary(
 
     # A straight model takes curvature for outliers, so its suspects only shape a first dictionary.
     first = without(straight := suspects(rows, table.layout()))
-    curved = suspects(replace(rows, X=first.encode(columns)), first.layout())
+    curved = suspects(replace(rows, X=first.expand(rows.X)), first.layout())
     return first if np.array_equal(curved, straight) else without(curved)
 
 

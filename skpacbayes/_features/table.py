@@ -69,7 +69,10 @@ class Table:
     def encode(self, columns: Sequence[Cells]) -> Array:
         blocks = [each.encode(cells) for each, cells in zip(self.encoders, columns, strict=True)]
         own = np.hstack(blocks, dtype=float)
-        own = own if self.kept is None else own[:, self.kept]
+        return self.expand(own if self.kept is None else own[:, self.kept])
+
+    def expand(self, own: Array) -> Array:
+        """Return the table's own columns, followed by the dictionary's."""
         if not self.dictionary:
             return own
         whole, known = np.empty((len(own), len(self.layout().groups))), ~self._appended

@@ -14,6 +14,7 @@ from skpacbayes._models.linear.conditioning import from_precision
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.ridge import guarded_scale
 from skpacbayes._models.linear.scaling import Scaling
+from skpacbayes._models.linear.working import working_responses
 from skpacbayes._types import Array
 
 NUMBERS = 0  # the one group whose columns come in units of their own
@@ -107,7 +108,7 @@ class GroupFit:
         scores = np.zeros((len(rows), rows.n_outputs))
         self._weights, grams = np.zeros_like(scores), []
         for step in range(_MOST_STEPS):
-            z, weights = rows.family.linearise(rows, self._design.targets, scores, self._standard)
+            z, weights = working_responses(self._design, scores)
             weights, typical = weights * repeats, np.mean(weights * repeats)
             is_straight = np.array_equal(weights, self._weights) and np.allclose(z, self._responses)
             if not is_straight:

@@ -1,0 +1,67 @@
+"""``features="auto"`` and ``"flexible"`` in a fit: which rows each step of a `Table` may see."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._core.rows import Rows
+from skpacbayes._features.cells import read_columns
+from skpacbayes._features.learn import learn_table, with_dictionary
+from skpacbayes._features.table import Table
+from skpacbayes._fitting.settings import MOST_DIRECTIONS, MOST_PARAMETERS, Settings
+from skpacbayes._fitting.start import find_suspects
+from skpacbayes._models.linear.groups import Layout
+from skpacbayes._types import Array
+
+WORDS = ("auto", "flexible")
+_CAUTION = 1.1  # the anchor rows give the number of all rows only roughly
+
+
+def is_word(features: Any) -> bool:
+    return isinstance(features, str) and features in WORDS
+
+
+def fit_table(
+    word: str,
+    rows: Rows,
+    anchor_rows: Array,
+    fraction: float,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Table, Array]:
+    """Return the transformer and its output. ``rows.X`` is the table as the user gave it.
+
+    The anchor rows are the share `fraction` of the rows or groups. Of the others, only the last
+    step sees anything.
+    """
+    columns = read_columns(rows.X)
+    anchor_columns = [cells.take(anchor_rows) for cells in columns]
+    table = learn_table(anchor_columns, is_named=hasattr(rows.X, "columns"))
+    own = table.encode(anchor_columns)
+    if not own.size:
+        raise ValueError(
+            f"No column of X tells the {len(own)} anchor rows apart. There, each of "
+            f"{[cells.name for cells in columns[:10]]} holds only gaps, or one level, or text that "
+            "never repeats."
+        )
+    anchor = replace(rows.take(anchor_rows), X=own, index=np.arange(len(own)))
+    if word == "flexible" and anchor.weights.any():
+        anchor = anchor.take(anchor.weights > 0).detached()
+        room = _room(len(own) / fraction, rows.n_outputs)
+        table = with_dictionary(table, anchor, room, partial(_suspects, settings=settings), rng)
+    table = table.with_appended(columns)
+    return table, table.encode(columns)
+
+
+def _suspects(rows: Rows, layout: Layout, settings: Settings) -> Array:
+    if not (settings.is_robust or settings.screen):
+        return np.zeros(len(rows), dtype=bool)
+    return find_suspects(rows, replace(settings, layout=layout)).mask
+
+
+def _room(n_rows: float, n_outputs: int) -> int:
+    """Return the most columns that the limits on parameters allow, beside an intercept."""
+    is_short = _CAUTION * (n_rows + 4) * n_outputs <= MOST_DIRECTIONS
+    return max((MOST_PARAMETERS if is_short else MOST_DIRECTIONS) // n_outputs - 1, 1)
