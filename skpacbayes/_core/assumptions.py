@@ -20,6 +20,9 @@ _WORDING = {
     "rows.",
     "features": "features transforms a row from that row alone, and knows only what its fit on "
     "the anchor rows taught it. No check can prove this.",
+    "new_levels": "The bound does not cover a row with a level that training never saw, or with a "
+    "gap in a column that had none. Such a row counts as no loss.",
+    "new_gaps": "The bound does not cover a row with a gap, since training saw none.",
     "fitted_elsewhere": "A frozen model, fitted beforehand, saw none of these rows: {0}.",
     "unprobed": "The function of {0} could not be run on made-up rows, so nothing has checked that "
     "it acts row by row.",

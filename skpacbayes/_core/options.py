@@ -79,6 +79,12 @@ class Options:
         check_choice("method", self.method, (*BOUNDED_METHODS, *MOMENTS, *finite))
         check_choice("target", self.target, ("draws", "predict"))
         check_count("n_candidates", self.n_candidates)
+        if self.method in MOMENTS and Assumption("new_levels") in evidence.assumptions:
+            raise ValueError(
+                f"method={self.method!r} bounds the unclipped loss, which nothing limits on a "
+                "level or a gap that training never saw, and features learned this table's from "
+                f"the rows. Use a method among {BOUNDED_METHODS}."
+            )
         self._check_moments()
         self._check_bad_rows()
         if self.method == "tandem" and (

@@ -14,6 +14,7 @@ from skpacbayes._core.assumptions import Assumption
 from skpacbayes._core.evidence import Evidence
 from skpacbayes._estimators.parts import is_estimator, parameters, walk
 from skpacbayes._estimators.references import reachable
+from skpacbayes._features.table import Table
 
 
 def describe(name: str, step: Any) -> str:
@@ -25,7 +26,11 @@ def anchored_parts(estimator: Any) -> list[tuple[str, Any]]:
     members = enumerate(getattr(estimator, "estimators_", ()))
     parts = [(f"estimators[{position}]", member) for position, member in members]
     features = getattr(estimator, "features_", None)
-    return parts if features is None else [*parts, ("features", features)]
+    return (
+        parts
+        if features is None or isinstance(features, Table)
+        else [*parts, ("features", features)]
+    )
 
 
 def fitted_elsewhere(name: str, part: Any) -> list[str]:
@@ -47,6 +52,8 @@ def fitted_elsewhere(name: str, part: Any) -> list[str]:
 def with_borrowed(evidence: Evidence, estimator: Any) -> Evidence:
     """Add what the certificate must take the user's word for."""
     added = []
+    if isinstance(table := getattr(estimator, "features_", None), Table):
+        added.append(Assumption("new_levels" if table.has_levels else "new_gaps"))
     for name, part in anchored_parts(estimator):
         added += [Assumption("fitted_elsewhere", model) for model in fitted_elsewhere(name, part)]
         added += [

@@ -40,7 +40,10 @@ def fit_features(
     """
     template = estimator.features
     if not all(hasattr(template, method) for method in ("fit", "transform", "get_params")):
-        raise ValueError(f"features must be a scikit-learn transformer or None; got {template!r}.")
+        raise ValueError(
+            "features must be 'auto', 'flexible', a scikit-learn transformer or None; got "
+            f"{template!r}."
+        )
     transformer = seeded_clone(template, rng)
     anchor = _safe_indexing(X, anchor_rows)
     if hasattr(transformer, "fit_transform"):

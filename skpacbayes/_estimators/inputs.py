@@ -12,12 +12,12 @@ from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import assert_all_finite, validate_data
 
 from skpacbayes._checks import check_number
+from skpacbayes._estimators.diagnosis import explain_refusal, holds_dates
 from skpacbayes._families.classes import Classes
 from skpacbayes._families.family import Family
 from skpacbayes._families.real import Real
+from skpacbayes._features.cells import LARGEST, frame_or_array
 from skpacbayes._types import Array, Matrix
-
-LARGEST = 1e100  # so that squares, and γ, stay within float64
 
 
 def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
@@ -31,14 +31,32 @@ def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
             "Feature names must be in the same order as they were in fit.\n"
             + "\n".join(f"- {new!r} stands where {old!r} did" for new, old in moved[:10])
         )
+    if 0 < len(odd := [name for name in given if not isinstance(name, str)]) < len(given):
+        raise TypeError(
+            f"Column {odd[0]!r} is not named by a string, and others are. Feature names are only "
+            "supported if all are strings: use X.rename(columns=str)."
+        )
     validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def as_table(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
+    """Return X as a frame or an array of any cells, having recorded or checked its columns."""
+    check_columns(estimator, X := frame_or_array(X), reset=reset)
+    return X
 
 
 def numeric_matrix(estimator: BaseEstimator, X: Any, name: str = "X") -> Matrix:
     """Return X as a float array or a CSR array, without a copy if it is one already."""
-    X = check_array(
-        X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name, estimator=estimator
-    )
+    has_remedy = getattr(estimator, "features", "no such parameter") is None
+    if has_remedy and holds_dates(X) and (reason := explain_refusal(X)):
+        raise ValueError(reason)
+    try:
+        floats = [np.float64, np.float32]
+        X = check_array(X, accept_sparse="csr", dtype=floats, input_name=name, estimator=estimator)
+    except (TypeError, ValueError):
+        if has_remedy and (reason := explain_refusal(X)):
+            raise ValueError(reason) from None
+        raise
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         if not X.has_canonical_format:

@@ -1,6 +1,7 @@
 """What the four linear estimators share."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from skpacbayes._estimators.coefficients import Coefficients
 from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.features import OUTPUT, fit_features, through
 from skpacbayes._estimators.inputs import (
+    as_table,
     check_columns,
     check_not_tiny,
     family_of,
@@ -27,7 +29,9 @@ from skpacbayes._estimators.inputs import (
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
 from skpacbayes._estimators.reports import feature_names, summary, to_arviz
 from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._estimators.tables import fit_table, is_word
 from skpacbayes._estimators.tags import absorbs_nan
+from skpacbayes._features.table import Table
 from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._fitting.fit import Fit, fit_posterior
 from skpacbayes._fitting.settings import Settings, check_size
@@ -61,8 +65,9 @@ class LinearGibbs(CertifiedEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = absorbs_nan(self.features)
+        takes_tables = is_word(self.features)
+        tags.input_tags.sparse, tags.input_tags.categorical = not takes_tables, takes_tables
+        tags.input_tags.allow_nan = takes_tables or absorbs_nan(self.features)
         return tags
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
@@ -70,8 +75,7 @@ class LinearGibbs(CertifiedEstimator):
         settings = check_settings(self, self._risk(), class_weight)
         fraction = check_anchor_fraction(self)
         weights = sample_weights(sample_weight, y)
-        given, X = X, numeric_matrix(self, X) if self.features is None else indexable(X)[0]
-        check_columns(self, given, reset=True)
+        X = self._learn_columns(X)
         check_consistent_length(X, y)
         labelling = self._label(groups, subgroups, len(y))
         seed = check_random_state(self.random_state).randint(2**31, size=4)
@@ -79,10 +83,16 @@ class LinearGibbs(CertifiedEstimator):
         anchor_rows, certified_rows = split_rows(len(y), fraction, split_rng, labelling.groups)
         warn_if_copied(X, encoded, anchor_rows, certified_rows)
 
-        self.features_ = None
-        if self.features is not None:
-            self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
         rows = labelling.onto(Rows.of(X, encoded, weights, family_of(self)))
+        self.features_: Any = None
+        if is_word(self.features):
+            self.features_, X = fit_table(
+                self.features, rows, anchor_rows, fraction, settings, features_rng
+            )
+            settings = replace(settings, layout=self.features_.layout())
+        elif self.features is not None:
+            self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
+        rows = replace(rows, X=X)
         check_size(rows, settings)
         check_not_tiny(X)
         _check_risk_suits(settings.risk, rows, class_weight)
@@ -95,6 +105,14 @@ class LinearGibbs(CertifiedEstimator):
                 sampler_rng,
             )
         self._publish(settings)
+
+    def _learn_columns(self, X: Any) -> Any:
+        """Record the columns, and return X in the form that `features` takes."""
+        if is_word(self.features):
+            return as_table(self, X, reset=True)
+        checked = numeric_matrix(self, X) if self.features is None else indexable(X)[0]
+        check_columns(self, X, reset=True)
+        return checked
 
     def _publish(self, settings: Settings) -> None:
         fit, risk = self._fit_, settings.risk
@@ -115,6 +133,8 @@ class LinearGibbs(CertifiedEstimator):
     def _matrix(self, X: Any) -> Matrix:
         """Return new rows in the space in which the model is linear."""
         check_is_fitted(self)
+        if isinstance(self.features_, Table):
+            return self.features_.transform(as_table(self, X, reset=False))
         if self.features_ is not None:
             check_columns(self, X, reset=False)
             return numeric_matrix(self, through(self.features_, X), OUTPUT)

@@ -50,11 +50,11 @@ class Cells:
 
 def read_columns(X: Any) -> list[Cells]:
     """Return the columns of X, under their own names or as x0, x1 and so on."""
-    return [_read(name, column) for name, column in named_columns(X)]
+    return [read_column(name, column) for name, column in named_columns(X)]
 
 
-def named_columns(X: Any) -> Iterator[tuple[str, Any]]:
-    """Yield each column's name, and the column as a series or an array."""
+def frame_or_array(X: Any) -> Any:
+    """Return a frame as it is, and anything else as an array of rows with its cells unchanged."""
     if sparse.issparse(X):
         raise TypeError(
             "features='auto' and 'flexible' take no sparse matrix. It holds numbers already: use "
@@ -63,11 +63,17 @@ def named_columns(X: Any) -> Iterator[tuple[str, Any]]:
     if not hasattr(X, "columns"):
         # Without dtype=object, one word in a list of rows would turn its numbers into text.
         X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-        X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-        yield from ((f"x{j}", column) for j, column in enumerate(X.T))
-        return
+        return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if not all(X.shape):
         raise ValueError(f"X needs at least one row and one column; got the shape {X.shape}.")
+    return X
+
+
+def named_columns(X: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each column's name, and the column as a series or an array."""
+    if not hasattr(X := frame_or_array(X), "columns"):
+        yield from ((f"x{j}", column) for j, column in enumerate(X.T))
+        return
     for j, name in enumerate(X.columns):
         yield str(name), X.iloc[:, j] if hasattr(X, "iloc") else X[name]
 
@@ -93,13 +99,14 @@ def parse_dates(cells: Cells) -> Cells:
     return _dates(cells.name, dates, cells.gaps)
 
 
-def _read(name: str, column: Any) -> Cells:
+def read_column(name: str, column: Any) -> Cells:
+    """Read a series or a vector."""
     dtype = column.dtype
     if zone := getattr(dtype, "tz", None):  # pandas
-        return _in_zone(_read(name, column.dt.tz_convert(None)), zone)
+        return _in_zone(read_column(name, column.dt.tz_convert(None)), zone)
     if getattr(dtype, "time_zone", None):  # polars, which gives numpy the time in UTC
         zones = [moment.tzinfo for moment in column.drop_nulls().head(1)]
-        return _in_zone(_read(name, column.to_numpy()), next(iter(zones), None))
+        return _in_zone(read_column(name, column.to_numpy()), next(iter(zones), None))
     is_category = getattr(dtype, "name", None) == "category"
     values = np.asarray(column.astype(object) if is_category else column)
     if values.ndim != 1 or values.dtype.kind in "cV":
@@ -165,8 +172,8 @@ def _days(duration: Any) -> float:
 def _floats(name: str, kind: str, values: Array) -> Cells:
     if (is_vast := np.abs(values) > LARGEST).any():
         raise ValueError(
-            f"Column {name!r} holds {values[is_vast][0]:g}, and a value must be finite and within "
-            f"±{LARGEST:g}. Write NaN where a value is missing."
+            f"Column {name!r} holds {values[is_vast][0]:g}. No value may be infinity or lie beyond "
+            f"±{LARGEST:g}: rescale the column, or write NaN if the value is missing."
         )
     gaps = np.isnan(values)
     return Cells(name, "gaps" if gaps.all() else kind, values, gaps)
@@ -182,7 +189,9 @@ def _dates(name: str, values: Array, gaps: Array) -> Cells:
     zones = np.array([getattr(value, "tzinfo", None) for value in values], dtype=object)
     is_zoned = {zone is not None for zone in zones[~gaps]}
     if len(is_zoned) > 1:
-        raise ValueError(f"Column {name!r} mixes dates that have a time zone with dates that don't.")
+        raise ValueError(
+            f"Column {name!r} mixes dates that have a time zone with dates that don't."
+        )
     seconds = np.full(len(values), np.nan)
     seconds[~gaps] = list(map(_seconds, values[~gaps]))
     return replace(_floats(name, "dates", seconds), zones=zones if any(is_zoned) else None)

@@ -44,7 +44,9 @@ def by_relevance(rows: Rows) -> Array:
     """Return the columns in the order of their correlation with the response, strongest first."""
     scaling = fit_scaling(rows, fit_intercept=True, center=True)
     pulls = make_design(rows, scaling).pull_back(_targets(rows)).reshape(rows.n_outputs, -1)
-    return np.argsort(np.where(scaling.constant, 1, -np.square(pulls).sum(axis=0)[:-1]), kind="stable")
+    return np.argsort(
+        np.where(scaling.constant, 1, -np.square(pulls).sum(axis=0)[:-1]), kind="stable"
+    )
 
 
 def _targets(rows: Rows) -> Array:

@@ -146,7 +146,9 @@ class Levels:
         known = {self.reference, *self.levels}
         labels = [level for level in known if isinstance(level, str)]
         if cells.kind == "numbers" and any(map(_is_number, labels)):  # codes, no longer declared
-            cells = replace(cells, kind="text", values=np.array([*map(label, cells.values)], object))
+            cells = replace(
+                cells, kind="text", values=np.array([*map(label, cells.values)], object)
+            )
         elif labels:
             _check_kind(cells, "text")
         keys = _level_keys(cells)

@@ -63,7 +63,8 @@ def importances(trees: list[Any], n_columns: int) -> Array:
 
 def best_rules(trees: list[Any], warps: Sequence[Warp], X: Array, most: int) -> Rules:
     """Return the branches that gain most, in the units of X, without those that X cannot tell."""
-    rules, seen = [], set()
+    rules: list[tuple[Condition, ...]] = []
+    seen = set()
     branches = [branch for tree in trees for branch in _branches(tree)]
     for _, path in sorted(branches, key=lambda branch: -branch[0]):
         tightest = {(j, is_above): cut for j, cut, is_above in path}

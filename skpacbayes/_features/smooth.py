@@ -46,7 +46,8 @@ def learn_curves(warps: Sequence[Warp], X: Array, importance: Array, most: int) 
     for j in order:
         warp, count = warps[j], min(most // len(order), _MOST_RAMPS)
         if len(knots := np.unique(X[:, warp.column])) > count + 1:
-            knots = np.unique(warp.inverse(np.linspace(*warp.heights[[0, -1]], count + 1)))
+            heights = np.linspace(warp.heights[0], warp.heights[-1], count + 1)
+            knots = np.unique(warp.inverse(heights))
         height = float(importance[j] + _LEAST_IMPORTANCE) ** _CURVE_POWER
         ramps += [(warp.column, start, end, height) for start, end in pairwise(knots.tolist())]
     return Curves(tuple(ramps))

@@ -24,7 +24,7 @@ def terms_before_appending(
 ) -> Terms | None:
     """Run `recipe` on the anchor rows without their appended columns, and widen its anchor."""
     layout = settings.layout
-    if layout is None or not layout.is_appended.any():
+    if not layout.is_appended.any():
         return recipe(rows, settings)
     known = ~layout.is_appended
     narrow = replace(rows, X=np.ascontiguousarray(rows.X[:, known]))

@@ -16,6 +16,7 @@ from skpacbayes._core.seal import SealedRun
 from skpacbayes._families.classes import class_weights
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_misweighted, warn_if_overwhelmed
 from skpacbayes._fitting.anchor import NO_TERMS, fix_terms
+from skpacbayes._fitting.appended import terms_before_appending
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
 from skpacbayes._fitting.log_posterior import LogPosterior
 from skpacbayes._fitting.noise import Noise, measure_noise
@@ -80,7 +81,9 @@ def fit_posterior(
 
     is_weighted = settings.class_weight is not None or bool(np.ptp(rows.weights))
     assumptions = base_assumptions(rows, is_weighted=is_weighted)
-    recipe = partial(fix_terms, settings=settings, n_units=rows.n_units)
+    recipe = partial(
+        terms_before_appending, settings=settings, recipe=partial(fix_terms, n_units=rows.n_units)
+    )
     with closing(Progress(settings.verbose)) as progress:
         notes, run, evidence = run_certified(rows, split, recipe, explore, assumptions, rng)
     problem, gamma, exploration = notes

@@ -1,10 +1,11 @@
 """An estimator's parameters, checked, and the limits on a problem's size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import Loss
+from skpacbayes._models.linear.groups import Layout
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import RegressionLoss
@@ -23,7 +24,8 @@ _DRAWS_BY_SIZE = ((4096, 5_000), (2048, 25_000), (1024, 100_000), (512, 250_000)
 class Settings:
     """The user's choices, which have seen no data.
 
-    `prior_scale`, `clip` and `n_draws` are None for "auto".
+    `prior_scale`, `clip` and `n_draws` are None for "auto". Only `layout` has seen rows: the anchor
+    rows, but for its appended columns, which are taken out before the terms are fixed.
     """
 
     loss: Loss
@@ -43,6 +45,7 @@ class Settings:
     verbose: bool
     ships_one_draw: bool = False
     threshold: float = 0.5
+    layout: Layout = field(default_factory=Layout)
 
     @property
     def is_robust(self) -> bool:

@@ -16,13 +16,16 @@ from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._fitting.class_prior import classifier_prior_scale
 from skpacbayes._fitting.settings import Settings
 from skpacbayes._models.linear.design import make_design
+from skpacbayes._models.linear.groups import scale_groups
 from skpacbayes._models.linear.placed_prior import PlacedPrior, place_prior
 from skpacbayes._models.linear.ridge import fit_ridge
 from skpacbayes._models.linear.scaling import Scaling, fit_scaling
 from skpacbayes._models.linear.surrogate import Surrogate, make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
+from skpacbayes._robust.curved import curved_suspects
 from skpacbayes._robust.label_noise import classification_suspects
 from skpacbayes._robust.regression import regression_suspects
+from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 from skpacbayes.losses import LogLoss, RegressionLoss
 
@@ -99,14 +102,13 @@ def find_start(rows: Rows, settings: Settings) -> Start:
     used = weighted.weights > 0
     outliers, far = np.zeros((2, len(rows)), dtype=bool)
     if settings.looks_for_outliers:
-        unweighted = replace(rows, weights=np.ones(len(rows))).take(used)
-        find = classification_suspects if rows.n_classes else regression_suspects
-        found = find(unweighted, settings.fit_intercept)
+        found = find_suspects(rows.take(used), settings)
         outliers[used], far[used] = found.mask, found.far
     screened = outliers & (far | _in_swamped_class(rows, outliers & ~far, used)) & settings.screen
 
     good, spare = rows.take(used & ~outliers), rows.take(used)
     scaling = fit_scaling(good, fit_intercept=settings.fit_intercept, center=True, spare=spare)
+    scaling = scale_groups(weighted.take(used & ~outliers), scaling, settings.layout)
     theta, scale, per_weight, n_fitted = np.zeros(scaling.n_parameters), 1.0, 1.0, 0.0
     if isinstance(settings.loss, RegressionLoss):
         design = make_design(good, scaling)
@@ -139,6 +141,15 @@ def find_start(rows: Rows, settings: Settings) -> Start:
         return start
     uncentred = fit_scaling(good, fit_intercept=settings.fit_intercept, center=False, spare=spare)
     return start.rescaled(uncentred)
+
+
+def find_suspects(rows: Rows, settings: Settings) -> Suspects:
+    """Judge `rows`, each of which counts once whatever its weight."""
+    rows = replace(rows, weights=np.ones(len(rows)))
+    judge = classification_suspects if rows.n_classes else regression_suspects
+    if settings.layout.has_dictionary:
+        return curved_suspects(rows, settings.fit_intercept, settings.layout, judge)
+    return judge(rows, settings.fit_intercept)
 
 
 def _in_swamped_class(rows: Rows, outliers: Array, used: Array) -> Array | bool:

@@ -4,7 +4,7 @@ The scales go into the `Scaling`: a column is divided by less where its coeffici
 One common prior in those coordinates is then the grouped prior, and no other code knows of groups.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import linalg
@@ -35,12 +35,12 @@ _FOLDS = 8
 class Layout:
     """Each column's group, and whether it is the table's own or was appended to those.
 
-    Without a dictionary there are no groups to weigh: all columns are the table's own.
+    Without a dictionary there are no groups to weigh. A plain matrix has the empty layout.
     """
 
-    groups: Array
-    is_own: Array
-    is_appended: Array
+    groups: Array = field(default_factory=lambda: np.empty(0, dtype=int))
+    is_own: Array = field(default_factory=lambda: np.empty(0, dtype=bool))
+    is_appended: Array = field(default_factory=lambda: np.empty(0, dtype=bool))
 
     @property
     def has_dictionary(self) -> bool:
@@ -172,6 +172,11 @@ class GroupFit:
             for group, basis in enumerate(self._bases)
         ]
         return np.hstack([*blocks, Z[:, width:]])
+
+
+def scale_groups(rows: Rows, scaling: Scaling, layout: Layout) -> Scaling:
+    """Return `scaling` with the groups' scales worked in, if there is a dictionary."""
+    return GroupFit(rows, scaling, layout).scaling() if layout.has_dictionary else scaling
 
 
 def _moments(Z: Array, responses: Array, weights: Array) -> tuple[Array, Array]:
