@@ -13,7 +13,10 @@ from skpacbayes._types import Array
 
 @dataclass(frozen=True)
 class Gauge:
-    """``read(scores, y)`` puts each row and draw in one of `n_bins`, and leaves `scores` alone."""
+    """``read(scores, y)`` gives each row and draw a number whose whole part is one of `n_bins`.
+
+    It is at most ``n_bins - 1``, and `scores` are left alone.
+    """
 
     read: Callable[[Array, Array], Array]
     n_bins: int
@@ -78,7 +81,8 @@ class Tallier:
     def add(self, scores: Array, part: slice) -> None:
         cells = self.gauge.read(scores, self.rows.y[part])
         if len(self.counts) > 1:
-            cells += self.gauge.n_bins * self.codes[part, None]
+            cells += (self.gauge.n_bins * self.codes[part, None]).astype(cells.dtype)
+        cells = cells.astype(np.intp, copy=False)
         for totals, shares in zip(self.totals, self.shares, strict=True):
             masses = 1.0 if self.is_even else np.outer(shares[part], self.weights).ravel()
             with self.lock:

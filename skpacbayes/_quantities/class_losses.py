@@ -27,11 +27,13 @@ def class_gauges(n_classes: int, *, soft: bool, offset: float) -> dict[str, Gaug
     def margin_bins(scores: Array, y: Array) -> Array:
         if n_classes > 2:
             bins = _ZERO - _STEPS * margins(scores.copy(), y, soft=True)
-        else:
-            slopes = (_STEPS * (1 - 2.0 * y))[:, None]
-            bins = slopes * scores[:, 0]
-            bins += _ZERO - slopes * offset
-        return np.clip(bins, 0, _N_BINS - 1, out=bins).astype(np.intp)
+            return np.clip(bins, 0, _N_BINS - 1, out=bins).astype(np.intp)
+        # float32 holds every edge exactly, so rounding can only move a margin to a worse bin.
+        with np.errstate(over="ignore"):
+            bins = (scores[:, 0] - offset if offset else scores[:, 0]).astype(np.float32)
+            bins *= (_STEPS * (1 - 2.0 * y)).astype(np.float32)[:, None]
+        bins += _ZERO
+        return np.clip(bins, 0, _N_BINS - 1, out=bins)
 
     def error_bins(scores: Array, y: Array) -> Array:
         return (margins(scores.copy(), y, soft=False) <= 0).astype(np.intp)

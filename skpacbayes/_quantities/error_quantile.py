@@ -16,9 +16,10 @@ from skpacbayes._types import Array
 
 # The candidates are the floats with 4 bits of mantissa, 16 to an octave, in units of the anchor
 # rows' typical residual. An error's leading bits are then its bin, and the last bin is open.
-_DROPPED_BITS = 48
-_FIRST, _LAST = np.array([2.0**-24, 2.0**24]).view(np.int64) >> _DROPPED_BITS
-_EDGES = (np.arange(_FIRST + 1, _LAST + 1) << _DROPPED_BITS).view(float) * (1 + 1e-12)
+_DROPPED_BITS = 19
+_FIRST, _LAST = np.array([2.0**-24, 2.0**24], np.float32).view(np.int32) >> _DROPPED_BITS
+_BITS = np.arange(_FIRST + 1, _LAST + 1, dtype=np.int32) << _DROPPED_BITS
+_EDGES = _BITS.view(np.float32).astype(float) * (1 + 1e-12)
 # Each has its share of δ, most of which is within two octaves of the usual answer.
 _MASSES = 1 / (1 + np.square(np.log2(_EDGES / 1.5) / 1.5))
 _MASSES /= _MASSES.sum()
@@ -70,9 +71,9 @@ def _shares_beyond(tally: Tally) -> Array:
 def error_gauge(loss: CappedLoss) -> Gauge:
     def bins(scores: Array, y: Array) -> Array:
         errors = loss.errors(scores, y)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore"):  # rounding cannot cross an edge downward
             errors /= loss.scale
-        bits = np.abs(errors, out=errors).view(np.int64)  # NaN comes after infinity
+            bits = np.abs(errors, dtype=np.float32).view(np.int32)  # NaN comes after infinity
         bits >>= _DROPPED_BITS
         bits -= _FIRST
         return np.clip(bits, 0, len(_EDGES), out=bits)

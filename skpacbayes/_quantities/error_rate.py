@@ -43,8 +43,9 @@ class ErrorRate(MeanLoss):
     def losses(self, scores: Array, y: Array) -> Array:
         if scores.shape[1] > 1:
             return margins(scores, y, soft=False) <= 0
-        signs = (2.0 * y - 1)[:, None]
-        return np.multiply(scores[:, 0], signs, out=scores[:, 0]) <= signs * self.offset
+        is_second = (y == 1)[:, None]
+        cuts = np.where(is_second, self.offset, np.nextafter(self.offset, -np.inf))
+        return (scores[:, 0] > cuts) ^ is_second
 
     def claim(self, evidence: Evidence, options: Options) -> Claim:
         losses = class_losses(evidence, options)
