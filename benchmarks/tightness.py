@@ -31,7 +31,7 @@ PUBLISHED = {
     "phishing": 0.048,
 }
 REGRESSION = ["diabetes", "modeldata/concrete", "AER/HousePrices", "AER/CPS1988"]
-TIGHTEST = {"loss": "zero_one", "prior": "anchor", "gamma": "bound"}
+TIGHTEST = {"prior": "anchor", "gamma": "bound"}
 N_SEEDS = 5
 
 
