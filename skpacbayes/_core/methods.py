@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ LEAST_ROWS = 10  # a bound on fewer is reported as the worst value, which is alw
 _CATONI_GRID = 8
 # Soft truncation's best λ is √(2A / nM), for A = KL + log(1/δ). These are the values of A tried.
 _COMPLEXITY_GRID = (4.0, 16.0, 64.0, 256.0, 1024.0)
-_STAKE_SHARE = 0.85  # of δ, for the η chosen on the anchor rows; the rest covers a poor choice
+_STAKE_SHARE = 0.85  # of δ, for an η that was fixed in advance; the rest covers a poor choice
 
 
 def capped_bound(evidence: Evidence, options: Options, delta: float) -> float:
@@ -39,29 +40,32 @@ def capped_bound(evidence: Evidence, options: Options, delta: float) -> float:
     if options.method != "betting":
         return mean_bound(mean, losses.n, evidence.kl, options, delta)
     histogram = Histogram(losses.levels.clip(max=1), losses.masses, losses.n)
-    share = 1.0 if evidence.stake is None else 1 - _STAKE_SHARE
-    value = min(
-        histogram_bound(histogram, evidence.kl, options, share * delta),
-        # The kl bound follows from the same event, and does not suffer the histogram's rounding.
-        mean_bound(mean, losses.n, evidence.kl, options, share * delta),
-    )
-    if evidence.stake is None:
-        return value
-    staked = histogram_bound(histogram, evidence.kl, options, _STAKE_SHARE * delta, evidence.stake)
-    return min(value, staked)
+    return histogram_bound(histogram, evidence.kl, options, delta, evidence.stake, mean)
 
 
 def histogram_bound(
-    histogram: Histogram, kl: float, options: Options, delta: float, eta: float | None = None
+    histogram: Histogram,
+    kl: float,
+    options: Options,
+    delta: float,
+    stake: float | None = None,
+    mean: float | None = None,
 ) -> float:
-    """Bound a loss in [0, 1] from its histogram."""
-    n = histogram.n
+    """Bound a loss in [0, 1] from its histogram, and its exact `mean` if that is known.
+
+    A `stake` must have been fixed without the certified rows.
+    """
+    n, mean = histogram.n, histogram.mean if mean is None else mean
     if options.method != "betting" or n < LEAST_ROWS:
-        return mean_bound(histogram.mean, n, kl, options, delta)
+        return mean_bound(mean, n, kl, options, delta)
     levels, masses = bounds.worst_case_losses(
         empirical=histogram.levels, weights=histogram.masses, n=n, n_bad=min(options.n_bad or 0, n)
     )
-    return bounds.betting_bound(empirical=levels, weights=masses, kl=kl, n=n, delta=delta, eta=eta)
+    betting = partial(bounds.betting_bound, empirical=levels, weights=masses, kl=kl, n=n)
+    rest = delta if stake is None else (1 - _STAKE_SHARE) * delta
+    # The kl bound follows from the same event, and does not suffer the histogram's rounding.
+    value = min(betting(delta=rest), mean_bound(mean, n, kl, options, rest))
+    return value if stake is None else min(value, betting(delta=_STAKE_SHARE * delta, eta=stake))
 
 
 def mean_bound(mean: float, n: int, kl: float, options: Options, delta: float) -> float:

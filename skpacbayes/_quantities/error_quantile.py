@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skpacbayes._core.evidence import Draws, Evidence
-from skpacbayes._core.methods import mean_bound
+from skpacbayes._core.methods import histogram_bound
 from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim, Quantity
 from skpacbayes._core.rows import Rows
-from skpacbayes._core.tally import Gauge, Tally
+from skpacbayes._core.tally import Gauge, Histogram, Tally
 from skpacbayes._quantities.capped_loss import CappedLoss, mirrored_pairs
 from skpacbayes._types import Array
 
@@ -23,6 +23,7 @@ _EDGES = _BITS.view(np.float32).astype(float) * (1 + 1e-12)
 # Each has its share of δ, most of which is within two octaves of the usual answer.
 _MASSES = 1 / (1 + np.square(np.log2(_EDGES / 1.5) / 1.5))
 _MASSES /= _MASSES.sum()
+_TYPICAL_NATS = 12.0  # KL, δ and a candidate's mass together
 _BASELINE_ROWS, _N_LEVELS = 8192, 200
 
 
@@ -43,9 +44,13 @@ class ErrorQuantile(Quantity):
             source, factor = mirrored_pairs(evidence, ""), 2
         beyond, allowed = _shares_beyond(source.reading("absolute_error")), 1 - self.level
 
+        n = source.losses.n
+        stake = _stake_against(allowed / factor, n)
+
         def holds(edge: int) -> bool:
+            misses = Histogram(np.array([0.0, 1.0]), np.array([1 - beyond[edge], beyond[edge]]), n)
             delta = options.budget * _MASSES[edge]
-            bound = mean_bound(beyond[edge], source.losses.n, source.kl, options, delta)
+            bound = histogram_bound(misses, source.kl, options, delta, stake)
             return options.on_clean_rows(factor * bound) <= allowed
 
         errors = np.append(loss.scale * _EDGES, math.inf)
@@ -55,17 +60,24 @@ class ErrorQuantile(Quantity):
             value=float(errors[least]),
             worst=math.inf,
             empirical=float(errors[np.sum(own > allowed)]),
-            n=source.losses.n,
+            n=n,
             kl=source.kl,
             baseline=None if widths is None else _at_level(widths, self.level),
             details={"metric": self.name, "level": self.level},
         )
 
 
+def _stake_against(share: float, n: int) -> float:
+    """Return the η that best shows misses to be rarer than `share`. It sees no data."""
+    gap = math.sqrt(2 * share * (1 - share) * _TYPICAL_NATS / max(n, 1))
+    seen = max(share - gap, share / 10)
+    return (share - seen) / (share * (1 - seen))
+
+
 def _shares_beyond(tally: Tally) -> Array:
     """Return the share of errors above each of the candidates."""
     masses = np.bincount(tally.bins, tally.joint[0], minlength=len(_EDGES) + 1)
-    return np.cumsum(masses[::-1])[::-1][1:]
+    return np.cumsum(masses[::-1])[::-1][1:].clip(max=1)
 
 
 def error_gauge(loss: CappedLoss) -> Gauge:
