@@ -12,7 +12,9 @@ from skpacbayes._features.cells import Cells
 from skpacbayes._features.dictionary import by_relevance, learn_dictionary
 from skpacbayes._features.encoders import learn
 from skpacbayes._features.table import Table
-from skpacbayes._models.linear.groups import Layout
+from skpacbayes._models.linear.groups import GroupFit
+from skpacbayes._models.linear.layout import Layout
+from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._types import Array
 
 # Columns of a dictionary. More gained under 1% on real tables, and a fit's time grows as their
@@ -53,7 +55,12 @@ def with_dictionary(
     # A straight model takes curvature for outliers, so its suspects only shape a first dictionary.
     first = without(straight := suspects(rows, table.layout()))
     curved = suspects(replace(rows, X=first.expand(rows.X)), first.layout())
-    return first if np.array_equal(curved, straight) else without(curved)
+    final = first if np.array_equal(curved, straight) else without(curved)
+    if not final.dictionary:
+        return final
+    trusted = replace(rows, X=final.expand(rows.X)).take(~curved)
+    scaling = fit_scaling(trusted, fit_intercept=True, center=True)
+    return replace(final, guide=GroupFit(trusted, scaling, final.layout()).variances())
 
 
 def _narrowed(table: Table, rows: Rows, most: int) -> Table:

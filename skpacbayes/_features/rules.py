@@ -11,7 +11,7 @@ from skpacbayes._features.warp import Warp
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
-_N_TREES, _PACE = 50, 0.2
+_N_TREES, _PACE = 50, 0.15
 _TREE = {"max_leaf_nodes": 7, "max_depth": 4, "min_samples_leaf": 5, "max_features": 0.7}
 
 Condition = tuple[int, float, bool]  # a column, a threshold, and whether the value is above it

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from skpacbayes._features.cells import Cells, read_columns
 from skpacbayes._features.dictionary import Part
 from skpacbayes._features.encoders import Encoder, Levels
-from skpacbayes._models.linear.groups import NUMBERS, Layout
+from skpacbayes._features.rules import Rules
+from skpacbayes._models.linear.layout import NUMBERS, RULES, Layout
 from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
@@ -25,13 +26,14 @@ class Table:
     """The table's own columns, one encoder after another, and then the dictionary's.
 
     The dictionary reads the own columns that were not appended. If the table was too wide, `kept`
-    lists the own columns that remain.
+    lists the own columns that remain. `guide` is that of the `Layout`.
     """
 
     encoders: tuple[Encoder, ...]
     is_named: bool
     dictionary: tuple[Part, ...] = ()
     kept: Array | None = None
+    guide: dict[int, float] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<{len(self.encoders)} columns as {len(self.get_feature_names_out())} features>"
@@ -91,9 +93,13 @@ class Table:
     def layout(self) -> Layout:
         own = self._own([_groups(each, 2 + j) for j, each in enumerate(self.encoders)]).astype(int)
         inputs = [""] * len(own)
-        added = [-1 - k for k, part in enumerate(self.dictionary) for _ in part.names(inputs)]
+        added = [
+            RULES if isinstance(part, Rules) else RULES - 1 - k
+            for k, part in enumerate(self.dictionary)
+            for _ in part.names(inputs)
+        ]
         groups = np.append(own, added).astype(int)
-        return Layout(groups, groups >= 0, np.pad(self._appended, (0, len(added))))
+        return Layout(groups, np.pad(self._appended, (0, len(added))), self.guide)
 
     @property
     def has_levels(self) -> bool:

@@ -23,12 +23,11 @@ def terms_before_appending(
     rows: Rows, settings: Settings, recipe: Callable[[Rows, Settings], Terms | None]
 ) -> Terms | None:
     """Run `recipe` on the anchor rows without their appended columns, and widen its anchor."""
-    layout = settings.layout
-    if not layout.is_appended.any():
+    known = ~settings.layout.is_appended
+    settings = replace(settings, layout=settings.layout.before_appending())
+    if known.all():
         return recipe(rows, settings)
-    known = ~layout.is_appended
-    narrow = replace(rows, X=np.ascontiguousarray(rows.X[:, known]))
-    terms = recipe(narrow, replace(settings, layout=layout.take(known)))
+    terms = recipe(replace(rows, X=np.ascontiguousarray(rows.X[:, known])), settings)
     assert terms is not None
     assert terms.anchor is not None
     return replace(terms, anchor=_widened(terms.anchor, known))

@@ -5,7 +5,7 @@ from typing import Any
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import Loss
-from skpacbayes._models.linear.groups import Layout
+from skpacbayes._models.linear.layout import Layout
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import RegressionLoss

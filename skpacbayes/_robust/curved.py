@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._models.linear.groups import GroupFit, Layout
+from skpacbayes._models.linear.groups import GroupFit
+from skpacbayes._models.linear.layout import Layout
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array

@@ -4,7 +4,7 @@ The scales go into the `Scaling`: a column is divided by less where its coeffici
 One common prior in those coordinates is then the grouped prior, and no other code knows of groups.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -12,42 +12,30 @@ from scipy import linalg
 from skpacbayes._core.rows import Rows
 from skpacbayes._models.linear.conditioning import from_precision
 from skpacbayes._models.linear.design import Design, make_design
+from skpacbayes._models.linear.layout import NUMBERS, RULES, Layout
 from skpacbayes._models.linear.ridge import guarded_scale
 from skpacbayes._models.linear.scaling import Scaling
 from skpacbayes._models.linear.working import working_responses
 from skpacbayes._types import Array
 
-NUMBERS = 0  # the one group whose columns come in units of their own
 _SAMPLE, _SAMPLE_CELLS = 4096, 2**23  # rows, or rows times columns, that are enough for the scales
 _MOST_STEPS = 12
 _SETTLED = 0.1  # nats, roughly, that a further step would gain
 _FIRST_VARIANCE, _FIRST_NOISE = 0.3, 0.2  # that a group adds to the scores, and that is left
 _MOST_VARIANCE = 1e4  # separable classes would ask for ever more
 _INTERCEPT_VARIANCE = 100.0
-# A made-up fraction of a parameter. It holds a useless group at about one parameter's worth of
-# freedom, where the evidence alone would take its scale to 0.
-_PSEUDO_COUNT = 0.01
+# On the anchor rows, each variance is drawn toward a tenth of the noise's by so many made-up
+# parameters. The evidence of a few rows would often take it to 0.
+_FIRST_COUNT, _FIRST_SHARE = 1.0, 0.1
+# There the rules fit too well, and would take the variance of all the dictionary's other groups.
+# So those groups share one, of which the rules get this much.
+_RULES_SHARE = 0.3
+# On all rows, a variance is drawn toward the anchor's by this share of its group's columns, up to
+# a limit for the table's own groups and one for the dictionary's. A certificate pays for the gap
+# between the two in every column. On real tables this halved KL, and cost no accuracy.
+_GUIDED_SHARE, _MOST_OWN_COUNT, _MOST_COUNT = 0.25, 4.0, 30.0
 _LONGEST_STEP = 3.0  # in log odds or log means, beyond which a linearisation says little
 _FOLDS = 8
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Each column's group, and whether it is the table's own or was appended to those.
-
-    Without a dictionary there are no groups to weigh. A plain matrix has the empty layout.
-    """
-
-    groups: Array = field(default_factory=lambda: np.empty(0, dtype=int))
-    is_own: Array = field(default_factory=lambda: np.empty(0, dtype=bool))
-    is_appended: Array = field(default_factory=lambda: np.empty(0, dtype=bool))
-
-    @property
-    def has_dictionary(self) -> bool:
-        return not self.is_own.all()
-
-    def take(self, columns: Array) -> "Layout":
-        return Layout(self.groups[columns], self.is_own[columns], self.is_appended[columns])
 
 
 class GroupFit:
@@ -57,7 +45,8 @@ class GroupFit:
     """
 
     def __init__(self, rows: Rows, scaling: Scaling, layout: Layout) -> None:
-        self._standard, self._groups = scaling, np.unique(layout.groups, return_inverse=True)[1]
+        self._standard, self._guide = scaling, layout.guide
+        self._codes, self._groups = np.unique(layout.groups, return_inverse=True)
         # Within a group the prior is the same in the columns' own units, so that a rare level or a
         # narrow rule is shrunk more than a common one. Together the columns have variance 1.
         spreads = np.where(layout.groups == NUMBERS, 1.0, scaling.x_scale) * ~scaling.constant
@@ -69,8 +58,13 @@ class GroupFit:
         self._Z = self._reduced(self._design.dense())
         sizes = [len(basis) if basis.ndim == 1 else basis.shape[1] for basis in self._bases]
         self._owners = np.repeat(np.arange(len(sizes)), sizes)
-        self._variances, self._noise = np.full(len(sizes), _FIRST_VARIANCE), 1.0
+        self._variances = np.array([self._guide.get(code, _FIRST_VARIANCE) for code in self._codes])
+        self._noise = 1.0
         self._search()
+
+    def variances(self) -> dict[int, float]:
+        """Return what each group adds to the variance of the standardised scores."""
+        return dict(zip(self._codes.tolist(), self._variances.tolist(), strict=True))
 
     def scaling(self) -> Scaling:
         """Return the coordinates in which a prior of scale 1 is the one that was found."""
@@ -129,11 +123,24 @@ class GroupFit:
                 np.bincount(self._owners, each[: len(self._owners)], n_groups)
                 for each in (np.square(theta).sum(axis=1), freedom.clip(0))
             )
-            least = self._noise / (typical * len(rows))
-            earlier, variances = self._variances, squares + _PSEUDO_COUNT * least
-            self._variances = np.clip(variances / (counts + _PSEUDO_COUNT), least, _MOST_VARIANCE)
+            earlier = self._variances
+            self._variances = self._updated(squares, counts, self._noise / typical)
             if step > 2 and counts @ np.square(np.log(self._variances / earlier)) < 4 * _SETTLED:
                 break
+
+    def _updated(self, squares: Array, counts: Array, noise: float) -> Array:
+        """Return each group's sum of squares over its effective count, each with a made-up part."""
+        is_added, shares = self._codes < 0, np.ones(len(counts))
+        if self._guide:
+            most = np.where(is_added, _MOST_COUNT, _MOST_OWN_COUNT)
+            made_up = np.clip(_GUIDED_SHARE * np.bincount(self._owners), _FIRST_COUNT, most)
+        else:
+            squares = np.where(is_added, squares[is_added].sum(), squares)
+            counts = np.where(is_added, counts[is_added].sum(), counts)
+            made_up, shares[self._codes == RULES] = np.full(len(counts), _FIRST_COUNT), _RULES_SHARE
+        centers = np.array([self._guide.get(code, _FIRST_SHARE * noise) for code in self._codes])
+        variances = shares * (squares + made_up * centers) / (counts + made_up)
+        return variances.clip(max=_MOST_VARIANCE)
 
     def _solve(self, grams: list[tuple[Array, Array]]) -> tuple[Array, Array]:
         """Return the means, (width, n_outputs), and how far the data settle each row of them."""
