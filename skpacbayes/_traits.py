@@ -9,7 +9,8 @@ _FORMULAS = ("__call__", "standard_log_density")
 class Traits:
     """The defaults promise nothing.
 
-    `formula` names a built-in formula, which may have a fast path, and is safe in float32.
+    `formula` names a built-in formula, which may have a fast path. It is safe in float32, unless
+    it has a `log_link`: it is then a deviance, at a mean that is the exponential of the score.
     A loss with a `degree` is convex, is multiplied by c**degree when the residual and the scale are
     multiplied by c, and has a degree-th root that obeys the triangle inequality. A `quadratic` one
     is the squared residual, and a `flat` one has no slope to follow. A `robust` risk gets the
@@ -20,6 +21,7 @@ class Traits:
     degree: int | None = None
     quadratic: bool = False
     flat: bool = False
+    log_link: bool = False
     robust: bool = True
 
 

@@ -1,4 +1,4 @@
-"""Losses: each is a non-negative function of one number per row, a residual or a margin.
+"""Losses: non-negative functions of a residual or a margin, and deviances for counts and amounts.
 
 A new loss subclasses `RegressionLoss` or `ClassificationLoss` and defines ``__call__``. It needs
 no derivatives.
@@ -7,6 +7,7 @@ no derivatives.
 from abc import ABC, abstractmethod
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from skpacbayes._checks import check_number
@@ -16,12 +17,15 @@ from skpacbayes._types import Array
 __all__ = [
     "AbsoluteError",
     "ClassificationLoss",
+    "Gamma",
     "Hinge",
     "Huber",
     "LogLoss",
+    "Poisson",
     "Quantile",
     "RegressionLoss",
     "SquaredError",
+    "Tweedie",
     "ZeroOne",
 ]
 
@@ -158,6 +162,125 @@ class Quantile(RegressionLoss):
         return super().gamma_per_row(residuals - shift, scale)
 
 
+class Tweedie(BaseEstimator):
+    """The deviance of a response whose variance is proportional to a power of its mean.
+
+    A regressor with this loss has a log link: its coefficients multiply the mean.
+
+    Parameters
+    ----------
+    power : float in [1, 3], default=1.5
+        1 is `Poisson` and 2 is `Gamma`. The powers between them suit amounts that are often exactly
+        0, such as the cost of a policy's claims. From 2 on, y must be positive.
+
+    Examples
+    --------
+    >>> Tweedie(power=1.5)([0.0, 4.0, 4.0], [1.0, 1.0, 4.0]).round(2)
+    array([4., 4., 0.])
+    """
+
+    _traits = Traits("deviance", log_link=True)
+
+    def __init__(self, power: float = 1.5) -> None:
+        self.power = power
+
+    def __call__(self, y: ArrayLike, mean: ArrayLike) -> Array:
+        """Return the deviance of each response.
+
+        Parameters
+        ----------
+        y, mean : array-like of shape (n_rows,)
+            The responses, and their predicted means, which must be positive.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        y, mean = np.broadcast_arrays(np.array(y, float, ndmin=1), np.array(mean, float, ndmin=1))
+        self._check_range(y)
+        if not np.all(mean > 0):
+            raise ValueError(
+                f"The {self._name} deviance needs positive predictions; got {mean.min():g}."
+            )
+        return self._at_scores(y, np.log(mean))
+
+    @property
+    def _name(self) -> str:
+        return {1: "poisson", 2: "gamma"}.get(self.power, f"tweedie (power {self.power:g})")  # type: ignore[call-overload]
+
+    def _checked_power(self) -> float:
+        return check_number("power", self.power, 1, 3, ends="[]")
+
+    def _check_range(self, y: Array) -> None:
+        takes_zeros = self._checked_power() < 2
+        if n_outside := np.count_nonzero(~(y >= 0 if takes_zeros else y > 0)):
+            remedy = "For amounts that can be 0, use loss='tweedie'."
+            raise ValueError(
+                f"The {self._name} loss needs y {'≥' if takes_zeros else '>'} 0, and {n_outside} "
+                f"of the {y.size} responses are outside that range (the least is {y.min():g}). "
+                + (remedy if y.min() == 0 else "Drop them if they are codes for a missing value.")
+            )
+
+    def _at_scores(self, y: Array, scores: Array) -> Array:
+        """Return the deviances at log means, (n_rows, ...). One too large for float64 is inf."""
+        reference = np.where(y > 0, y, 1.0)
+        with np.errstate(over="ignore"):
+            relative = self._relative((scores.T - np.log(reference).T).T, y > 0)
+            return (relative.T * reference.T ** (2.0 - self.power)).T
+
+    def _relative(self, excess: Array, is_positive: Array) -> Array:
+        """Return the deviance of a y of 1, or of 0, at the log means `excess`, (n_rows, ...)."""
+        rise = 2.0 - self.power
+        if not is_positive.all():
+            losses = np.exp(rise * excess)
+            losses *= 2 / rise
+            losses[is_positive] = self._relative(excess[is_positive], is_positive[is_positive])
+            return losses
+        losses = _growth(rise, excess)
+        if rise < 0:  # both terms overflow on the same side, and the second is the larger
+            np.maximum(losses, -np.finfo(float).max, out=losses)
+        losses -= _growth(rise - 1, excess)
+        return np.abs(losses, out=losses)  # an exact fit can round below 0
+
+
+def _growth(rate: float, x: Array) -> Array:
+    """Return 2 (exp(rate x) - 1) / rate, or its limit at a rate of 0."""
+    if rate == 0:
+        return 2 * x
+    grown = rate * x
+    return np.multiply(np.expm1(grown, out=grown), 2 / rate, out=grown)
+
+
+class Poisson(Tweedie):
+    """The Poisson deviance, 2 (y log(y / mean) - y + mean), for counts and rates.
+
+    Examples
+    --------
+    >>> Poisson()([0, 3], [1.5, 3.0]).round(2)
+    array([3., 0.])
+    """
+
+    power = 1.0
+
+    def __init__(self) -> None:
+        pass
+
+
+class Gamma(Tweedie):
+    """The Gamma deviance, 2 (log(mean / y) + y / mean - 1), for positive amounts.
+
+    Examples
+    --------
+    >>> Gamma()([1.0, 100.0], [2.0, 200.0]).round(2)
+    array([0.39, 0.39])
+    """
+
+    power = 2.0
+
+    def __init__(self) -> None:
+        pass
+
+
 class ClassificationLoss(BaseEstimator, ABC):
     """Base class for a loss of the margin: the true class's score less its rivals'.
 
@@ -243,4 +366,5 @@ _REGRESSION_LOSSES: dict[str, type] = {
     "huber": Huber,
     "quantile": Quantile,
 }
+_DEVIANCES: dict[str, type] = {"poisson": Poisson, "gamma": Gamma, "tweedie": Tweedie}
 _CLASSIFICATION_LOSSES: dict[str, type] = {"log_loss": LogLoss, "hinge": Hinge, "zero_one": ZeroOne}

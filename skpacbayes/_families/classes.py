@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skpacbayes._core.rows import Rows
 from skpacbayes._families.family import Family
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._types import Array
@@ -11,8 +12,13 @@ class Classes(Family):
     def __init__(self, n_classes: int) -> None:
         self.n_classes, self.n_outputs = n_classes, n_classes if n_classes > 2 else 1
 
-    def scaling(self, y: Array, weights: Array, *, center: bool) -> tuple[float, float]:
+    def scaling(
+        self, y: Array, weights: Array, *, center: bool, offset: Array | None = None
+    ) -> tuple[float, float]:
         return 0.0, 1.0
+
+    def targets(self, rows: Rows, center: float, scale: float) -> Array:
+        return rows.y
 
     def arguments(self, loss: WorkingLoss, scores: Array, y: Array) -> Array:
         return margins(scores, y, soft=loss.probabilistic)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._types import Array
 
@@ -15,7 +16,9 @@ class Family(ABC):
     n_outputs = 1
 
     @abstractmethod
-    def scaling(self, y: Array, weights: Array, *, center: bool) -> tuple[float, float]:
+    def scaling(
+        self, y: Array, weights: Array, *, center: bool, offset: Array | None = None
+    ) -> tuple[float, float]:
         """Return the centre and the scale by which the scores are standardised."""
 
     @abstractmethod
@@ -29,6 +32,32 @@ class Family(ABC):
         Training losses collapse when a fit is exact or separates the classes, and a risk tuned to
         them would treat every ordinary error as an outlier.
         """
+
+    def check(self, y: Array) -> None:  # noqa: B027
+        """Refuse a response outside the family's range."""
+
+    def offset(self, exposure: Array) -> Array:
+        """Return what each row's exposure adds to its score."""
+        raise ValueError(
+            "exposure multiplies a mean that has a log link, so it needs loss='poisson', 'gamma' "
+            "or 'tweedie'. To give rows more or less say in another loss, use sample_weight."
+        )
+
+    def mean(self, scores: Array) -> Array:
+        """Return a regressor's predictions from scores in the user's units. It never decreases."""
+        return scores
+
+    def absorb_weights(self, rows: Rows) -> Rows:
+        """Return the rows as a fit sees them. A certificate measures the original ones."""
+        return rows
+
+    def targets(self, rows: Rows, center: float, scale: float) -> Array:
+        """Return the y that `arguments` takes, beside standardised scores with no offset."""
+        return (rows.y - center) / scale
+
+    def bind(self, loss: WorkingLoss, rows: Rows, center: float) -> WorkingLoss:
+        """Return `loss` with whatever it must know of each row, beside its argument."""
+        return loss
 
     def strata(self, y: Array) -> list[Array]:
         """Return the positions of the rows to which a risk is applied apart."""

@@ -8,7 +8,9 @@ from skpacbayes._types import Array
 
 
 class Real(Family):
-    def scaling(self, y: Array, weights: Array, *, center: bool) -> tuple[float, float]:
+    def scaling(
+        self, y: Array, weights: Array, *, center: bool, offset: Array | None = None
+    ) -> tuple[float, float]:
         # Measured from the first row, a constant y is exactly zero and an offset is harmless.
         shares = weights / weights.sum()
         shift = shares @ (y - y[0])

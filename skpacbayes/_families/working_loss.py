@@ -6,9 +6,9 @@ import numpy as np
 
 from skpacbayes._traits import Traits, traits
 from skpacbayes._types import Array
-from skpacbayes.losses import ClassificationLoss, RegressionLoss
+from skpacbayes.losses import ClassificationLoss, RegressionLoss, Tweedie
 
-Loss = RegressionLoss | ClassificationLoss
+Loss = RegressionLoss | Tweedie | ClassificationLoss
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,23 @@ class WorkingLoss:
     def probabilistic(self) -> bool:
         return isinstance(self.plugin, ClassificationLoss) and self.plugin.probabilistic
 
+    @property
+    def step(self) -> float:
+        """A change in a score over which the loss can be smoothed at first."""
+        return self.scale
+
+    def at(self, part: slice) -> "WorkingLoss":
+        """Return the loss of a run of the rows to which a family has bound this one."""
+        return self
+
+    def information(self, t: Array) -> Array | float:
+        """Return how much each row says about its score, up to a common factor."""
+        return 1.0
+
     def __call__(self, t: Array) -> Array:
+        """Return the losses of `t`, whose first axis is that of the rows."""
         plugin = self.plugin
+        assert not isinstance(plugin, Tweedie), "a deviance must be bound to its rows"
         if isinstance(plugin, ClassificationLoss):
             if self.traits.formula:
                 return plugin(t)

@@ -39,7 +39,7 @@ class LogPosterior:
 
         `raw` has shape (n_sets, n_outputs, n_columns + 1), with the intercept last.
         """
-        scaling, rows = self.scaling, rows.take(self.in_risk)
+        scaling, rows = self.scaling, rows.family.absorb_weights(rows).take(self.in_risk)
         if self.class_weights is not None:
             rows = replace(rows, weights=rows.weights * self.class_weights[rows.y])
         loss = WorkingLoss(self.loss, scaling.y_scale, self.scale)

@@ -59,7 +59,7 @@ def _batched_risk(start: Start, risks: list[Any], gamma: float, guess: Gaussian)
     """Return the risk in float32, unless its rounding would show in the log density."""
     rows, loss = start.rows.take(start.in_risk), start.loss
     is_built_in = loss.traits.formula and traits(start.settings.risk).formula
-    if is_built_in:
+    if is_built_in and not loss.traits.log_link:
         risk = BatchedRisk(rows, start.scaling, loss, risks, guess.mean, np.float32)
         # A score is rounded in proportion to its terms, which cancel if X is collinear.
         terms = guess.variances.sum() + (guess.mean @ guess.mean if rows.n_classes else 0.0)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.scaling import TILE, Scaling
 from skpacbayes._threads import slices
 from skpacbayes._types import Array, Matrix
@@ -34,9 +35,11 @@ class Design(ABC):
     @property
     def targets(self) -> Array:
         """The responses on the scale of the standardised scores, or the class codes."""
-        if self.rows.n_classes:
-            return self.rows.y
-        return (self.rows.y - self.scaling.y_center) / self.scaling.y_scale
+        return self.rows.family.targets(self.rows, self.scaling.y_center, self.scaling.y_scale)
+
+    def bound(self, loss: WorkingLoss) -> WorkingLoss:
+        """Return `loss` as it applies to these rows."""
+        return self.rows.family.bind(loss, self.rows, self.scaling.y_center)
 
     def parts(self, n_values: int = 1) -> list[slice]:
         """Cut the rows into tiles, for work that holds `n_values` numbers for each row."""

@@ -25,6 +25,8 @@ class LinearModel(Model):
             product = design.dot(columns, part)
             if scaling.y_center:
                 product += scaling.y_center
+            if rows.offset is not None:
+                product += rows.offset[part, None]
             return product.reshape(-1, scaling.n_outputs, len(theta))
 
         return Scorer(

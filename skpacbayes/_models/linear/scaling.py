@@ -85,7 +85,7 @@ def fit_scaling(
         is_known = _reach(rows, x_center) < max(_LONE, np.sqrt(len(rows) / 3)) * x_scale
         if not is_known.all():
             x_scale = np.where(is_known, x_scale, np.maximum(x_scale, _moments(spare, center)[1]))
-    y_center, y_scale = rows.family.scaling(rows.y, rows.weights, center=center)
+    y_center, y_scale = rows.family.scaling(rows.y, rows.weights, center=center, offset=rows.offset)
     constant = x_scale == 0
     x_scale[constant] = 1.0
     return Scaling(x_center, x_scale, y_center, y_scale, constant, fit_intercept, rows.n_outputs)

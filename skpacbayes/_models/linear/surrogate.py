@@ -20,7 +20,7 @@ class Surrogate(ABC):
     """A smoothed risk. It keeps its smoothing, so that one fit starts where the last ended."""
 
     def __init__(self, design: Design, loss: WorkingLoss, weights: Array) -> None:
-        self.design, self.loss, self.weights = design, loss, weights / weights.sum()
+        self.design, self.loss, self.weights = design, design.bound(loss), weights / weights.sum()
 
     @abstractmethod
     def smooth_toward(self, gaussian: Gaussian, pace: float) -> None:
@@ -43,25 +43,26 @@ class _ScalarSurrogate(Surrogate):
         is_regression = not design.rows.n_classes
         self._offset = design.targets if is_regression else 0.0
         self._sign = -1.0 if is_regression else 2.0 * design.rows.y - 1
-        self._spread = np.full(len(design), loss.scale * (0.3 if loss.probabilistic else 1.0))
+        self._spread = np.full(len(design), self.loss.step * (0.3 if loss.probabilistic else 1.0))
 
     def smooth_toward(self, gaussian: Gaussian, pace: float) -> None:
         if self.loss.traits.quadratic:  # smoothing only adds a constant to it
             return
-        spread = np.sqrt(score_variances(gaussian, self.design)).clip(1e-3 * self.loss.scale)
+        spread = np.sqrt(score_variances(gaussian, self.design)).clip(1e-3 * self.loss.step)
         self._spread *= (spread / self._spread) ** pace
 
     def _moments(self, theta: Array) -> Array:
         t = self._offset + self._sign * self.design.scores(theta)[:, 0]
         parts = self.design.parts(4 * N_NODES)
-        return np.hstack([self._smoothed(t[p], self._spread[p]) for p in parts]) * self.weights
+        return np.hstack([self._smoothed(t[p], p) for p in parts]) * self.weights
 
-    def _smoothed(self, t: Array, spread: Array) -> Array:
+    def _smoothed(self, t: Array, part: slice) -> Array:
+        spread, loss = self._spread[part], self.loss.at(part)
         if self.loss.traits.formula == "log_loss":
             return smoothed_log_loss(t, spread)
         if self.loss.traits.formula == "hinge":
             return smoothed_ramp(t - 1, spread)
-        return smoothed(self.loss, t, spread)
+        return smoothed(lambda nodes: loss(nodes.T).T, t, spread)
 
     def value(self, theta: Array) -> float:
         return float(self._moments(theta)[0].sum())

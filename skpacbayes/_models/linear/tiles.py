@@ -45,9 +45,10 @@ class LossTiles:
     def __init__(
         self, rows: Rows, scaling: Scaling, loss: WorkingLoss, center: Array, dtype: type
     ) -> None:
-        self.rows, self.loss, self.center, self.dtype = rows, loss, center, dtype
+        self.rows, self.center, self.dtype = rows, center, dtype
         self.weights = rows.weights / rows.weights.sum()
         self.design = make_design(rows, scaling, dtype)
+        self.loss = self.design.bound(loss)
         labels = rows.y if rows.n_classes else np.zeros(len(rows), dtype=int)
         ends = np.cumsum([0, *np.bincount(labels)]).tolist()
         parts = map(slice, ends[:-1], ends[1:])
@@ -89,7 +90,7 @@ class LossTiles:
         """Return a group's losses for a few draws, (n_rows, n_draws), in this memory order."""
         out = None
         for part, product in self._products(theta, group.label, group.part):
-            tile = self.loss(self._arguments(product, part))
+            tile = self.loss.at(part)(self._arguments(product, part))
             if len(tile) == len(group):
                 return np.asarray(tile, order=order)  # type: ignore[call-overload]
             if out is None:
@@ -115,7 +116,7 @@ class LossTiles:
                 if is_logistic:
                     total += self.weights[0] * _summed_log_loss(arguments)
                 else:
-                    total += _summed(self.loss(arguments) * weights[part])
+                    total += _summed(self.loss.at(part)(arguments) * weights[part])
             return total
 
         risks, pieces = np.zeros(len(theta)), self._pieces(len(theta))
