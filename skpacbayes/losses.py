@@ -204,6 +204,10 @@ class Tweedie(BaseEstimator):
             )
         return self._at_scores(y, np.log(mean))
 
+    def gamma_per_row(self, residuals: Array, scale: float) -> float:
+        """Return 1/(2 scale²), which gives the quasi-likelihood for a dispersion of scale²."""
+        return 0.5 / scale**2
+
     @property
     def _name(self) -> str:
         return {1: "poisson", 2: "gamma"}.get(self.power, f"tweedie (power {self.power:g})")  # type: ignore[call-overload]

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._families.noise import Noise, additive_noise
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._types import Array
 
@@ -58,6 +59,13 @@ class Family(ABC):
     def bind(self, loss: WorkingLoss, rows: Rows, center: float) -> WorkingLoss:
         """Return `loss` with whatever it must know of each row, beside its argument."""
         return loss
+
+    def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
+        """Describe a regression's responses about a fit's `scores`, offsets included.
+
+        The fit leaves `dof` degrees of freedom, and `unit` is the scale that `scaling` gave.
+        """
+        return additive_noise(scores, rows.y - scores, rows.weights, dof, unit)
 
     def strata(self, y: Array) -> list[Array]:
         """Return the positions of the rows to which a risk is applied apart."""

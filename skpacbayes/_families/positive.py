@@ -12,6 +12,8 @@ from scipy.special import logsumexp
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.family import Family
+from skpacbayes._families.noise import Noise
+from skpacbayes._families.positive_noise import positive_noise
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._types import Array
 from skpacbayes.losses import Tweedie
@@ -69,6 +71,9 @@ class Positive(Family):
 
     def floored_losses(self, loss: WorkingLoss, scores: Array, y: Array) -> Array:
         return loss(self.arguments(loss, scores, y)).clip(loss.scale**2 / 4)
+
+    def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
+        return positive_noise(self.power, rows.y, scores, rows.offset, rows.weights, dof)
 
 
 def log_exposure(rows: Rows) -> Array:

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._families.noise import LEAST_SCALE
 from skpacbayes._families.positive import RowDeviance
 from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.placed_prior import adapted_prior
-from skpacbayes._models.linear.ridge import LEAST_SCALE, Ridge, fit_ridge
+from skpacbayes._models.linear.ridge import Ridge, fit_ridge
 from skpacbayes._models.linear.surrogate import make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
 from skpacbayes._types import Array

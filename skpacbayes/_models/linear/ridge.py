@@ -7,14 +7,12 @@ import numpy as np
 from scipy import linalg
 
 from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._families.noise import LEAST_SCALE, guarded_scale
 from skpacbayes._models.linear.conditioning import condition, curvature_of
 from skpacbayes._models.linear.design import Design
 from skpacbayes._models.linear.placed_prior import adapted_prior
 from skpacbayes._types import Array
 
-# Relative to the spread of y. An exact fit would have infinite γ, and below this scale a Gram
-# matrix with collinear columns no longer resolves the prior.
-LEAST_SCALE = 1e-5
 _MOST_STEPS = 6
 # Penalties for one row. The evidence can have two modes, so all of them are tried.
 _PENALTIES = np.geomspace(1e-13, 1e4, 171)
@@ -32,16 +30,6 @@ class Ridge:
     prior_scale: float
     n_fitted: float
     dof: float
-
-
-def guarded_scale(sum_of_squares: float, dof: float) -> float:
-    """Return the residual scale, held away from 0 while there are few degrees of freedom.
-
-    The guard is a made-up residual that fades as fast as the chance of an accidental exact fit,
-    so precise data keep their precision.
-    """
-    guard = 0.5**dof
-    return max(math.sqrt((sum_of_squares + guard) / (dof + 2 * guard)), LEAST_SCALE)
 
 
 def fit_ridge(design: Design) -> Ridge:

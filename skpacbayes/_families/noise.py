@@ -1,0 +1,141 @@
+"""The spread of a regression's responses about its prediction. It knows no model."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+
+from skpacbayes._families.noise_profile import Profile, fit_profile
+from skpacbayes._storage import stored
+from skpacbayes._types import Array
+
+# Relative to the spread of y. An exact fit would have infinite γ, and below this scale a Gram
+# matrix with collinear columns no longer resolves the prior.
+LEAST_SCALE = 1e-5
+_MOST_QUANTILES = 399
+_LEAST_DOF = 30  # below this the residuals say little about their own shape
+_PROFILE_ROWS = 8192
+
+
+class Noise(ABC):
+    """The law of a new response, given its row's `scores`.
+
+    Those are the posterior's mean scores, in the user's units and with any `offset` added.
+    `spread` is the sd of the draws' scores about them. All have shape (n_rows,).
+    """
+
+    @abstractmethod
+    def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
+        """Return the root mean square distance of a new response from the prediction."""
+
+    @abstractmethod
+    def interval(
+        self, levels: Array, scores: Array, spread: Array, offset: Array | None = None
+    ) -> Array:
+        """Return quantiles of a new response, (n_rows, n_levels)."""
+
+    @abstractmethod
+    def distances(self, y: Array, scores: Array, offset: Array | None = None) -> Array:
+        """Return how far each response is from its prediction, in sd of the noise."""
+
+
+@stored("noise")
+@dataclass(frozen=True)
+class AdditiveNoise(Noise):
+    """`scale` is the root mean square of all the noise, in y's units.
+
+    `profile` gives its centre and its size at each prediction, and without one they are 0 and
+    `scale`. `shape` holds evenly spaced quantiles of the noise in those terms.
+    """
+
+    scale: float
+    dof: float
+    shape: Array
+    profile: Profile | None = None
+
+    def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
+        centers, sizes = self._at(scores)
+        return np.hypot(np.hypot(spread, sizes), centers)
+
+    def interval(
+        self, levels: Array, scores: Array, spread: Array, offset: Array | None = None
+    ) -> Array:
+        return scores[:, None] + self.residual_quantiles(levels, scores, spread)
+
+    def distances(self, y: Array, scores: Array, offset: Array | None = None) -> Array:
+        # Not the local size: a cluster of bad rows would be measured against itself.
+        return np.abs(y - scores) / self.scale
+
+    def residual_quantiles(self, levels: Array, scores: Array, spread: Array | float) -> Array:
+        centers, sizes = self._at(scores)
+        return centers[:, None] + np.hypot(spread, sizes)[:, None] * self.quantiles(levels)
+
+    def _at(self, scores: Array) -> tuple[Array, Array]:
+        if self.profile is None:
+            return np.zeros(len(scores)), np.full(len(scores), self.scale)
+        return self.profile(scores)
+
+    def quantiles(self, levels: Array) -> Array:
+        """Return quantiles of the shape; past the observed ones, a Student-t's tail."""
+        student = stats.t(max(self.dof, 1.0)).ppf
+        if not self.shape.size:
+            return student(levels)
+        known = np.arange(1, len(self.shape) + 1) / (len(self.shape) + 1)
+        inner = levels.clip(known[0], known[-1])
+        return np.interp(inner, known, self.shape) + student(levels) - student(inner)
+
+
+def guarded_scale(sum_of_squares: float, dof: float) -> float:
+    """Return the residual scale, held away from 0 while there are few degrees of freedom.
+
+    The guard is a made-up residual that fades as fast as the chance of an accidental exact fit,
+    so precise data keep their precision.
+    """
+    guard = 0.5**dof
+    return max(math.sqrt((sum_of_squares + guard) / (dof + 2 * guard)), LEAST_SCALE)
+
+
+def additive_noise(
+    predictions: Array, residuals: Array, weights: Array, dof: float, unit: float
+) -> AdditiveNoise:
+    """Describe the residuals of a fit that leaves `dof` degrees of freedom.
+
+    `unit` is the spread of y, which stands in for the noise while there are next to none.
+    """
+    residuals, weights = residuals / unit, weights / weights.mean()
+    scale, size = guarded_scale(weights @ np.square(residuals), dof), _rms(residuals, weights)
+    if dof < _LEAST_DOF or size <= scale / 10:
+        return AdditiveNoise(scale * unit, dof, np.empty(0))
+    some = sample_positions(len(predictions), _PROFILE_ROWS)
+    share = len(some) / len(predictions)
+    profile = fit_profile(predictions[some], residuals[some], weights[some], dof * share)
+    if profile is None:
+        return AdditiveNoise(scale * unit, dof, _shape(residuals / size, weights))
+    centers, sizes = profile(predictions)
+    standard = (residuals - centers) / sizes
+    factor = max(_rms(standard, weights), LEAST_SCALE**2)
+    # New rows also meet the errors of the profile itself.
+    widening = scale / size * (1 + len(profile.knots) / (2 * dof))
+    log_sizes = profile.log_sizes + math.log(factor * widening * unit)
+    profile = replace(profile, centers=profile.centers * unit, log_sizes=log_sizes)
+    return AdditiveNoise(scale * unit, dof, _shape(standard / factor, weights), profile)
+
+
+def sample_positions(n_rows: int, most: int) -> Array:
+    """Return the positions of at most `most` rows, picked blind."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.random.default_rng(0).choice(n_rows, most, replace=False)
+
+
+def _rms(values: Array, weights: Array) -> float:
+    return math.sqrt(np.average(np.square(values), weights=weights))
+
+
+def _shape(values: Array, weights: Array) -> Array:
+    """Return evenly spaced quantiles. The weights have a mean of 1."""
+    order, count = np.argsort(values), min(len(values), _MOST_QUANTILES)
+    ranks = (np.cumsum(weights[order]) + (1 - weights[order]) / 2) / (len(values) + 1)
+    return np.interp(np.arange(1, count + 1) / (count + 1), ranks, values[order])
