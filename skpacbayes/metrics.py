@@ -6,20 +6,24 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_consistent_length, column_or_1d
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 
 from skpacbayes._checks import check_plugin
+from skpacbayes._estimators.exposure import check_needs_no_exposure, exposures
 from skpacbayes._estimators.inputs import known_labels, labels, responses, sample_weights
 from skpacbayes._estimators.parameters import check_risk
+from skpacbayes._families.choice import regression_family
 from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 from skpacbayes.losses import (
     _CLASSIFICATION_LOSSES,
+    _DEVIANCES,
     _REGRESSION_LOSSES,
     AbsoluteError,
     ClassificationLoss,
     RegressionLoss,
+    Tweedie,
     ZeroOne,
 )
 from skpacbayes.risks import _UNTUNED_CONTAMINATION, Risk, TrimmedMean
@@ -34,6 +38,7 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
 
     It scores any regressor or classifier. For a classifier the risk is taken within each class,
     and the classes are weighted by their shares, so that a rare class is not trimmed away.
+    Under a deviance the zeros and the positive responses are two such classes.
 
     Every candidate is scored by the same function. Huber's threshold is in units of a robust scale
     of the fold's y. A risk's "auto" settings prepare for 20% of bad rows, and an "auto" scale
@@ -41,9 +46,10 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
 
     Parameters
     ----------
-    loss : str, RegressionLoss or ClassificationLoss
-        "squared_error", "absolute_error", "huber", "quantile", "log_loss" (from `predict_proba`),
-        "hinge" (from `decision_function`), "zero_one", or an object of `skpacbayes.losses`.
+    loss : str or loss object
+        "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie",
+        "log_loss" (from `predict_proba`), "hinge" (from `decision_function`), "zero_one", or an
+        object of `skpacbayes.losses`.
         Trimming ties all classifiers that err on less than the trimmed share under "zero_one", so
         prefer "log_loss". `TunedThresholdClassifierCV` scores labels, and takes only "zero_one".
     risk : str, Risk or callable, default="trimmed_mean"
@@ -53,8 +59,9 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
     Returns
     -------
     callable
-        ``scorer(estimator, X, y, sample_weight=None)`` returns a float. Under metadata routing,
-        ``scorer.set_score_request(sample_weight=True)`` asks for the weights.
+        ``scorer(estimator, X, y, sample_weight=None, exposure=None)`` returns a float. Under
+        metadata routing, ``scorer.set_score_request(sample_weight=True, exposure=True)`` asks for
+        those. `exposure` multiplies a regressor's predictions.
 
     Examples
     --------
@@ -64,9 +71,14 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
     >>> robust_scorer("squared_error")(zero, X, y)
     -1.0
     """
-    base = ClassificationLoss if isinstance(loss, ClassificationLoss) else RegressionLoss
-    loss = check_plugin("loss", loss, base, {**_REGRESSION_LOSSES, **_CLASSIFICATION_LOSSES})
-    loss(np.zeros(1))  # checks its parameters now, since a search turns a scorer's error into NaN
+    base = next((b for b in (ClassificationLoss, Tweedie) if isinstance(loss, b)), RegressionLoss)
+    names = {**_REGRESSION_LOSSES, **_DEVIANCES, **_CLASSIFICATION_LOSSES}
+    loss = check_plugin("loss", loss, base, names)
+    # Its parameters are checked now, since a search turns a scorer's error into NaN.
+    if isinstance(loss, Tweedie):
+        regression_family(loss)
+    else:
+        loss(np.zeros(1))
     return _RobustScorer(loss, check_risk(risk))
 
 
@@ -75,6 +87,7 @@ class _RobustScorer(Stored):
 
     # TunedThresholdClassifierCV takes a scorer apart into these two and `_score_func`.
     _sign = 1
+    exposure_request: bool | str | None = None
 
     @property
     def _kwargs(self) -> dict[str, Any]:
@@ -84,14 +97,24 @@ class _RobustScorer(Stored):
         self.loss, self.risk = loss, risk
         self.weight_request: bool | str | None = None
 
-    def set_score_request(self, *, sample_weight: bool | str | None) -> "_RobustScorer":
-        """Say whether metadata routing is to pass weights, or under which name."""
-        self.weight_request = sample_weight
+    def set_score_request(
+        self,
+        *,
+        sample_weight: bool | str | None = UNCHANGED,
+        exposure: bool | str | None = UNCHANGED,
+    ) -> "_RobustScorer":
+        """Say whether metadata routing is to pass weights and exposures, or under which names."""
+        if sample_weight != UNCHANGED:
+            self.weight_request = sample_weight
+        if exposure != UNCHANGED:
+            self.exposure_request = exposure
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
         request.score.add_request(param="sample_weight", alias=self.weight_request)
+        if not isinstance(self.loss, ClassificationLoss):
+            request.score.add_request(param="exposure", alias=self.exposure_request)
         return request
 
     def _accept_sample_weight(self) -> bool:
@@ -101,8 +124,10 @@ class _RobustScorer(Stored):
     def __repr__(self) -> str:
         return f"robust_scorer({self.loss!r}, risk={self.risk!r})"
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        is_regression = isinstance(self.loss, RegressionLoss)
+    def __call__(
+        self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None
+    ) -> float:
+        is_regression = not isinstance(self.loss, ClassificationLoss)
         if is_classifier(estimator) if is_regression else is_regressor(estimator):
             raise ValueError(
                 f"{self.loss!r} scores {'regressors' if is_regression else 'classifiers'}, and "
@@ -111,10 +136,19 @@ class _RobustScorer(Stored):
         y = responses(estimator, y) if is_regression else labels(estimator, y)
         check_consistent_length(X, y)
         weights = sample_weights(sample_weight, y)
+        if exposure is None:
+            check_needs_no_exposure(estimator)
+        elif not is_regression:
+            raise ValueError("exposure multiplies a regressor's predictions, not a classifier's.")
         if not is_regression:
             return self._by_class(_margins(self.loss, estimator, X, y), y, weights)
+        units = np.ones(len(y)) if exposure is None else exposures(exposure, len(y))
+        predictions = units * responses(estimator, estimator.predict(X))
+        if isinstance(self.loss, Tweedie):
+            reference = self.loss(y, units * (y.sum() or 0.5) / units.sum())
+            return self._score(self.loss(y, predictions), reference, y > 0, weights)
         scale = capped_loss(AbsoluteError(), None, y).clip / 2
-        losses = self.loss(y - responses(estimator, estimator.predict(X)), scale)
+        losses = self.loss(y - predictions, scale)
         return self._score(losses, self.loss(y - np.median(y), scale), np.zeros(len(y)), weights)
 
     def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:

@@ -10,9 +10,11 @@ from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import (
     _CLASSIFICATION_LOSSES,
+    _DEVIANCES,
     _REGRESSION_LOSSES,
     ClassificationLoss,
     RegressionLoss,
+    Tweedie,
 )
 from skpacbayes.priors import _PRIORS, GaussianPrior, Prior
 from skpacbayes.risks import _RISKS, Risk
@@ -34,6 +36,12 @@ def check_risk(risk: Any) -> Any:
     return checked
 
 
+def check_regression_loss(loss: Any) -> RegressionLoss | Tweedie:
+    """Return a fresh loss of the residual, or a deviance."""
+    base = Tweedie if isinstance(loss, Tweedie) else RegressionLoss
+    return check_plugin("loss", loss, base, {**_REGRESSION_LOSSES, **_DEVIANCES})
+
+
 def check_jobs(n_jobs: Any) -> int | None:
     if n_jobs is not None and check_count("n_jobs", n_jobs, -1024) == 0:
         raise ValueError(
@@ -48,7 +56,7 @@ def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) 
         loss = check_plugin("loss", estimator.loss, ClassificationLoss, _CLASSIFICATION_LOSSES)
         clip = "auto"
     else:
-        loss = check_plugin("loss", estimator.loss, RegressionLoss, _REGRESSION_LOSSES)
+        loss = check_regression_loss(estimator.loss)
         clip = check_number("clip", estimator.clip, words=_AUTO)
     screen = check_flag("screen", estimator.screen, words=_AUTO)
     n_draws = check_count("n_draws", estimator.n_draws, words=_AUTO)

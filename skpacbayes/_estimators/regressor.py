@@ -1,59 +1,133 @@
 """What a linear regressor does with its draws."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length
 
 from skpacbayes._checks import check_choice
 from skpacbayes._core.options import Disagreement
+from skpacbayes._estimators.exposure import check_needs_no_exposure, exposure_offset
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.linear import LinearGibbs, tails
+from skpacbayes._families.choice import regression_family
+from skpacbayes._families.family import Family
+from skpacbayes._families.noise import Noise
+from skpacbayes._families.working_loss import Loss
 from skpacbayes._fitting.alerts import warn_if_misweighted
-from skpacbayes._fitting.noise import Noise
 from skpacbayes._quantities.capped_loss import CappedLoss
+from skpacbayes._traits import traits
 from skpacbayes._types import Array, Matrix
+
+_Self = TypeVar("_Self", bound="LinearRegressor")
 
 
 class LinearRegressor(RegressorMixin, LinearGibbs):
     """Base class of the linear regressors."""
 
+    def fit(
+        self: _Self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        subgroups: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> _Self:
+        """Form the posterior, and gather the evidence for its certificates.
+
+        If the fit fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights shape the posterior. In ``gamma="auto"`` they count as repeats, except under a
+            deviance, where they are the exposures of a y that holds rates. Certificates stay about
+            the unweighted risk, and a row of weight 0 is still certified.
+        groups : array-like of shape (n_rows,), default=None
+            A label for rows that may depend on each other, such as a patient's visits. Certificates
+            are then about a new group, and ``gamma="calibrated"`` allows for the dependence.
+        subgroups : array-like of shape (n_rows,), default=None
+            A label such as a site or a sex, of at most 100 values. It does not change the fit,
+            and lets ``certificate(subgroup=...)`` speak of that subgroup alone.
+        exposure : float or array-like of shape (n_rows,), default=None
+            With the loss "poisson", "gamma" or "tweedie": the time or the size over which each y
+            is a total. It multiplies the row's mean, in the certified loss too.
+
+        Returns
+        -------
+        self
+        """
+        labels = {"groups": groups, "subgroups": subgroups}
+        self._fit_or_stay(X, y, sample_weight, **labels, exposure=exposure)
+        self._has_exposure_ = exposure is not None
+        return self
+
     def _learn_targets(self, y: Any) -> tuple[Array, Array, None]:
         y = responses(self, y)
         return y, y, None
 
+    def _family_for(self, loss: Loss) -> Family:
+        return regression_family(loss)
+
     def _encode(self, y: Any) -> Array:
-        return responses(self, y)
+        self._family.check(y := responses(self, y))
+        return y
 
     @property
     def _noise(self) -> Noise:
         assert self._fit_.noise is not None
         return self._fit_.noise
 
-    def _responses(
-        self, X: Matrix, reduce: Any, draws: slice = slice(None), *, at_mean: bool = False
+    def _read(self, X: Any, exposure: Any) -> tuple[Matrix, Array | None]:
+        """Return new rows, and what their exposures add to their scores."""
+        X = self._matrix(X)
+        return X, exposure_offset(self._family, exposure, X.shape[0])
+
+    def _scores(
+        self,
+        X: Matrix,
+        offset: Array | None,
+        reduce: Any,
+        draws: slice = slice(None),
+        *,
+        at_mean: bool = False,
     ) -> Array:
+        """Return reduced scores in the user's units, with the rows on the first axis."""
         scaling = self.posterior_._scaling
-        return scaling.y_center + scaling.y_scale * self._reduce(X, reduce, draws, at_mean=at_mean)
+        scores = scaling.y_center + scaling.y_scale * self._reduce(
+            X, reduce, draws, at_mean=at_mean
+        )
+        return scores if offset is None else (scores.T + offset).T
 
-    def _mean(self, X: Matrix, draws: slice = slice(None)) -> Array:
-        return self._responses(X, np.ravel, draws, at_mean=True)
+    def _mean_score(self, X: Matrix, offset: Array | None, draws: slice = slice(None)) -> Array:
+        return self._scores(X, offset, np.ravel, draws, at_mean=True)
 
-    def _std(self, X: Matrix) -> Array:
+    def _spread(self, X: Matrix) -> Array:
         spread = self._reduce(X, lambda scores: scores[:, 0].std(axis=1))
-        return np.hypot(self.posterior_._scaling.y_scale * spread, self._noise.scale)
+        return self.posterior_._scaling.y_scale * spread
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(
+        self, X: Any, return_std: bool = False, *, exposure: ArrayLike | None = None
+    ) -> Any:
         """Return the posterior mean of the prediction, or one draw's with ``predict_with="draw"``.
+
+        Under a deviance, it is the exponential of the mean score, times the exposure.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_columns)
         return_std : bool, default=False
-            Also return the sd of a new response, noise included, as ``BayesianRidge`` does. Under
-            a robust risk the noise is that of the good rows.
+            Also return the sd of a new response, as ``BayesianRidge`` does. It includes the noise
+            of the rows with a like prediction; under a robust risk, that of the good ones.
+        exposure : float or array-like of shape (n_rows,), default=None
+            As in `fit`. None is 1, which gives rates.
 
         Returns
         -------
@@ -61,15 +135,25 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         std : ndarray of shape (n_rows,)
             Only with `return_std`.
         """
-        X = self._matrix(X)
-        mean = self._mean(X, self._predicting)
-        return (mean, self._std(X)) if return_std else mean
+        X, offset = self._read(X, exposure)
+        mean = self._family.mean(self._mean_score(X, offset, self._predicting))
+        if not return_std:
+            return mean
+        return mean, self._noise.std(self._mean_score(X, offset), self._spread(X), offset)
 
-    def predict_draws(self, X: Any) -> Array:
+    def predict_draws(self, X: Any, *, exposure: ArrayLike | None = None) -> Array:
         """Return each draw's prediction, of shape (n_draws, n_rows)."""
-        return self._responses(self._matrix(X), lambda scores: scores[:, 0]).T
+        scores = self._scores(*self._read(X, exposure), lambda scores: scores[:, 0])
+        return self._family.mean(scores).T
 
-    def predict_interval(self, X: Any, level: float = 0.9, kind: str = "prediction") -> Array:
+    def predict_interval(
+        self,
+        X: Any,
+        level: float = 0.9,
+        kind: str = "prediction",
+        *,
+        exposure: ArrayLike | None = None,
+    ) -> Array:
         """Return central intervals for new responses, or for the regression function.
 
         Parameters
@@ -77,44 +161,96 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         X : array-like or sparse matrix of shape (n_rows, n_columns)
         level : float in (0, 1), default=0.9
         kind : {"prediction", "mean"}, default="prediction"
-            "prediction" joins the draws' spread with the training residuals' own quantiles, so it
-            may be asymmetric; it covers on average over rows, not at each one. "mean" gives the
-            quantiles of the draws' predictions, whose width depends on γ.
+            "prediction" joins the draws' spread with the noise of the training rows that have a
+            like prediction, so it may be asymmetric. For counts its ends are whole numbers, and
+            belong to it. "mean" gives the quantiles of the draws' predictions, whose width depends
+            on γ.
+        exposure : float or array-like of shape (n_rows,), default=None
+            As in `predict`.
 
         Returns
         -------
         ndarray of shape (n_rows, 2)
         """
-        X, levels = self._matrix(X), tails(level)
+        (X, offset), levels = self._read(X, exposure), tails(level)
         if check_choice("kind", kind, ("prediction", "mean")) == "mean":
             warn_if_misweighted(self._fit_.density.repeats)
-            return self._responses(X, lambda scores: np.quantile(scores[:, 0], levels, axis=1).T)
-        return self._mean(X)[:, None] + self._std(X)[:, None] * self._noise.quantiles(levels)
+            ends = self._scores(X, offset, lambda s: np.quantile(s[:, 0], levels, axis=1).T)
+            return self._family.mean(ends)
+        return self._noise.interval(levels, self._mean_score(X, offset), self._spread(X), offset)
 
-    def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
+    def outlier_scores(self, X: Any, y: ArrayLike, *, exposure: ArrayLike | None = None) -> Array:
         """Return how far each response is from `predict`, in sd of the noise.
 
         Higher is more suspect; the robust start flags rows beyond about 5. A plain posterior is
-        pulled toward its outliers and so hides them.
+        pulled toward its outliers and so hides them. Under a deviance, a score is the root of the
+        row's deviance over the mean one, and a long tail can reach further.
 
         Returns
         -------
         ndarray of shape (n_rows,)
         """
-        X, y = self._matrix(X), self._encode(y)
+        (X, offset), y = self._read(X, self._needed(exposure)), self._encode(y)
         check_consistent_length(X, y)
-        return np.abs(y - self._mean(X)) / self._noise.scale
+        return self._noise.distances(y, self._mean_score(X, offset), offset)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return the R² of `predict`, whatever the loss. A fit with `exposure` needs it here."""
+        given = {} if self._needed(exposure) is None else {"exposure": exposure}
+        return r2_score(y, self.predict(X, **given), sample_weight=sample_weight)  # type: ignore[arg-type]
+
+    def log_posterior(
+        self,
+        coef: ArrayLike,
+        intercept: ArrayLike,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | None = None,
+    ) -> Any:
+        """Return -γR̂ + log π, for those who bring their own sampler or check this one.
+
+        π is a normalised density in your units, so the exponential integrates to the evidence.
+
+        Parameters
+        ----------
+        coef, intercept : array-like
+            In the shapes of ``coef_`` and ``intercept_``, or with a leading axis of draws.
+        X, y, sample_weight, exposure
+            The training data, in the order given to `fit`. The estimator keeps none of it.
+
+        Returns
+        -------
+        float, or ndarray of shape (n_draws,)
+        """
+        return self._log_posterior(coef, intercept, X, y, sample_weight, self._needed(exposure))
+
+    def _needed(self, exposure: Any) -> Any:
+        """Return the exposure that goes with given responses."""
+        if exposure is None:
+            check_needs_no_exposure(self)
+        return exposure
 
     def _disagreement(self, X: Any) -> Disagreement:
-        X, loss, y_scale = (
-            self._matrix(X),
-            self._evidence().quantity,
-            self.posterior_._scaling.y_scale,
-        )
+        loss, y_scale = self._evidence().quantity, self.posterior_._scaling.y_scale
         assert isinstance(loss, CappedLoss)
+        if traits(loss.plugin).log_link:
+            raise ValueError(
+                "X_unlabeled cannot be used with a deviance, which obeys no triangle inequality. "
+                "target='predict' needs none, and is tightest with predict_with='draw'."
+            )
 
         def shares(scores: Array) -> Array:
             gaps = y_scale * (scores[:, 0] - scores[:, 0].mean(axis=1, keepdims=True))
             return np.minimum(loss(gaps) / loss.cap, 1).mean(axis=1)
 
+        X = self._matrix(X)
         return Disagreement(float(self._reduce(X, shares).mean()), X.shape[0])

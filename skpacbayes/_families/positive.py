@@ -20,6 +20,7 @@ from skpacbayes.losses import Tweedie
 
 # No exponent goes past this: it is beyond any y that is accepted, and its square is finite.
 LOG_REACH = 300.0
+LEAST_SCORE = -2 * LOG_REACH  # a mean is never exactly 0
 _LOG_STEP = 0.03  # a change of 3% in a mean
 
 
@@ -34,7 +35,7 @@ class Positive(Family):
         return np.log(exposure)
 
     def mean(self, scores: Array) -> Array:
-        return np.exp(scores.clip(-2 * LOG_REACH, LOG_REACH))
+        return np.exp(scores.clip(LEAST_SCORE, LOG_REACH))
 
     def absorb_weights(self, rows: Rows) -> Rows:
         """A rate with a weight is the same row as a total with that exposure."""

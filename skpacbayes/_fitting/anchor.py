@@ -17,11 +17,12 @@ from skpacbayes._fitting.settings import Settings
 from skpacbayes._fitting.start import Start, find_start
 from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._models.linear.variational import rescale_to_prior
+from skpacbayes._quantities.capped_deviance import deviance_terms
 from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._quantities.catalogue import classifier_terms, regressor_terms
 from skpacbayes._quantities.error_rate import ErrorRate
 from skpacbayes._quantities.stake import choose_stake
-from skpacbayes.losses import RegressionLoss
+from skpacbayes.losses import RegressionLoss, Tweedie
 
 NO_TERMS = (
     "With anchor_fraction=0 the prior and the certified loss must be fixed in advance, so a "
@@ -44,28 +45,37 @@ def fix_terms(rows: Rows, settings: Settings, n_units: int) -> Terms | None:
         is_fixed = not settings.standardize and (settings.clip is not None or rows.n_classes)
         return _terms(settings, rows, None) if is_fixed else None
     start = find_start(rows, settings)
-    terms = _terms(settings, rows, start.loss.scale * start.scaling.y_scale)
+    terms = _terms(settings, rows, start)
     anchor = learn_anchor(start, rows.n_units / n_units)
-    return replace(terms, anchor=anchor, stake=_stake(terms, anchor, start, n_units - rows.n_units))
+    stake = _stake(terms, anchor, rows, settings, n_units - rows.n_units)
+    return replace(terms, anchor=anchor, stake=stake)
 
 
-def _terms(settings: Settings, rows: Rows, scale: float | None) -> Terms:
+def _terms(settings: Settings, rows: Rows, start: Start | None) -> Terms:
     loss = settings.loss
     if isinstance(loss, RegressionLoss):
+        scale = None if start is None else start.loss.scale * start.scaling.y_scale
         terms = regressor_terms(capped_loss(loss, settings.clip, rows.y, scale), rows)
+    elif isinstance(loss, Tweedie):
+        good, scores = rows, np.empty(0)
+        if start is not None:
+            good = rows.take((start.rows.weights > 0) & ~start.outliers)
+            scorer = LinearModel(start.scaling).scorer(start.theta[None], good)
+            scores = scorer.scores(slice(None)).ravel()
+        terms = deviance_terms(rows, settings.clip, good, scores)
     else:
         error = ErrorRate(soft=loss.probabilistic, threshold=settings.threshold)
         terms = classifier_terms(error, rows, has_scores=True)
     return replace(terms, ships_one_draw=settings.ships_one_draw, is_mirrored=not rows.n_classes)
 
 
-def _stake(terms: Terms, anchor: Anchor, start: Start, n_certified: int) -> float:
+def _stake(terms: Terms, anchor: Anchor, rows: Rows, settings: Settings, n_certified: int) -> float:
     """Draws of the anchor lose on its own rows about what the posterior's will on new ones."""
-    rows = start.rows.take(start.rows.sample(_STAKE_ROWS))
+    rows = rows.take(rows.sample(_STAKE_ROWS))
     center, rng = anchor.centers[0], np.random.default_rng(0)
     theta = anchor.gaussian.at(center).color(paired_normals(2 * _STAKE_PAIRS, len(center), rng))
     losses = terms.quantity.losses(anchor.model.scorer(theta, rows).scores(slice(None)), rows.y)
-    kl = 1.0 if start.settings.anchor_is_prior else 1.0 + min(len(center), len(rows)) / 2
+    kl = 1.0 if settings.anchor_is_prior else 1.0 + min(len(center), len(rows)) / 2
     return choose_stake(losses, rows, n_certified, kl)
 
 

@@ -107,7 +107,8 @@ def _sandwich_variances(problem: Problem, fit: Gaussian, gamma: float) -> Array:
     slopes = gamma * surrogate.loss.unit * surrogate.expand(fit.mean)[1]
     if not design.rows.n_classes:
         # A residual is smaller than its error by the row's leverage.
-        variances = score_variances(fit, design)
+        information = surrogate.loss.information(design.residuals(fit.mean))
+        variances = score_variances(fit, design) * information
         leverage = variances * (problem.start.n_fitted / variances.sum())
         slopes = slopes / (1 - leverage.clip(max=0.9))[:, None]
     groups, n_groups = design.rows.groups, design.rows.n_units

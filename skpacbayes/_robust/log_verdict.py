@@ -59,7 +59,8 @@ def unrounded_logs(rows: Rows) -> Array:
 def hear(design: Design, logs: Array, kept: Array, near: LogVerdict | None) -> LogVerdict:
     """Fit the `kept` rows of `design`, and measure the `logs` of all of its rows by that fit."""
     rows, power = design.rows, design.rows.family.power
-    ridge = fit_log_link(make_design(rows.take(kept), design.scaling), near and near.ridge)
+    earlier = None if near is None else near.ridge
+    ridge = fit_log_link(make_design(rows.take(kept), design.scaling), earlier)
     offset, paid = log_exposure(rows), rows.y > 0
     rates = design.scaling.y_center + design.scores(ridge.posterior.mean)[:, 0]
     # A trend may level off, so a row beyond the kept ones is measured by the nearer of the two.
