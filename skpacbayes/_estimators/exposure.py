@@ -46,7 +46,7 @@ def check_needs_no_exposure(estimator: Any) -> None:
     """Refuse to compare totals with the rates of a model that was fitted with exposures."""
     if any(getattr(part, "_has_exposure_", False) for _, part in walk(estimator, fits)):
         raise ValueError(
-            "This model was fitted with exposure, so y can be judged only with each row's exposure. "
+            "This model was fitted with exposure, so y cannot be judged without it. "
             "Pass exposure=, or exposure=1 if y holds rates. In a search or a cross-validation, "
             "enable metadata routing and call set_score_request(exposure=True)."
         )

@@ -49,7 +49,7 @@ def count_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
     paid = rows.y > 0
     lost = np.zeros(len(rows), dtype=bool)
     lost[paid] = in_lost_level(rows.take(paid), ~first.kept[paid])
-    verdict = court.retry(first, verdict, lost & (x.codes < 0), math.inf)
+    verdict = court.retry(first, verdict, lost, _SPOILED)
     loose = x.apart & (x.codes < 0)
     for group in (loose & ~court.is_wild, loose & paid & (np.abs(first.sizes) < _FITS)):
         verdict = court.retry(first, verdict, group, _SPOILED)
@@ -116,7 +116,7 @@ class _Court:
         judged = among & (self.paid | (has_rare_zeros & (verdict.sizes < -_FITS)))
         sizes, is_credible = verdict.sizes[judged], partial(self._is_credible, verdict, judged)
         low, high = apart_limits(sizes, (len(sizes) - 1) // 2, verdict.ridge.n_fitted, is_credible)
-        shoulder = shoulder_limit(sizes[(sizes >= low) & (sizes <= high)])
+        shoulder = shoulder_limit(sizes[(sizes >= low) & (sizes <= high)], verdict.log_scale)
         if shoulder < high and is_credible((sizes > shoulder) & (sizes <= high), False):
             high = shoulder
         return among & ~(judged & ((verdict.sizes < low) | (verdict.sizes > high)))

@@ -28,6 +28,9 @@ from skpacbayes._robust.leverage import NORMAL_MAD
 from skpacbayes._types import Array
 
 _SAMPLE = 4096
+_EDGE = 0.02  # of the kept rows have a more extreme rate, on each side
+_PROFILE_DOF = 200  # with fewer, a profile would follow the bad rows that are still kept
+_LEAST_SPREAD = 0.7  # of the usual one
 _MOST_ALLOWANCE = 2.0  # far from the data every residual has an excuse
 _EXPONENTS = np.linspace(0, 1, 5)[:, None]  # from one noise for all rows, to the family's own
 
@@ -37,13 +40,14 @@ class LogVerdict:
     """The fit of the `kept` rows, and its log means `scores` for all rows.
 
     `sizes` are the log residuals in units of the noise around them. That of a zero is the size of
-    the least positive response, or 0 if that is positive.
+    the least positive response, or 0 if that is positive. A size of 1 is typically `log_scale`.
     """
 
     kept: Array
     ridge: Ridge
     scores: Array
     sizes: Array
+    log_scale: float
 
 
 def unrounded_logs(rows: Rows) -> Array:
@@ -63,8 +67,8 @@ def hear(design: Design, logs: Array, kept: Array, near: LogVerdict | None) -> L
     ridge = fit_log_link(make_design(rows.take(kept), design.scaling), earlier)
     offset, paid = log_exposure(rows), rows.y > 0
     rates = design.scaling.y_center + design.scores(ridge.posterior.mean)[:, 0]
-    # A trend may level off, so a row beyond the kept ones is measured by the nearer of the two.
-    edge = rates.clip(rates[kept].min(), rates[kept].max())
+    # A trend may level off, so an extreme rate is taken back toward the others if y lies there.
+    edge = rates.clip(*np.quantile(rates[kept], [_EDGE, 1 - _EDGE]))
     scores = offset + np.clip(logs - offset, np.minimum(rates, edge), np.maximum(rates, edge))
     log_sizes = log_information(power, scores, offset)
     log_events = fit_log_events(log_sizes[kept], paid[kept], rows.weights[kept])
@@ -82,12 +86,21 @@ def hear(design: Design, logs: Array, kept: Array, near: LogVerdict | None) -> L
     sizes = (residuals + noise**2 / 2 - np.median((residuals + noise**2 / 2)[known])) / noise
     sizes /= np.sqrt(shares).clip(max=most)
     dof = len(known) - ridge.n_fitted
-    if profile := fit_profile(scores[known], sizes[known], np.ones(len(known)), dof):
+    if dof > _PROFILE_DOF and (
+        profile := fit_profile(scores[known], sizes[known], np.ones(len(known)), dof)
+    ):
         centers, spreads = profile(scores)
-        sizes = (sizes - centers) / spreads
+        sizes = (sizes - centers) / (spreads / np.median(spreads[known])).clip(_LEAST_SPREAD)
     sizes -= np.median(sizes[known])
-    sizes /= max(np.median(np.abs(sizes[known])) / NORMAL_MAD, 0.5 ** max(dof / 2, 0), 0.3)
-    return LogVerdict(kept, ridge, rates + offset, np.where(paid, sizes, sizes.clip(max=0)))
+    scale = max(np.median(np.abs(sizes[known])) / NORMAL_MAD, 0.5 ** max(dof / 2, 0), 0.3)
+    sizes /= scale
+    return LogVerdict(
+        kept,
+        ridge,
+        rates + offset,
+        np.where(paid, sizes, sizes.clip(max=0)),
+        scale * float(np.median(noise[known])),
+    )
 
 
 def _log_noise(residuals: Array, log_variances: Array, known: Array) -> Array:

@@ -1,11 +1,13 @@
 """A second hump of log residuals that overlaps the first, as when some amounts are multiplied.
 
-No valley need lie between the two. The second counts only if two copies of one hump describe the
-residuals clearly better than any single hump does, however skewed or long its tails.
+No valley need lie between the two. The second counts if two copies of one hump describe the
+residuals clearly better than any hump from a Gamma's to a lognormal's, and about as well as one
+with a tail of any length.
 """
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,54 +15,67 @@ from scipy.special import expit, gammaln
 
 from skpacbayes._types import Array
 
-_LEAST_ROWS = 50
+_LEAST_ROWS = 20
 _BIN = 0.08  # in asinh of the scales
-_EVIDENCE = 4.0  # nats, for the second hump's three parameters
+_EVIDENCE = 3.0  # nats, for the second hump's three parameters
 _NATS_PER_SUSPECT = 0.05  # on many rows, any small flaw in the single hump would be evidence
-_LEAST_SHIFT = 1.5  # scales
-_LOG_ODDS = (-7.0, -0.5)  # of the second hump: up to 38% of the rows
-_SKEWS = (-0.8, 3.0)
+_TIE, _TIE_SHARE = 1.0, 0.15  # nats, and the share of the gain, that a long tail may do better by
+_LEAST_SHIFT, _LEAST_FACTOR = 1.5, 6.0  # between the humps: in scales, and as a factor on y
+# Fewer rows are a tail and more are a population, unless a valley sets them apart.
+_SHARES = (0.03, 0.2)
+_PLACE, _SPREAD, _WIDENING, _ODDS = (-20.0, 20.0), (-2.0, 2.0), (0.0, 1.0), (-3.5, -0.5)
+_EXPECTED_SKEWS = (-0.15, 3.0)  # up to a little longer than a lognormal
+_STEP = 1e-6
 
 
-def shoulder_limit(sizes: Array) -> float:
-    """Return the residual, in scales, above which a second hump is the likelier; or infinity."""
+def shoulder_limit(sizes: Array, log_scale: float) -> float:
+    """Return the residual above which a second hump is the likelier, or infinity.
+
+    The residuals are in scales, and a scale is a difference of `log_scale` in log y.
+    """
     if len(sizes) < _LEAST_ROWS:
         return math.inf
-    _, bins, counts = np.unique(
-        np.floor(np.arcsinh(sizes) / _BIN), return_inverse=True, return_counts=True
-    )
-    points = np.bincount(bins, sizes) / counts
-
-    def fit(log_density: Callable[..., Array], first: list[float], *bounds: tuple) -> tuple:
-        def cost(values: Array) -> Array:
-            # One pass gives the cost and its differences.
-            nearby = values + 1e-6 * np.eye(len(values) + 1, len(values), -1)
-            costs = -log_density(points, *nearby.T[..., None]) @ counts / len(sizes)
-            return costs[0], (costs[1:] - costs[0]) / 1e-6  # type: ignore[return-value]
-
-        best = minimize(cost, first, jac=True, bounds=bounds, options={"ftol": 0.01 / len(sizes)})
-        return best.fun * len(sizes), best.x
-
-    place, spread = (-20.0, 20.0), (-2.0, 2.0)
-    single = min(
-        fit(_log_gamma, [0, 0.2, 0.01], place, spread, (-3.0, 3.0))[0],
-        fit(_johnson, [0, 0.5, 0, 0], place, (-3.0, 4.0), (-5.0, 5.0), (-4.0, 2.0))[0],
-    )
-    shift = max(float(np.quantile(sizes, 0.96)), _LEAST_SHIFT)
-    limits = (place, spread, _SKEWS, (_LEAST_SHIFT, 1e4), (0.0, 2.0), _LOG_ODDS)
-    double, values = fit(
-        lambda *given: np.logaddexp(*_two_humps(*given)), [0, 0, 0.2, shift, 0.1, -2.2], *limits
-    )
-    needed = _EVIDENCE + _NATS_PER_SUSPECT * len(sizes) * expit(values[-1])
-    DEBUG.append((round(single - double, 1), round(needed, 1), values.round(2).tolist()))
-    if single - double < needed:
+    bins = np.unique(np.floor(np.arcsinh(sizes) / _BIN), return_inverse=True)[1]
+    counts = np.bincount(bins)
+    fit = partial(_likeliest, np.bincount(bins, sizes) / counts, counts)
+    least = max(_LEAST_SHIFT, math.log(_LEAST_FACTOR) / log_scale)
+    first = [0, 0, 0.2, max(float(np.quantile(sizes, 0.95)), least), 0.1, -2.2]
+    limits = [_PLACE, _SPREAD, (-0.8, 3.0), (least, np.inf), _WIDENING, _ODDS]
+    double, values = fit(lambda *given: np.logaddexp(*_two_humps(*given)), first, limits)
+    share = expit(values[-1])
+    if not _SHARES[0] < share < _SHARES[1]:
         return math.inf
+    gain = fit(_log_gamma, [0, 0.2, 0.01], [_PLACE, _SPREAD, _EXPECTED_SKEWS])[0] - double
+    if gain < _EVIDENCE + _NATS_PER_SUSPECT * share * len(sizes):
+        return math.inf
+    longest = min(
+        fit(_log_gamma, [0, 0.2, -0.2], [_PLACE, _SPREAD, (-3.0, 0.0)])[0],
+        fit(_johnson, [0, 0.5, 0, 0], [_PLACE, (-3.0, 4.0), (-5.0, 5.0), (-4.0, 2.0)])[0],
+    )
     grid = values[0] + np.linspace(0, values[3] + 3, 400)
     is_second = np.less(*_two_humps(grid, *values))
-    return float(grid[is_second.argmax()]) if is_second.any() else math.inf
+    if double - longest > _TIE + _TIE_SHARE * gain or not is_second.any():
+        return math.inf
+    return float(grid[is_second.argmax()])
 
 
-DEBUG = []
+def _likeliest(
+    points: Array,
+    counts: Array,
+    log_density: Callable[..., Array],
+    first: list[float],
+    limits: list[tuple[float, float]],
+) -> tuple[float, Array]:
+    """Return the least cost in nats of the binned residuals, and the parameters that have it."""
+    total = counts.sum()
+
+    def cost(values: Array) -> tuple[float, Array]:
+        nearby = values + _STEP * np.eye(len(values) + 1, len(values), -1)
+        costs = -log_density(points, *nearby.T[..., None]) @ counts / total
+        return costs[0], (costs[1:] - costs[0]) / _STEP
+
+    best = minimize(cost, first, jac=True, bounds=limits, options={"ftol": 0.01 / total})
+    return best.fun * total, best.x
 
 
 def _log_gamma(x: Array, center: Array, log_scale: Array, skew: Array) -> Array:
