@@ -16,6 +16,7 @@ from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.coefficients import Coefficients
 from skpacbayes._estimators.copies import warn_if_copied
+from skpacbayes._estimators.exposure import exposure_offset
 from skpacbayes._estimators.features import OUTPUT, fit_features, through
 from skpacbayes._estimators.inputs import (
     as_table,
@@ -31,6 +32,8 @@ from skpacbayes._estimators.reports import feature_names, summary, to_arviz
 from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._estimators.tables import fit_table, is_word
 from skpacbayes._estimators.tags import absorbs_nan
+from skpacbayes._families.family import Family
+from skpacbayes._families.working_loss import Loss
 from skpacbayes._features.table import Table
 from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._fitting.fit import Fit, fit_posterior
@@ -63,6 +66,14 @@ class LinearGibbs(CertifiedEstimator):
     def _encode(self, y: Any) -> Array:
         """Return y as responses or class codes."""
 
+    def _family_for(self, loss: Loss) -> Family:
+        """Return the kind of response, once any classes are recorded."""
+        return family_of(self)
+
+    @property
+    def _family(self) -> Family:
+        return self._family_for(self._fit_.density.loss)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         takes_tables = is_word(self.features)
@@ -70,20 +81,32 @@ class LinearGibbs(CertifiedEstimator):
         tags.input_tags.allow_nan = takes_tables or absorbs_nan(self.features)
         return tags
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        *,
+        groups: Any,
+        subgroups: Any,
+        exposure: Any = None,
+    ) -> None:
         y, encoded, class_weight = self._learn_targets(y)
         settings = check_settings(self, self._risk(), class_weight)
         fraction = check_anchor_fraction(self)
         weights = sample_weights(sample_weight, y)
         X = self._learn_columns(X)
         check_consistent_length(X, y)
+        family = self._family_for(settings.loss)
+        family.check(encoded)
+        offset = exposure_offset(family, exposure, len(y))
         labelling = self._label(groups, subgroups, len(y))
         seed = check_random_state(self.random_state).randint(2**31, size=4)
         split_rng, features_rng, sampler_rng = np.random.default_rng(seed).spawn(3)
         anchor_rows, certified_rows = split_rows(len(y), fraction, split_rng, labelling.groups)
         warn_if_copied(X, encoded, anchor_rows, certified_rows)
 
-        rows = labelling.onto(Rows.of(X, encoded, weights, family_of(self)))
+        rows = labelling.onto(replace(Rows.of(X, encoded, weights, family), offset=offset))
         self.features_: Any = None
         if is_word(self.features):
             self.features_, X = fit_table(
@@ -264,6 +287,11 @@ class LinearGibbs(CertifiedEstimator):
         -------
         float, or ndarray of shape (n_draws,)
         """
+        return self._log_posterior(coef, intercept, X, y, sample_weight, None)
+
+    def _log_posterior(
+        self, coef: Any, intercept: Any, X: Any, y: Any, sample_weight: Any, exposure: Any
+    ) -> Any:
         X, y, density = self._matrix(X), self._encode(y), self._fit_.density
         check_consistent_length(X, y)
         if len(y) != len(density.in_risk):
@@ -272,7 +300,8 @@ class LinearGibbs(CertifiedEstimator):
             )
         if density.has_sample_weight and sample_weight is None:
             raise ValueError("log_posterior needs the sample_weight that was given to fit.")
-        rows = Rows.of(X, y, sample_weights(sample_weight, y), family_of(self))
+        rows = Rows.of(X, y, sample_weights(sample_weight, y), self._family)
+        rows = replace(rows, offset=exposure_offset(rows.family, exposure, len(y)))
         raw, is_single = stack_parameters(coef, intercept, self.coef_.shape)
         with worker_threads(self.n_jobs):
             values = density(raw, rows, self.posterior_._theta.mean(axis=0))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -122,6 +122,7 @@ def _describe_fit(
     in_risk, screened, suspect = np.zeros((3, len(rows)), dtype=bool)
     suspect[problem.in_start] = start.outliers
     in_risk[problem.in_start], screened[problem.in_start] = start.in_risk, start.screened
+    weights = rows.family.absorb_weights(rows).weights
     density = LogPosterior(
         scaling=start.scaling,
         loss=start.loss.plugin,
@@ -134,9 +135,10 @@ def _describe_fit(
             start.settings.class_weight, used.y, used.weights, rows.n_classes
         ),
         has_sample_weight=bool(np.ptp(rows.weights)),
-        repeats=rows.weights[rows.weights > 0].mean() if start.settings.gamma == "auto" else 1.0,
+        repeats=weights[weights > 0].mean() if start.settings.gamma == "auto" else 1.0,
     )
-    noise = None if rows.n_classes else measure_noise(start, run.theta.mean(axis=0))
+    # The noise is that of the rows as they were given, before a family took in their weights.
+    noise = None if rows.n_classes else measure_noise(replace(start, rows=used), run.theta.mean(0))
     found = float(start.outliers[start.rows.weights > 0].mean())
     return Fit(
         density=density,

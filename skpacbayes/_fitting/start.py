@@ -3,6 +3,7 @@
 The posterior and the anchor both begin here, each with its own rows. Nothing here is random.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,26 +12,36 @@ from scipy.special import ndtri, stdtrit
 
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.classes import class_weights
+from skpacbayes._families.classes import Classes, class_weights
+from skpacbayes._families.positive import Positive
+from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._fitting.class_prior import classifier_prior_scale
 from skpacbayes._fitting.settings import Settings
-from skpacbayes._models.linear.design import make_design
+from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.groups import scale_groups
+from skpacbayes._models.linear.log_link import fit_log_link
 from skpacbayes._models.linear.placed_prior import PlacedPrior, place_prior
-from skpacbayes._models.linear.ridge import fit_ridge
+from skpacbayes._models.linear.ridge import Ridge, fit_ridge
 from skpacbayes._models.linear.scaling import Scaling, fit_scaling
 from skpacbayes._models.linear.surrogate import Surrogate, make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
+from skpacbayes._robust.counts import count_suspects
 from skpacbayes._robust.curved import curved_suspects
 from skpacbayes._robust.label_noise import classification_suspects
 from skpacbayes._robust.regression import regression_suspects
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
-from skpacbayes.losses import LogLoss, RegressionLoss
+from skpacbayes.losses import ClassificationLoss, LogLoss
 
 _LEVEL, _LEAST_DOF = 0.975, 2.0  # 95% intervals are as wide as Student's
 _SWAMPED = 1 / 3  # from about this share of outliers, median of means has blocks of one row
+_SUSPECTS: dict[type, Callable[[Rows, bool], Suspects]] = {
+    Real: regression_suspects,
+    Positive: count_suspects,
+    Classes: classification_suspects,
+}
+_FIRST_FITS: dict[type, Callable[[Design], Ridge]] = {Real: fit_ridge, Positive: fit_log_link}
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,7 @@ class Start:
 
 def find_start(rows: Rows, settings: Settings) -> Start:
     """Find the outliers if the settings ask for it, and standardise on the other rows."""
+    rows = rows.family.absorb_weights(rows)
     by_class = class_weights(settings.class_weight, rows.y, rows.weights, rows.n_classes)
     weighted = rows if by_class is None else replace(rows, weights=rows.weights * by_class[rows.y])
     if not weighted.weights.any():  # the anchor's share may hold only weightless rows
@@ -110,9 +122,9 @@ def find_start(rows: Rows, settings: Settings) -> Start:
     scaling = fit_scaling(good, fit_intercept=settings.fit_intercept, center=True, spare=spare)
     scaling = scale_groups(weighted.take(used & ~outliers), scaling, settings.layout)
     theta, scale, per_weight, n_fitted = np.zeros(scaling.n_parameters), 1.0, 1.0, 0.0
-    if isinstance(settings.loss, RegressionLoss):
+    if not isinstance(settings.loss, ClassificationLoss):
         design = make_design(good, scaling)
-        ridge = fit_ridge(design)
+        ridge = _FIRST_FITS[type(rows.family)](design)
         theta, scale, n_fitted = ridge.posterior.mean, ridge.scale, ridge.n_fitted
         # The noise is itself uncertain. The prior widens with the intervals, which keeps the mean.
         widening = stdtrit(max(ridge.dof, n_fitted / 2, _LEAST_DOF), _LEVEL) / ndtri(_LEVEL)
@@ -146,7 +158,7 @@ def find_start(rows: Rows, settings: Settings) -> Start:
 def find_suspects(rows: Rows, settings: Settings) -> Suspects:
     """Judge `rows`, each of which counts once whatever its weight."""
     rows = replace(rows, weights=np.ones(len(rows)))
-    judge = classification_suspects if rows.n_classes else regression_suspects
+    judge = _SUSPECTS[type(rows.family)]
     if settings.layout.has_dictionary:
         return curved_suspects(rows, settings.fit_intercept, settings.layout, judge)
     return judge(rows, settings.fit_intercept)

@@ -5,7 +5,6 @@ them. One long tail, however long, is what these families expect. A row that sta
 suspect unless a fit can take it in without harm to the others.
 """
 
-import math
 from dataclasses import replace
 from functools import partial
 
