@@ -48,7 +48,7 @@ def fit_table(
         )
     anchor = replace(rows.take(anchor_rows), X=own, index=np.arange(len(own)))
     if word == "flexible" and anchor.weights.any():
-        anchor = anchor.take(anchor.weights > 0).detached()
+        anchor = rows.family.absorb_weights(anchor.take(anchor.weights > 0)).detached()
         room = _room(len(own) / fraction, rows.n_outputs)
         table = with_dictionary(table, anchor, room, partial(_suspects, settings=settings), rng)
     table = table.with_appended(columns)

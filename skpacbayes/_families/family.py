@@ -60,6 +60,15 @@ class Family(ABC):
         """Return `loss` with whatever it must know of each row, beside its argument."""
         return loss
 
+    def linearised(
+        self, targets: Array, scores: Array, rows: Rows, center: float
+    ) -> tuple[Array, Array]:
+        """Return a regression's responses as they look from `scores`, (n_rows, 1), and weights.
+
+        Weighted least squares on them is one step of Fisher scoring.
+        """
+        return targets[:, None], np.ones_like(scores)
+
     def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
         """Describe a regression's responses about a fit's `scores`, offsets included.
 

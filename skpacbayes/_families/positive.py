@@ -73,6 +73,14 @@ class Positive(Family):
     def floored_losses(self, loss: WorkingLoss, scores: Array, y: Array) -> Array:
         return loss(self.arguments(loss, scores, y)).clip(loss.scale**2 / 4)
 
+    def linearised(
+        self, targets: Array, scores: Array, rows: Rows, center: float
+    ) -> tuple[Array, Array]:
+        t = targets - scores[:, 0]
+        ratios = (rows.y > 0) * np.exp(t.clip(max=LOG_REACH / 2))
+        weights = self.bind(WorkingLoss(self.plugin), rows, center).information(t)
+        return scores + ratios[:, None] - 1, weights[:, None]
+
     def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
         return positive_noise(self.power, rows.y, scores, rows.offset, rows.weights, dof)
 
@@ -107,10 +115,6 @@ class RowDeviance(WorkingLoss):
         """Return e m^(2 - p), which is φ times a row's squared mean over its variance."""
         exponents = (self.plugin.power - 2) * t
         return self.sizes * np.exp(exponents.clip(-LOG_REACH, LOG_REACH))
-
-    def ratios(self, t: Array) -> Array:
-        """Return each response over its mean."""
-        return self.is_positive * np.exp(t.clip(max=LOG_REACH / 2))
 
     def _excess(self, t: Array) -> Array:
         """Return the log of mean over target, held where the deviance is already astronomical."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._families.noise import LEAST_SCALE
-from skpacbayes._families.positive import RowDeviance
 from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import Design, make_design
@@ -15,6 +14,7 @@ from skpacbayes._models.linear.placed_prior import adapted_prior
 from skpacbayes._models.linear.ridge import Ridge, fit_ridge
 from skpacbayes._models.linear.surrogate import make_surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
+from skpacbayes._models.linear.working import working_responses
 from skpacbayes._types import Array
 
 _MOST_ROUNDS = 8
@@ -27,19 +27,18 @@ def fit_log_link(design: Design, near: Ridge | None = None) -> Ridge:
     `near` is an earlier fit in the same scaling, from which this one sets out.
     """
     rows, scaling = design.rows, design.scaling
-    loss = design.bound(WorkingLoss(rows.family.plugin))
-    assert isinstance(loss, RowDeviance)
-    surrogate, blind = make_surrogate(design, loss, rows.weights), _blind_scale(design, loss)
+    surrogate = make_surrogate(design, WorkingLoss(rows.family.plugin), rows.weights)
+    blind = _blind_scale(design)
     fit: Gaussian | Array = np.zeros(design.width) if near is None else near.posterior
     prior_scale, scale = (1.0, blind) if near is None else (near.prior_scale, near.scale)
     for _ in range(_MOST_ROUNDS):
         gamma = rows.weights.sum() / (2 * scale**2)
         fit = fit_gaussian(surrogate, adapted_prior(scaling, prior_scale), gamma, fit)
-        ridge = _working_ridge(design, loss, fit.mean)
+        ridge = _working_ridge(design, fit.mean)
         # Zeros can be fitted exactly, so only the other rows vouch for a small dispersion.
         spare = max(np.count_nonzero(rows.y) - ridge.n_fitted, 0.0)
         floored = max(ridge.scale, blind * 0.5 ** (spare / 2))
-        changes = np.log([np.max(ridge.prior_scale / prior_scale), floored / scale])
+        changes = np.log([ridge.prior_scale / prior_scale, floored / scale])
         prior_scale, scale = ridge.prior_scale, floored
         if np.all(np.abs(changes) < _SETTLED):
             break
@@ -47,26 +46,23 @@ def fit_log_link(design: Design, near: Ridge | None = None) -> Ridge:
     return replace(ridge, posterior=fit, scale=scale)
 
 
-def _working_ridge(design: Design, loss: RowDeviance, theta: Array) -> Ridge:
+def _working_ridge(design: Design, theta: Array) -> Ridge:
     """Fit the responses as they look from `theta`, where the link is taken to be straight."""
-    scores = design.scores(theta)[:, 0]
-    t = design.targets - scores
-    weights = design.rows.weights * loss.information(t)
+    responses, information = working_responses(design, design.scores(theta))
+    weights = design.rows.weights * information[:, 0]
     typical = float(weights.mean())
-    working = replace(
-        design.rows, y=scores + loss.ratios(t) - 1, weights=weights / typical, family=Real()
-    )
+    working = replace(design.rows, y=responses[:, 0], weights=weights / typical, family=Real())
     ridge = fit_ridge(make_design(working, replace(design.scaling, y_center=0.0)))
-    return replace(ridge, scale=ridge.scale * math.sqrt(typical))
+    return replace(ridge, scale=ridge.scale * math.sqrt(typical / design.rows.weights.mean()))
 
 
-def _blind_scale(design: Design, loss: RowDeviance) -> float:
+def _blind_scale(design: Design) -> float:
     """Return the root of the dispersion about one rate for all rows."""
     rows = design.rows
-    if not rows.y.any():
-        return 1.0
     center = rows.family.scaling(rows.y, rows.weights, center=True, offset=rows.offset)[0]
-    t = design.targets + design.scaling.y_center - center
-    information = loss.information(t)
-    dispersion = np.average(information * np.square(loss.ratios(t) - 1), weights=rows.weights)
+    scores = np.full((len(rows), 1), center - design.scaling.y_center)
+    responses, information = working_responses(design, scores)
+    if not rows.y.any():
+        return math.sqrt(2 * information.sum())  # the half event that the centre assumes
+    dispersion = np.average((information * np.square(responses - scores))[:, 0], 0, rows.weights)
     return math.sqrt(max(dispersion, information.mean() * max(LEAST_SCALE**2, 0.5 ** len(rows))))

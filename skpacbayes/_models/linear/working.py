@@ -20,4 +20,4 @@ def working_responses(design: Design, scores: Array) -> tuple[Array, Array]:
         chances = expit(scores.clip(-_SUREST, _SUREST))
         weights = chances * (1 - chances)
         return scores + (labels - chances) / weights, weights
-    return design.targets[:, None], np.ones_like(scores)
+    return rows.family.linearised(design.targets, scores, rows, design.scaling.y_center)
