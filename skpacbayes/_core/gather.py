@@ -10,7 +10,7 @@ from skpacbayes._core.evidence import Draws, Evidence, Terms
 from skpacbayes._core.quantity import MeanLoss
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.summary import LossSummary, summarise_losses
-from skpacbayes._core.tally import Tallier
+from skpacbayes._core.tally import Gauge, Tallier
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
 
@@ -57,7 +57,10 @@ def gather_evidence(
 def _measure(draws: Draws, rows: Rows, terms: Terms, n_caps: int = 1) -> Evidence:
     """The losses are shares of `n_caps` times the quantity's cap."""
     scorer, quantity = draws.model.scorer(draws.theta, rows), terms.quantity
-    talliers = {name: Tallier(gauge, rows, draws.weights) for name, gauge in terms.gauges.items()}
+    gauges = dict(terms.gauges)
+    if rows.groups is not None and quantity.clip is not None:  # a group's mean hides what was cut
+        gauges["cut"] = Gauge(lambda scores, y: 1 * (quantity.losses(scores.copy(), y) > 1), 2)
+    talliers = {name: Tallier(gauge, rows, draws.weights) for name, gauge in gauges.items()}
 
     def losses_of(part: slice, *listeners: Tallier) -> Array:
         scores = scorer.scores(part)

@@ -94,6 +94,11 @@ class Options:
                 "method='tandem' bounds the error of a vote of classifiers, so it needs a voting "
                 "classifier and target='predict'."
             )
+        if self.method == "tandem" and evidence.single is not None:
+            raise ValueError(
+                "method='tandem' bounds a vote, and with predict_with='draw' one member predicts. "
+                "Use target='predict' with the default method."
+            )
         if self.subgroup is not None:
             self.refuse_bad_rows("A subgroup")
         if self.disagreement is not None:

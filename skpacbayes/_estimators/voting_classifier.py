@@ -148,9 +148,14 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         return sample_weight if by_class is None else sample_weight * by_class[codes]
 
     def _learn_terms(self, anchor: Rows) -> Terms:
-        return classifier_terms(
-            ErrorRate(threshold=check_threshold(self)), anchor, has_scores=False
-        )
+        error = ErrorRate(threshold=check_threshold(self))
+        if error.threshold != 0.5 and (self.rule == "occam" or self.predict_with == "draw"):
+            raise ValueError(
+                f"threshold={error.threshold:g} is a share of the vote, and with rule='occam' or "
+                "predict_with='draw' one member has all of it. Wrap each member in "
+                "FixedThresholdClassifier, or use class_weight."
+            )
+        return classifier_terms(error, anchor, has_scores=False)
 
     def _winners(self, shares: Array) -> Array:
         error = self._evidence().quantity

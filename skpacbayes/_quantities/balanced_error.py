@@ -28,5 +28,5 @@ class BalancedError(Quantity):
             n=min(each.n for each in missed),
             kl=evidence.kl,
             baseline=1 - 1 / losses.n_classes,
-            details={"metric": self.name, **losses.details()},
+            details={"metric": self.name, **losses.details(options)},
         )

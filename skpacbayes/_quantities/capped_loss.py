@@ -91,6 +91,8 @@ class CappedLoss(MeanLoss):
         if not options.is_bounded:
             return Claim(value, math.inf, uncapped, losses.n, evidence.kl, without_cap)
         share = float(whole.masses[whole.levels > 1].sum())
+        if (cut := evidence.readings.get("cut")) is not None:
+            share = cut.pooled(cut.bins).mean
         details = {"clip": self.clip, "capped_share": share, "uncapped": uncapped}
         empirical = self.cap * float(weights @ losses.capped_means)
         return Claim(value, self.cap, empirical, losses.n, source.kl, with_cap, details)

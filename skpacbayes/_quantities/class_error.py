@@ -43,7 +43,7 @@ class ClassError(Quantity):
             n=missed.n,
             kl=evidence.kl,
             baseline=1 - float(said[self.code]),
-            details={"metric": self.name, "label": self.label, **losses.details()},
+            details={"metric": self.name, "label": self.label, **losses.details(options)},
         )
 
 

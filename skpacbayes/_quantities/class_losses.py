@@ -97,8 +97,10 @@ class ClassLosses:
         doubt = histogram_bound(tally.of_class(levels, code), kl, options, delta)
         return min(doubt / float(self.least_doubts()[code]), 1.0)
 
-    def details(self) -> dict[str, float]:
-        return {} if self.threshold == 0.5 else {"threshold": self.threshold}
+    def details(self, options: Options) -> dict[str, float]:
+        """Name the threshold if it matters. One draw's vote does not depend on it."""
+        matters = self.threshold != 0.5 and (self.soft or options.is_averaged(self.evidence))
+        return {"threshold": self.threshold} if matters else {}
 
 
 def _least_margins(tally: Tally) -> Array:

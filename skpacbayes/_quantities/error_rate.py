@@ -55,18 +55,17 @@ class ErrorRate(MeanLoss):
         if self.soft and losses.threshold != self.threshold:
             tally, levels = losses.misses()
             empirical = tally.pooled(levels).mean
-        route = self._averaged if options.is_averaged(evidence) else self._of_draws
+        is_vote = options.is_averaged(evidence) or options.method == "tandem"
+        route = self._averaged if is_vote else self._of_draws
         value = options.on_clean_rows(route(losses, options, options.budget))
         baseline = None
         if {"error", "margin"} & evidence.readings.keys():
             baseline = 1 - float(losses.tally.joint.sum(axis=1).max())
-        n, details = evidence.losses.n, losses.details()
+        n, details = evidence.losses.n, losses.details(options)
         return Claim(value, 1.0, empirical, n, evidence.kl, baseline, details)
 
     def _of_draws(self, losses: ClassLosses, options: Options, delta: float) -> float:
         evidence = losses.evidence
-        if options.method == "tandem":
-            raise ValueError("method='tandem' bounds a vote, and this predict uses one member.")
         if self.soft and losses.threshold != self.threshold:
             tally, levels = losses.misses()
             return histogram_bound(tally.pooled(levels), evidence.kl, options, delta)
