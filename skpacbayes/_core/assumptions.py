@@ -29,6 +29,10 @@ _WORDING = {
     "empty_columns": "The columns that {0} found empty were known in advance.",
     "row_wise": "The function of {0} acts row by row, and was fixed without looking at these rows, "
     "as was every model, table and number that it reads. No check can prove this.",
+    "inverse": "In {0}, inverse_func acts row by row, and func undoes it at every value that the "
+    "model predicts. Errors are measured before inverse_func is applied.",
+    "fixed_threshold": "The wrapper's threshold was fixed without looking at these rows or at the "
+    "model fitted on them, or was chosen from candidates that were, and that are counted here.",
     "categories": "The categories that {0} found were known in advance. The bound says nothing "
     "about rows of any other category.",
     "sparse_output": "Whether {0} gives sparse output was known in advance.",

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ from skpacbayes._core.issue import issue_certificate
 from skpacbayes._core.options import Disagreement, Options
 from skpacbayes._core.printout import hidden_by_cap
 from skpacbayes._estimators.borrowed import with_borrowed
-from skpacbayes._estimators.labelling import Labelling, read_labelling
+from skpacbayes._estimators.labelling import ONE_GROUP, Labelling, read_labelling
 from skpacbayes._estimators.overrides import check_not_overridden
 from skpacbayes._quantities.catalogue import choose_metric, position_of
 from skpacbayes._storage import Stored
@@ -28,6 +29,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
 
     # As a splitter does, so that groups given to a search reach the certificate unasked.
     __metadata_request__fit: ClassVar = {"groups": True}
+    _has_one_group_ = False
 
     @abstractmethod
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
@@ -86,6 +88,11 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         """Check the rows' labels, and record the subgroups' names."""
         labelling = read_labelling(groups, subgroups, n_rows)
         self._subgroups_ = labelling.names
+        if labelling.groups is not None and not labelling.groups.any():
+            # A fold of LeaveOneGroupOut may hold one group, and must still be fitted.
+            warnings.warn(ONE_GROUP, UserWarning, stacklevel=5)
+            self._has_one_group_ = True
+            return replace(labelling, groups=None)
         return labelling
 
     def certificate(
@@ -191,6 +198,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         **keywords: Any,
     ) -> Certificate:
         """`keywords` are fields of `Options`."""
+        if self._has_one_group_:
+            raise ValueError(ONE_GROUP)
         if keywords["target"] is None:
             keywords["target"] = "predict" if keywords["method"] == "tandem" else "draws"
         check_not_overridden(self, keywords["target"])

@@ -47,8 +47,9 @@ def warn_if_copied(X: Any, y: Array, anchor_rows: Array, certified_rows: Array) 
             f"{share:.0%} of the distinct certified rows copy an anchor row, on continuous columns "
             "where chance cannot explain it. The certificate assumes independent rows, and may be "
             "far too low. If rows were repeated by oversampling or a join, fit on the rows from "
-            "before that step, with class_weight or sample_weight for emphasis. Keep rows that "
-            "are separate observations and happen to be equal: dropping those voids it too.",
+            "before that step, with class_weight or sample_weight for emphasis. If one subject "
+            "gave several rows, pass each row's subject to fit as groups=. Keep rows that are "
+            "separate observations and happen to be equal: dropping those voids it too.",
             UserWarning,
             stacklevel=5,
         )

@@ -9,6 +9,10 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._types import Array
 
 MOST_SUBGROUPS = 100  # each keeps evidence of its own
+ONE_GROUP = (
+    "groups put every row in one group, so this fit has no certificate, and its intervals treat "
+    "the rows as independent. A certificate needs many groups, such as patients or customers."
+)
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,7 @@ class Labelling:
 
 
 def read_labelling(groups: Any, subgroups: Any, n_rows: int) -> Labelling:
-    group_codes, group_names = _codes("groups", groups, n_rows)
-    if len(group_names) == 1:
-        raise ValueError(
-            f"groups puts every row in one group, {group_names[0]!r}. A certificate needs many "
-            "independent groups, such as patients or customers."
-        )
+    group_codes, _ = _codes("groups", groups, n_rows)
     subgroup_codes, names = _codes("subgroups", subgroups, n_rows)
     if len(names) > MOST_SUBGROUPS:
         raise ValueError(

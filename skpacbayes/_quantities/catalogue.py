@@ -38,11 +38,14 @@ def classifier_terms(error: ErrorRate, anchor: Rows, *, has_scores: bool) -> Ter
 
 
 def choose_metric(
-    evidence: Evidence, classes: list[Any], metric: Any, label: Any, level: Any
+    evidence: Evidence | None, classes: list[Any], metric: Any, label: Any, level: Any
 ) -> Quantity | None:
-    """Return the quantity, or None for the default one. A regressor has no `classes`."""
+    """Return the quantity, or None for the default one. A regressor has no `classes`.
+
+    Before a fit there is no `evidence`, and any metric that some model could answer is allowed.
+    """
     names = ["class_error", "balanced_error", "brier"] if classes else ["error_quantile"]
-    if len(classes) == 2 and evidence.prior_masses is None:
+    if len(classes) == 2 and (evidence is None or evidence.prior_masses is None):
         names.append("auc")
     if metric is not None and not (isinstance(metric, str) and metric in names):
         why = " AUC needs a linear classifier of two classes." * (str(metric) == "auc")

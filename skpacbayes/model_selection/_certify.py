@@ -1,13 +1,10 @@
-"""A certificate that accounts for the steps before an estimator and the searches around it."""
+"""A certificate that accounts for the steps, searches and wrappers around an estimator."""
 
-import copy
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import TimeSeriesSplit
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_count
@@ -18,7 +15,9 @@ from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._types import Array
 from skpacbayes.model_selection._audit import Audit, check_anchored
-from skpacbayes.model_selection._steps import is_identity
+from skpacbayes.model_selection._dependence import check_splitters
+from skpacbayes.model_selection._targets import check_fixed, transform_name
+from skpacbayes.model_selection._threshold import TUNED_REMEDY, second_class_threshold
 from skpacbayes.model_selection._unwrap import unwrap
 
 
@@ -49,11 +48,15 @@ def certify(
     affine scalers that the estimator's own standardising cancels. A one-hot encoder's categories,
     and that a function acts row by row, are recorded as assumptions.
 
+    The certificate follows the threshold of a `FixedThresholdClassifier`. Through a
+    `TransformedTargetRegressor`, whose function must be fixed, it is on the transformed scale.
+
     Parameters
     ----------
     fitted : estimator
         An estimator of this package, alone or within any nesting of `Pipeline`, `GridSearchCV`,
-        `RandomizedSearchCV` and the two halving searches.
+        `RandomizedSearchCV`, the two halving searches, `FixedThresholdClassifier` and
+        `TransformedTargetRegressor`.
     delta : float in (0, 1), default=0.05
         The probability that the bound fails.
     method, target, metric, label, level, subgroup
@@ -72,12 +75,13 @@ def certify(
     Raises
     ------
     ValueError
-        If a step or a wrapper is outside the theorem. The message names it, and the remedy.
+        If a step or a wrapper is outside the theorem, or if a search's splitter had groups and the
+        estimator did not. The message names the cause, and the remedy.
 
     Warns
     -----
     UserWarning
-        If a search's splitter declares groups or time order, so that rows are not independent.
+        If a search's splitter declares time order, so that rows are not independent.
 
     Examples
     --------
@@ -91,17 +95,19 @@ def certify(
     """
     chain = unwrap(fitted)
     estimator = chain.estimator
-    if not isinstance(estimator, CertifiedEstimator):
-        raise ValueError(
-            f"Cannot certify {type(estimator).__name__}. Only the estimators of skpacbayes have "
-            "certificates, alone or within scikit-learn's own Pipeline and grid, randomised or "
-            "halving searches; a subclass or another wrapper may use the rows in ways that cannot "
-            "be paid for. Fit the estimator without it, with any learned transformer as features=."
-        )
-    check_is_fitted(estimator)
+    _check_ours(estimator)
     audit = Audit()
     slopes = audit.follow(chain.steps)
-    added = audit.assumptions + check_anchored(estimator)
+    added = audit.assumptions + check_anchored(estimator) + check_fixed(chain.targets)
+    threshold = None
+    if chain.cutter is not None:
+        threshold = second_class_threshold(chain)
+        added.append(Assumption("fixed_threshold"))
+        if X_unlabeled is not None:
+            raise ValueError(
+                "X_unlabeled is measured against the estimator's own predict, so it cannot serve a "
+                "FixedThresholdClassifier. Give the estimator threshold= instead."
+            )
     # The linear anchor is the same for sparse and dense rows. Other learners' fits need not be.
     if not isinstance(estimator, LinearGibbs) or estimator.features_ is not None:
         added += [Assumption("sparse_output", s) for s in audit.switches]
@@ -110,22 +116,19 @@ def certify(
     if slopes is not None and not np.isnan(slopes).all():
         evidence = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
 
-    for splitter in chain.splitters:
-        _warn_if_dependent(splitter)
+    check_splitters(fitted, chain.splitters, has_groups=evidence.has_groups)
 
-    steps = [step for _, step in chain.steps if not is_identity(step)]
-    if X_unlabeled is not None and steps:
-        X_unlabeled = copy.deepcopy(X_unlabeled)  # a step with copy=False writes to its input
-        for _, step in chain.steps:
-            if hasattr(step, "transform"):
-                X_unlabeled = step.transform(X_unlabeled)
     kept = [
-        replace(each, subject="the pipeline") if steps and each.kind == "no_earlier_step" else each
+        replace(each, subject="the pipeline")
+        if chain.has_steps and each.kind == "no_earlier_step"
+        else each
         for each in evidence.assumptions
     ]
     return estimator._issue(
         replace(evidence, assumptions=tuple(kept)),
         further=tuple(added),
+        threshold=threshold,
+        transform=transform_name(chain.targets),
         delta=delta,
         method=method,
         target=target,
@@ -133,7 +136,7 @@ def certify(
         label=label,
         level=level,
         subgroup=subgroup,
-        X_unlabeled=X_unlabeled,
+        X_unlabeled=None if X_unlabeled is None else chain.transform(X_unlabeled),
         sigma=sigma,
         second_moment=second_moment,
         kurtosis=kurtosis,
@@ -141,6 +144,20 @@ def certify(
         n_bad=n_bad,
         n_candidates=check_count("n_candidates", n_candidates) * chain.n_candidates,
     )
+
+
+def _check_ours(estimator: Any) -> None:
+    if isinstance(estimator, TunedThresholdClassifierCV):
+        raise ValueError(f"Cannot certify {type(estimator).__name__}. {TUNED_REMEDY}")
+    if not isinstance(estimator, CertifiedEstimator):
+        raise ValueError(
+            f"Cannot certify {type(estimator).__name__}. Only the estimators of skpacbayes have "
+            "certificates, alone or within scikit-learn's own Pipeline, FixedThresholdClassifier, "
+            "TransformedTargetRegressor and grid, randomised or halving searches; a subclass or "
+            "another wrapper may use the rows in ways that cannot be paid for. Fit the estimator "
+            "without it, with any learned transformer as features=."
+        )
+    check_is_fitted(estimator)
 
 
 def _check_categories(assumed: list[Assumption], estimator: Any, evidence: Evidence) -> None:
@@ -153,22 +170,6 @@ def _check_categories(assumed: list[Assumption], estimator: Any, evidence: Evide
             "certified rows, and a model of yours may turn them into codes. List the categories, "
             "or move the encoder into features= (for a vote, into its members)."
         )
-
-
-def _warn_if_dependent(splitter: Any) -> None:
-    if isinstance(splitter, TimeSeriesSplit):
-        declared, remedy = "are in time order", "Judge the model on later rows instead."
-    elif get_routing_for_object(splitter).consumes("split", ["groups"]):
-        declared = "come in groups"
-        remedy = "For a certificate, fit on one row of each group, picked at random."
-    else:
-        return
-    warnings.warn(
-        f"The search's {type(splitter).__name__} says that the rows {declared}. The certificate "
-        f"assumes independent rows, and may be far too low. {remedy}",
-        UserWarning,
-        stacklevel=3,
-    )
 
 
 def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Evidence:

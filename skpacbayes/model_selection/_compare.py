@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
-from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, check_cv
+from sklearn.model_selection import (
+    GroupKFold,
+    GroupShuffleSplit,
+    KFold,
+    RepeatedKFold,
+    ShuffleSplit,
+    check_cv,
+)
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
@@ -15,12 +22,14 @@ from tqdm import tqdm
 
 from skpacbayes._checks import check_choice, check_count, check_number
 from skpacbayes._estimators.inputs import labels, responses
+from skpacbayes._estimators.labelling import read_labelling
 from skpacbayes._estimators.parameters import check_jobs
 from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._types import Array
 from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
 from skpacbayes.losses import AbsoluteError
 from skpacbayes.model_selection._comparison import Comparison
+from skpacbayes.model_selection._question import check_question
 from skpacbayes.model_selection._trial import Split, run_trial
 
 _FRACTIONS = (0.0, 0.1, 0.2)
@@ -30,7 +39,7 @@ _CORRUPTED = (
     "statistics and a fixed count, so the rows are not exactly independent."
 )
 _CHOSEN_FOLDS = (
-    "These folds may depend on the rows. If they are stratified, grouped, or cut from sorted rows, "
+    "These folds may depend on the rows. If they are stratified, or cut by size or in order, "
     "a training fold is not an independent sample, and the figure is no guarantee."
 )
 
@@ -40,10 +49,15 @@ def compare_posteriors(
     X: Any,
     y: Any,
     *,
+    groups: Any = None,
     cv: Any = 5,
     corruption: str | Sequence[str] | None = None,
     fractions: Sequence[float] | None = None,
     delta: float = 0.05,
+    target: str = "draws",
+    metric: str | None = None,
+    label: Any = None,
+    level: float | None = None,
     clip: float | str = "auto",
     n_jobs: int | None = None,
     verbose: int = 1,
@@ -51,9 +65,9 @@ def compare_posteriors(
 ) -> Comparison:
     """Fit each estimator on the same splits, and gather test errors and certificates.
 
-    Test errors are those of `predict`. Certificates come from `certify`, and bound something else:
-    the true error rate or capped loss of one fit's *draws*. Each holds on its own at `delta`, so
-    after choosing among the estimators, certify the winner with ``n_candidates``.
+    Test errors are those of `predict`. Certificates come from `certify`, and by default bound
+    something else: the true error rate or capped loss of one fit's *draws*. Each holds on its own
+    at `delta`, so after choosing among the estimators, certify the winner with ``n_candidates``.
 
     Parameters
     ----------
@@ -61,10 +75,14 @@ def compare_posteriors(
         All regressors or all classifiers. Any scikit-learn estimator may join as a baseline.
     X : array-like or sparse matrix of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
+    groups : array-like of shape (n_rows,), default=None
+        A label for rows that may depend on each other. The folds keep each group whole, and every
+        fit or search that asks for the groups gets them.
     cv : int, splitter or iterable of (train, test), default=5
         A number gives shuffled folds that are *not* stratified, since a certificate needs
-        independent rows. With anything but a shuffled `KFold`, `RepeatedKFold` or `ShuffleSplit`,
-        the certificates are marked as no guarantee.
+        independent rows. With anything but a shuffled `KFold`, `RepeatedKFold` or `ShuffleSplit`
+        (with `groups`, a shuffled `GroupKFold` or `GroupShuffleSplit`), the certificates are
+        marked as no guarantee.
     corruption : str, list of str or None, default=None
         Kinds of `skpacbayes.datasets.contaminate`, applied to the training folds only. There a
         certificate is about the corrupted distribution, and is marked as indicative, because
@@ -72,6 +90,10 @@ def compare_posteriors(
     fractions : list of float in [0, 1], default=None
         The shares of rows to corrupt; None is 0, 0.1 and 0.2.
     delta : float in (0, 1), default=0.05
+    target, metric, label, level
+        What to certify, as in `GibbsRegressor.certificate`. A `metric` is also measured on the
+        test folds. Bad rows swamp the capped loss, so compare robust regressors by
+        ``metric="error_quantile"``, at a `level` below the share of good rows.
     clip : float or "auto", default="auto"
         Replaces the `clip` of every regressor of this package, so that certificates compare.
         "auto" is twice a robust scale of y on each *test* fold, which holds no certified row.
@@ -100,17 +122,22 @@ def compare_posteriors(
     first = next(iter(estimators.values()))
     X, y = indexable(X, labels(first, y) if classifies else responses(first, y))
     conditions = _conditions(corruption, fractions, _LABEL_KINDS if classifies else _RESPONSE_KINDS)
-    delta, clip = check_number("delta", delta, 0, 1), check_number("clip", clip, words=("auto",))
+    classes = np.unique(y).tolist() if classifies else []
+    question = check_question(classes, delta, target, metric, label, level)
+    clip = check_number("clip", clip, words=("auto",))
     if classifies and clip != "auto":
         raise ValueError("clip is for regressors; a classifier's certificate is an error rate.")
     verbose = verbose if isinstance(verbose, bool) else check_count("verbose", verbose, 0)
     rng = check_random_state(random_state)
+    codes = read_labelling(groups, None, len(y)).groups
     if isinstance(cv, Integral):
-        cv = KFold(check_count("cv", cv, 2), shuffle=True, random_state=rng.randint(2**31))
+        kind_of_folds, groups = KFold if codes is None else GroupKFold, codes
+        cv = kind_of_folds(check_count("cv", cv, 2), shuffle=True, random_state=rng.randint(2**31))
     elif cv is None:
         raise ValueError("cv must be a number of folds, a splitter or a list of splits; got None.")
-    folds = check_cv(cv).split(X, y)
-    splits = [_split(train, test, y, None if classifies else clip, rng) for train, test in folds]
+    folds = check_cv(cv).split(X, y, *([] if groups is None else [groups]))
+    shared_clip = None if classifies else clip
+    splits = [_split(train, test, y, codes, shared_clip, rng) for train, test in folds]
     if not splits:
         raise ValueError("cv gave no splits.")
 
@@ -121,15 +148,14 @@ def compare_posteriors(
     # The bar counts fits as they are handed out, since not every backend yields them as they end.
     queue = tqdm(trials, desc="Comparing", unit=" fits") if verbose else trials
     measured = Parallel(n_jobs=check_jobs(n_jobs))(
-        delayed(run_trial)(estimators[name], X, y, splits[i], kind, share, delta)
+        delayed(run_trial)(estimators[name], X, y, splits[i], kind, share, question)
         for name, i, kind, share in queue
     )
     results = dict(zip(trials, measured, strict=True))
 
-    is_blind = type(cv) in (RepeatedKFold, ShuffleSplit) or (type(cv) is KFold and cv.shuffle)
     records = []
     for ((kind, share), name, i), key in zip(rows, keys, strict=True):
-        caveats = [_CORRUPTED] * (share > 0) + [_CHOSEN_FOLDS] * (not is_blind)
+        caveats = [_CORRUPTED] * (share > 0) + [_CHOSEN_FOLDS] * (not _is_blind(cv, codes))
         place = {"estimator": name, "corruption": kind, "fraction": share, "split": i}
         caveat = " ".join(caveats) if caveats and results[key]["refusal"] is None else None
         records.append({**place, **results[key], "caveat": caveat})
@@ -138,8 +164,9 @@ def compare_posteriors(
         records=records,
         score_name="error rate" if classifies else "RMSE",
         robust_score_name="trimmed log loss" if classifies else "trimmed RMSE",
-        delta=delta,
+        unit="rows" if codes is None else "groups",
         column_scales=_column_scales(X) if has_slopes else {},
+        **vars(question),
     )
 
 
@@ -170,13 +197,28 @@ def _conditions(corruption: Any, fractions: Any, kinds: Sequence[str]) -> list[t
     return list(dict.fromkeys(product(chosen, shares)))
 
 
-def _split(train: Any, test: Any, y: Array, clip: Any, rng: np.random.RandomState) -> Split:
+def _is_blind(cv: Any, groups: Array | None) -> bool:
+    """Return whether the folds are drawn without regard to the rows or groups that fill them."""
+    if groups is not None:
+        return type(cv) is GroupShuffleSplit or (type(cv) is GroupKFold and cv.shuffle)
+    return type(cv) in (RepeatedKFold, ShuffleSplit) or (type(cv) is KFold and cv.shuffle)
+
+
+def _split(
+    train: Any, test: Any, y: Array, groups: Array | None, clip: Any, rng: np.random.RandomState
+) -> Split:
     train, test = np.arange(len(y))[train], np.arange(len(y))[test]
     if not len(train) or not len(test) or np.isin(test, train).any():
         raise ValueError("cv must give training and test folds that are disjoint and not empty.")
+    if groups is not None and np.isin(groups[test], groups[train]).any():
+        raise ValueError(
+            "cv puts rows of one group in both a training fold and its test fold. With groups, "
+            "give a number of folds, or a splitter such as GroupKFold."
+        )
     if clip == "auto":
         clip = capped_loss(AbsoluteError(), None, y[test]).clip
-    return Split(train, test, clip, rng.randint(2**31), rng.randint(2**31))
+    own = None if groups is None else groups[train]
+    return Split(train, test, own, clip, rng.randint(2**31), rng.randint(2**31))
 
 
 def _column_scales(X: Any) -> dict[str, float]:

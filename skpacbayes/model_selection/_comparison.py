@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from skpacbayes._checks import check_count
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
+from skpacbayes.model_selection._question import metric_name
 
 _NOTE_WIDTH = 100
 _Cell = tuple[str | None, float, str]  # corruption (None if clean), fraction, estimator
@@ -27,7 +28,8 @@ class Comparison(Stored):
         - "estimator", "corruption" (None if none was asked for), "fraction", "split".
         - "score" and "robust_score": of `predict` on the test fold; lower is better. The latter
           drops the worst 20%, within each class, and is NaN without `predict_proba`.
-        - "certificate", "kl", "clip", "certified_loss": of the draws; NaN or None if missing.
+        - "metric_score": the `metric` of the fitted model on the test fold, or NaN.
+        - "certificate", "kl", "clip", "certified_loss": of the `target`; NaN or None if missing.
         - "refusal": why there is no certificate, or None.
         - "caveat": why the certificate is not a strict guarantee, or None.
         - "fit_time": in seconds.
@@ -38,6 +40,9 @@ class Comparison(Stored):
     delta : float
     column_scales : dict of str to float
         The standard deviation of each column of X, if any record has coefficients.
+    target, metric, label, level
+        What was certified.
+    unit : {"rows", "groups"}
     """
 
     records: list[dict[str, Any]]
@@ -45,6 +50,12 @@ class Comparison(Stored):
     robust_score_name: str
     delta: float
     column_scales: dict[str, float]
+    _: KW_ONLY
+    target: str = "draws"
+    metric: str | None = None
+    label: Any = None
+    level: float | None = None
+    unit: str = "rows"
 
     def to_frame(self) -> Any:
         """Return `records`, without the coefficients, as a pandas DataFrame."""
@@ -129,18 +140,20 @@ class Comparison(Stored):
         return means
 
     def _summary(self) -> list[list[str]]:
-        names = [self.score_name, self.robust_score_name, "certificate", "KL", "fit (s)"]
-        rows = [["training rows", "estimator", *names]]
+        measured = {"score": self.score_name, "robust_score": self.robust_score_name}
+        if self.metric is not None:
+            measured["metric_score"] = metric_name(self.metric, self.label, self.level)
+        rows = [["training rows", "estimator", *measured.values(), "certificate", "KL", "fit (s)"]]
         for (kind, fraction, name), records in self._cells().items():
-            score, robust, bound, kl, seconds = (
+            bound, kl, seconds, *figures = (
                 np.array([record[key] for record in records])
-                for key in ("score", "robust_score", "certificate", "kl", "fit_time")
+                for key in ("certificate", "kl", "fit_time", *measured)
             )
             certified = ["none", "-"]
             if not np.isnan(bound).any():
                 mark = "*" if any(record["caveat"] for record in records) else ""
                 certified = [_digits(bound.mean()) + mark, f"{kl.mean():.1f}"]
-            scores = [_with_spread(score), _with_spread(robust)]
+            scores = map(_with_spread, figures)
             place = [_condition(kind, fraction), str(name)]
             rows.append([*place, *scores, *certified, f"{seconds.mean():.2f}"])
         return rows
@@ -158,24 +171,32 @@ class Comparison(Stored):
         notes = [f"Scores: predict on the test folds, mean ± sd over {n_splits} splits."]
         certified = [record for record in self.records if record["refusal"] is None]
         if certified:
-            quantity = "error rate"
-            if self.score_name == "RMSE":
-                losses = dict.fromkeys(
-                    r["certified_loss"].split(" (threshold")[0] for r in certified
-                )
-                clips = [record["clip"] for record in certified]
-                span = " to ".join(dict.fromkeys(f"{c:.4g}" for c in (min(clips), max(clips))))
-                quantity = f"{' or '.join(losses)} loss, capped at a residual of {span},"
-                if len({record["certified_loss"] for record in certified}) > 1:
-                    notes.append("The certified losses differ, so not all certificates compare.")
-            notes.append(
-                f"Certificate: the mean of the fits' bounds (delta = {self.delta:g}) on the true "
-                f"{quantity} of their draws. It does not bound the {self.score_name} of predict."
-            )
+            notes += self._about_certificates(certified)
         notes += [f"* {record['caveat']}" for record in certified if record["caveat"]]
         refused = [record for record in self.records if record["refusal"]]
         notes += [f"No certificate for {r['estimator']}. {r['refusal']}" for r in refused]
         return list(dict.fromkeys(notes))
+
+    def _about_certificates(self, certified: list[dict[str, Any]]) -> list[str]:
+        notes, quantity = [], "error rate"
+        if self.metric is not None:
+            quantity = metric_name(self.metric, self.label, self.level)
+        elif self.score_name == "RMSE":
+            losses = dict.fromkeys(r["certified_loss"].split(" (threshold")[0] for r in certified)
+            clips = [record["clip"] for record in certified]
+            span = " to ".join(dict.fromkeys(f"{c:.4g}" for c in (min(clips), max(clips))))
+            quantity = f"{' or '.join(losses)} loss, capped at a residual of {span},"
+            if len({record["certified_loss"] for record in certified}) > 1:
+                notes.append("The certified losses differ, so not all certificates compare.")
+        subject = "predict" if self.target == "predict" else "their draws"
+        bounds = "lower bounds" if self.metric == "auc" else "bounds"
+        note = (
+            f"Certificate: the mean of the fits' {bounds} (delta = {self.delta:g}) on the true "
+            f"{quantity} of {subject}{' in a new group' * (self.unit == 'groups')}."
+        )
+        if self.target != "predict" or quantity != self.score_name:
+            note += f" It does not bound the {self.score_name} of predict."
+        return [*notes, note + " For AUC, higher is better." * (self.metric == "auc")]
 
 
 def _condition(kind: str | None, fraction: float) -> str:

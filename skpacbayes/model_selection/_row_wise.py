@@ -17,7 +17,7 @@ _GAPS = 0.3  # enough for a gap in nearly every column of the shared rows
 _REMEDY = "Use a transformer that learns in its fit, and pass it to the estimator as features=."
 
 
-def check_row_wise(where: str, step: Any) -> list[Assumption]:
+def check_row_wise(where: str, step: Any, remedy: str = _REMEDY) -> list[Assumption]:
     """Raise if a FunctionTransformer visibly mixes rows. Return a record if it could not be run."""
     has_run = False
     for first, second in _batches(getattr(step, "n_features_in_", None)):
@@ -28,7 +28,7 @@ def check_row_wise(where: str, step: Any) -> list[Assumption]:
             if not _same(one[:_N_SHARED], other[-_N_SHARED:]):
                 raise ValueError(
                     f"Cannot certify through {where}: its output for a row changed with the other "
-                    f"rows given, so it would read the certified rows. {_REMEDY}"
+                    f"rows given, so it would read the certified rows. {remedy}"
                 )
             has_run = True
     return [] if has_run else [Assumption("unprobed", where)]

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import root_mean_squared_error, zero_one_loss
 from sklearn.utils import _safe_indexing
 
+from skpacbayes._core.certificate import Certificate
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.parts import parameters, walk
@@ -17,23 +18,32 @@ from skpacbayes._types import Array
 from skpacbayes.datasets import contaminate
 from skpacbayes.metrics import robust_scorer
 from skpacbayes.model_selection._certify import certify
+from skpacbayes.model_selection._dependence import fit_with
+from skpacbayes.model_selection._question import Question
 from skpacbayes.model_selection._steps import is_identity, scaler_slopes
 from skpacbayes.model_selection._unwrap import unwrap
 
 
 @dataclass(frozen=True)
 class Split:
-    """What every estimator shares on one split."""
+    """What every estimator shares on one split. `groups` are those of the training rows."""
 
     train: Array
     test: Array
+    groups: Array | None
     clip: float | None
     corruption_seed: int
     estimator_seed: int
 
 
 def run_trial(
-    template: Any, X: Any, y: Array, split: Split, kind: str | None, fraction: float, delta: float
+    template: Any,
+    X: Any,
+    y: Array,
+    split: Split,
+    kind: str | None,
+    fraction: float,
+    question: Question,
 ) -> dict[str, Any]:
     """Fit a clone on the training fold, and return the measured part of its record."""
     X_train, y_train = _safe_indexing(X, split.train), y[split.train]
@@ -43,11 +53,12 @@ def run_trial(
         )
     model = _prepared(template, split)
     start = time.perf_counter()
-    model.fit(X_train, y_train)
+    fit_with(model, X_train, y_train, groups=split.groups)
     fit_time = time.perf_counter() - start
     return {
         **_scores(model, X, y, split.test),
-        **_certified(model, delta, split.clip),
+        "metric_score": question.measure(model, _safe_indexing(X, split.test), y[split.test]),
+        **_certified(model, question, split),
         "fit_time": fit_time,
         "coef": _coefficients(model),
     }
@@ -56,13 +67,13 @@ def run_trial(
 def _prepared(template: Any, split: Split) -> Any:
     """Return a clone with the shared clip, and a seed wherever there was none."""
     model = seeded_clone(template, np.random.default_rng(split.estimator_seed))
-    for part in _ours_in(model):
+    for part in ours_in(model):
         if "clip" in part.get_params(deep=False):
             part.set_params(clip=split.clip)
     return model
 
 
-def _ours_in(model: Any) -> list[CertifiedEstimator]:
+def ours_in(model: Any) -> list[CertifiedEstimator]:
     return [part for _, part in walk(model, parameters) if isinstance(part, CertifiedEstimator)]
 
 
@@ -80,23 +91,36 @@ def _scores(model: Any, X: Any, y: Array, rows: Array) -> dict[str, float]:
     return {"score": float(score), "robust_score": robust}
 
 
-def _certified(model: Any, delta: float, clip: float | None) -> dict[str, Any]:
+def _certified(model: Any, question: Question, split: Split) -> dict[str, Any]:
     missing = {"certificate": math.nan, "kl": math.nan, "clip": math.nan, "certified_loss": None}
-    if not _ours_in(model):
+    if not ours_in(model):
         return {**missing, "refusal": "It is a baseline from outside skpacbayes."}
     try:
-        certificate = certify(model, delta)
+        certificate = certify(model, **vars(question))
     except ValueError as error:
         return {**missing, "refusal": str(error)}
-    if certificate.clip != clip:
-        return {**missing, "refusal": "Its search chose another clip than the shared one."}
+    if reason := _why_not_comparable(certificate, split):
+        return {**missing, "refusal": reason}
     return {
         "certificate": certificate.value,
         "kl": certificate.kl,
-        "clip": math.nan if clip is None else clip,
+        "clip": math.nan if certificate.clip is None else certificate.clip,
         "certified_loss": certificate.loss,
         "refusal": None,
     }
+
+
+def _why_not_comparable(certificate: Certificate, split: Split) -> str | None:
+    if certificate.transform is not None:
+        return (
+            f"Its bound is on the scale of {certificate.transform}(y). To compare on that scale, "
+            "transform y for all the estimators."
+        )
+    if split.groups is not None and certificate.unit != "groups":
+        return "The groups did not reach its fit."
+    if certificate.metric is None and certificate.clip != split.clip:
+        return "Its search chose another clip than the shared one."
+    return None
 
 
 def _coefficients(model: Any) -> Array | None:
@@ -105,7 +129,7 @@ def _coefficients(model: Any) -> Array | None:
     final = chain.estimator
     if not isinstance(getattr(final, "coef_", None), np.ndarray):
         return None
-    if getattr(final, "features_", None) is not None:
+    if chain.targets or getattr(final, "features_", None) is not None:
         return None
     coef = np.atleast_2d(final.coef_)
     for _, step in chain.steps:

@@ -210,7 +210,7 @@ class Resampling(Pipeline):
         (Ridge(), "Ridge"),
         (AdaptiveSearch(gibbs(), {}, cv=2), "AdaptiveSearch"),
         (Resampling([("gibbs", gibbs())]), "Resampling"),
-        (TransformedTargetRegressor(gibbs()), "TransformedTargetRegressor"),
+        (TransformedTargetRegressor(gibbs(), transformer=pre.StandardScaler()), "y of the"),
         (make_pipeline(FrozenEstimator(gibbs().fit(X, Y))), "FrozenEstimator"),
         (GridSearchCV(gibbs(), {}, cv=2, refit=False), "refit=True"),
         (gibbs(features=make_union(FrozenEstimator(PCA().fit(X)))), "FrozenEstimator"),

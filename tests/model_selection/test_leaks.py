@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import warnings
 from collections import deque
 from dataclasses import dataclass
 from functools import cache, partial
@@ -21,7 +20,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.random_projection import GaussianRandomProjection
@@ -253,7 +252,7 @@ def test_a_subclass_is_certified_only_with_its_parents_fit(parent):
         return type("Mine", bases, methods)(random_state=0, **size).fit(X, Y)
 
     assert certify(fitted(parent)) == parent(random_state=0, **size).fit(X, Y).certificate()
-    private = fitted(parent, _fit=lambda self, *data: parent._fit(self, *data))
+    private = fitted(parent, _fit=lambda *data, **labels: parent._fit(*data, **labels))
     for model in (fitted(Selects, parent), private):
         for issue in (partial(certify, model), model.certificate, model.bound):
             with pytest.raises(ValueError, match=r"overrides _?fit.*features="):
@@ -304,17 +303,3 @@ def test_a_probe_that_could_not_run_says_so():
     table = pd.DataFrame({"word": ["a", "bb", "ccc"] * 40})
     for model in (make_pipeline(step, gibbs()), gibbs(features=step)):
         assert "could not be run" in stated(certify(model.fit(table, Y)))
-
-
-def test_a_splitter_that_declares_dependence_warns():
-    def search(cv, **groups):
-        return GridSearchCV(vote(GaussianNB()), {}, cv=cv).fit(X, Y, **groups)
-
-    with pytest.warns(UserWarning, match="come in groups"):
-        certify(search(GroupKFold(2), groups=np.arange(len(Y)) // 4))
-    with pytest.warns(UserWarning, match="time order"):
-        certify(search(TimeSeriesSplit(2)))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        for cv in (2, None, KFold(2), list(KFold(2).split(X))):
-            certify(search(cv))

@@ -1,0 +1,69 @@
+"""What a search's splitter says about dependence between rows, and how groups reach a fit."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from skpacbayes._estimators.certified import CertifiedEstimator
+
+
+def check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool) -> None:
+    """Refuse groups that only a splitter was told of, and warn of time order."""
+    for splitter in splitters:
+        if _takes_groups(splitter) and not has_groups:
+            raise ValueError(
+                f"Cannot certify this search: its {type(splitter).__name__} says that the rows "
+                "come in groups, but the estimator was fitted without them, and would count every "
+                "row as independent. Call sklearn.set_config(enable_metadata_routing=True), and "
+                f"fit again with groups=.{_remedy_without_routing(fitted)}"
+            )
+        if _follows_time(splitter):
+            warnings.warn(
+                "The search's cv says that the rows are in time order. The certificate assumes "
+                f"independent {'groups' if has_groups else 'rows'}, and may be far too low. Judge "
+                "the model on later rows instead.",
+                UserWarning,
+                stacklevel=3,
+            )
+
+
+def fit_with(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any = None) -> Any:
+    """Fit any estimator, giving `groups` to each of its parts that asks for them."""
+    given = {"groups": groups, "sample_weight": sample_weight}
+    given = {name: value for name, value in given.items() if value is not None}
+    if not given or isinstance(model, CertifiedEstimator):
+        return model.fit(X, y, **given)
+    with config_context(enable_metadata_routing=True):
+        if not get_routing_for_object(model).consumes("fit", ["groups"]):
+            given.pop("groups", None)
+        return model.fit(X, y, **given)
+
+
+def _takes_groups(splitter: Any) -> bool:
+    routing = get_routing_for_object(splitter)
+    # A splitter may ask for its groups under another name.
+    alias = routing.split.requests.get("groups") if hasattr(routing, "split") else None
+    return bool(routing.consumes("split", ["groups", *([alias] if isinstance(alias, str) else [])]))
+
+
+def _follows_time(splitter: Any) -> bool:
+    """A list of folds does, if there are several and each tests on rows after all that it fits."""
+    if not isinstance(splitter, list | tuple):
+        return isinstance(splitter, TimeSeriesSplit)
+    return len(splitter) > 1 and all(np.max(train) < np.min(test) for train, test in splitter)
+
+
+def _remedy_without_routing(search: Any) -> str:
+    """A search keeps `groups` for its splitter, but hands on a keyword that names a step."""
+    model, path = getattr(search, "best_estimator_", None), ""
+    while type(model) is Pipeline:
+        name, model = model.steps[-1]
+        path += f"{name}__"
+    if not path or not isinstance(model, CertifiedEstimator):
+        return ""
+    return f" Or, without routing, pass both groups= and {path}groups= to fit."
