@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from skpacbayes._core.printout import printout
+from skpacbayes._core.printout import printout, relative_error
 from skpacbayes._storage import Stored
 
 
@@ -61,7 +61,8 @@ class Certificate(Stored):
     unit : {"rows", "groups"}
         With groups, the bound is about a new group, and each counts once whatever its size.
     transform : str or None
-        The function of y that was modelled. Losses and errors are on its scale.
+        The function of y that was modelled, or "transform" if it has no known name. Losses and
+        errors, `value` among them, are on its scale.
     """
 
     value: float
@@ -88,6 +89,14 @@ class Certificate(Stored):
     is_averaged: bool = False
     unit: str = "rows"
     transform: str | None = None
+
+    @property
+    def relative_error(self) -> float | None:
+        """An error quantile of a logarithm as a share of the true y: 0.25 is "within 25%".
+
+        After ``log1p`` it is a share of 1 + y. It is None for every other certificate.
+        """
+        return relative_error(self, self.value)
 
     def __str__(self) -> str:
         return printout(self)

@@ -31,11 +31,18 @@ def hidden_by_cap(record: "Certificate") -> str | None:
     )
 
 
+def relative_error(record: "Certificate", error: float) -> float | None:
+    """Return an absolute error of a logarithm as a share of the true value; else None."""
+    if record.level is None or record.transform not in _LOG_BASES:
+        return None
+    growth = error * math.log(_LOG_BASES[record.transform])
+    return math.expm1(growth) if growth < 700 else math.inf
+
+
 def _headline(record: "Certificate") -> str:
     who = "predict" if record.target == "predict" else _DRAWS
     bound = _figure(record, record.value, ROUND_FLOOR if record.metric == "auc" else ROUND_CEILING)
     rows = "the rows of a new group" if record.unit == "groups" else "new rows"
-    scale = f" of {record.transform}(y)" if record.transform else ""
     if record.loss == "zero_one":
         claim = f"{who} is wrong on at most {bound} of {rows}"
     elif record.metric == "class_error":
@@ -51,20 +58,21 @@ def _headline(record: "Certificate") -> str:
         who = "predict_proba" if record.target == "predict" else who
         claim = f"{who} has a Brier score of at most {bound} on {rows}"
     elif record.level is not None:
-        truth = f"the true value{scale}"
-        if record.transform in _LOG_BASES:
-            truth = "1 + the true value" if record.transform == "log1p" else "the true value"
-            who = f"1 + {who}" if record.transform == "log1p" else who
+        truth = "the true value"
+        if record.transform == "log1p":
+            who, truth = f"1 + {who}", f"1 + {truth}"
         claim = f"{who} is within {bound} of {truth} on at least {_exact(record.level)} of {rows}"
     else:
         loss = record.loss.replace("_", " ") if record.loss.isidentifier() else record.loss
         loss += "" if loss.endswith(("error", "deviance")) else " loss"
-        claim = f"{who} has a mean {loss}{scale} of at most {bound} on {rows}"
+        claim = f"{who} has a mean {loss} of at most {bound} on {rows}"
         if record.clip is not None and loss.endswith("deviance"):
             claim += f", if no row's counts for more than {_digits(record.clip**2, ROUND_FLOOR)}"
         elif record.clip is not None:
             claim += f", if no error counts for more than {_digits(record.clip)}"
     where = "" if record.subgroup is None else f"in subgroup {record.subgroup!r}, "
+    if record.transform and relative_error(record, record.value) is None:
+        where += f"on the scale of {record.transform}(y), "
     return f"With {_exact(record.delta, of_rest=True)} confidence, {where}{claim}."
 
 
@@ -101,9 +109,8 @@ def _remarks(record: "Certificate") -> Iterator[str]:
 def _figure(record: "Certificate", value: float, rounding: str = ROUND_HALF_EVEN) -> str:
     if record.loss in _SHARES:
         return _digits(100 * value, rounding, 3) + "%"
-    if record.level is not None and record.transform in _LOG_BASES:
-        growth = value * math.log(_LOG_BASES[record.transform])
-        return _digits(100 * math.expm1(growth) if growth < 700 else math.inf, rounding, 3) + "%"
+    if (share := relative_error(record, value)) is not None:
+        return _digits(100 * share, rounding, 3) + "%"
     return _digits(value, rounding)
 
 

@@ -131,6 +131,8 @@ def test_after_a_logarithm_the_error_is_a_percentage(func, inverse):
     shift = func is np.log1p
     errors = np.abs(model.predict(FRESH) - FRESH_PRICE) / (FRESH_PRICE + shift)
     assert np.quantile(errors, 0.9) < percent / 100 < 1.5 * np.quantile(errors, 0.9)
+    assert percent / 100 - 0.001 < found.relative_error <= percent / 100
+    assert f"on the scale of {func.__name__}(y), a model" in str(certify(model))
     assert not any("Transformed" in line for line in found.assumptions)
 
 
@@ -156,7 +158,8 @@ def test_other_functions_are_certified_on_their_own_scale(model, name, scale):
     plain = GibbsRegressor(**FAST).fit(X, scale(PRICE)).certificate(metric="error_quantile")
     assert (found.value, found.transform) == (pytest.approx(plain.value), name)
     assert "func undoes it" in str(found)
-    assert f"{name}(y)" in str(found)
+    assert f"on the scale of {name}(y), a model" in str(found)
+    assert found.relative_error is None
 
 
 def test_no_function_changes_nothing():
