@@ -33,7 +33,8 @@ _ADVICE = (
 class SuspectReport:
     """`n_far` of the suspects lie far out in X. `pattern` says why they may be real after all.
 
-    `cautions` are the other things that the fit warned of.
+    `cautions` are the other things that the fit warned of. `means` are those of a regression's y,
+    with the suspects and without them.
     """
 
     n_suspects: int
@@ -42,10 +43,13 @@ class SuspectReport:
     is_label: bool
     pattern: str | None
     cautions: tuple[str, ...] = ()
+    means: tuple[float, ...] = ()
 
     def __str__(self) -> str:
         doubt = [f"{self.pattern}, so they may be real."] if self.pattern else []
-        return " ".join([self._count(), *doubt, *self.cautions])
+        shift = "The mean of y is {:.4g} with all rows, and {:.4g} with the trusted ones."
+        means = [shift.format(*self.means)] if self.means else []
+        return " ".join([self._count(), *means, *doubt, *self.cautions])
 
     def _count(self) -> str:
         if not self.n_suspects:
@@ -76,8 +80,10 @@ def report_suspects(start: Start, names: Sequence[str]) -> SuspectReport:
         for message in doubt + cautions:
             warnings.warn(message, ContaminationWarning, stacklevel=2)
     n_suspects, n_far = int(start.outliers.sum()), int(np.sum(start.outliers & start.far))
-    is_label = start.rows.n_classes > 0
-    return SuspectReport(n_suspects, n_far, len(start.rows), is_label, pattern, tuple(cautions))
+    rows, is_label = start.rows, start.rows.n_classes > 0
+    parts = (rows, rows.take(~start.outliers)) if n_suspects and not is_label else ()
+    means = tuple(float(np.average(part.y, weights=part.weights)) for part in parts)
+    return SuspectReport(n_suspects, n_far, len(rows), is_label, pattern, tuple(cautions), means)
 
 
 def _ignored_code(start: Start, names: Sequence[str]) -> str | None:

@@ -96,6 +96,7 @@ def test_the_summary_says_how_many_and_why(line):
     assert "15 of the 300 training rows are suspect (suspect_): 10 have a y" in str(model.summary())
     assert "5 lie far out" in model.summary().suspects
     assert "hold -999" in model.summary().suspects
+    assert f"{y.mean():.4g} with all rows, and {y[15:].mean():.4g} with" in model.summary().suspects
 
 
 def test_one_suspect_is_singular(line):
