@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_number
 from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes._version import __version__
 
@@ -55,6 +56,10 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
         refusal = str(error)
     if len(classes := _classes(estimator)) == 2:
         title += f", class {classes[1]!r} against {classes[0]!r}"
+    ratios = None
+    if traits(estimator._fit_.density.loss).log_link:
+        with np.errstate(over="ignore"):
+            ratios = np.exp(np.column_stack([draws.mean(axis=0), *ends]))
     return Summary(
         title=f"{title}: posterior with {100 * level:.10g}% credible intervals",
         labels=labels,
@@ -64,6 +69,7 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
         certificate=certificate,
         refusal=refusal,
         suspects=str(report) if (report := estimator._fit_.suspect_report) else None,
+        ratios=ratios,
     )
 
 

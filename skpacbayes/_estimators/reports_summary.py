@@ -30,6 +30,9 @@ class Summary(Stored):
         Why there is no certificate.
     suspects : str or None
         How many training rows the fit distrusts, and why. None if it did not look.
+    ratios : ndarray of shape (n_rows, 3) or None
+        With a log link: the exponentials of the mean and of the interval's ends. Each is the factor
+        by which one more unit of a feature multiplies the rate; the intercept's is the base rate.
     """
 
     title: str
@@ -40,18 +43,24 @@ class Summary(Stored):
     certificate: Certificate | None
     refusal: str | None
     suspects: str | None = field(default=None, kw_only=True)
+    ratios: Array | None = field(default=None, kw_only=True)
 
     def to_frame(self) -> Any:
-        """Return the table as a pandas DataFrame with the columns mean, sd, lower and upper."""
+        """Return the table as a pandas DataFrame with the columns mean, sd, lower and upper.
+
+        With a log link, rate_ratio, rate_ratio_lower and rate_ratio_upper follow.
+        """
         import pandas as pd
 
         table = pd.DataFrame(self.values, columns=["mean", "sd", "lower", "upper"], copy=True)
+        if self.ratios is not None:
+            table[["rate_ratio", "rate_ratio_lower", "rate_ratio_upper"]] = self.ratios
         return table.assign(**self.labels).set_index(list(self.labels))
 
     def __repr__(self) -> str:
         rows = self._cells()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        aligners = [str.ljust] * len(self.labels) + [str.rjust] * 4
+        aligners = [str.ljust] * len(self.labels) + [str.rjust] * (len(widths) - len(self.labels))
         lines = [
             "  ".join(align(cell, w) for align, cell, w in zip(aligners, row, widths, strict=True))
             for row in rows
@@ -80,6 +89,10 @@ class Summary(Stored):
             digits = min(max(needed, _DIGITS[0]), _DIGITS[1])
             middle, *ends = (f"{value:.{digits}g}" for value in (mean, lower, upper))
             rows.append([*map(str, names), middle, f"{sd:.3g}", *ends])
+        if self.ratios is not None:
+            added = [["rate ratio", *(f"ratio {end}" for end in rows[0][-2:])]]
+            added += [_ratio_cells(*each) for each in self.ratios.tolist()]
+            rows = [row + more for row, more in zip(rows, added, strict=True)]
         return rows
 
     def _footer(self) -> str:
@@ -88,3 +101,10 @@ class Summary(Stored):
         verdict = str(self.certificate or f"There is none. {self.refusal}")
         suspects = [self.suspects, ""] if self.suspects else []
         return "\n".join([*suspects, "Sampler", *lines, "", "Certificate", verdict])
+
+
+def _ratio_cells(ratio: float, lower: float, upper: float) -> list[str]:
+    """A column in small units has a ratio near 1, whose ends differ only in late digits."""
+    needed = math.ceil(math.log10(ratio / (upper - lower))) + 2 if 0 < lower < upper < 1e300 else 0
+    digits = min(max(needed, _DIGITS[0]), _DIGITS[1])
+    return [f"{value:.{digits}g}" for value in (ratio, lower, upper)]
