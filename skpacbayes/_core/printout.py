@@ -67,7 +67,7 @@ def _headline(record: "Certificate") -> str:
         loss += "" if loss.endswith(("error", "deviance")) else " loss"
         claim = f"{who} has a mean {loss} of at most {bound} on {rows}"
         if record.clip is not None and loss.endswith("deviance"):
-            claim += f", if no row's counts for more than {_digits(record.clip**2, ROUND_FLOOR)}"
+            claim += f", if no row counts for more than {_digits(record.clip**2, ROUND_FLOOR)}"
         elif record.clip is not None:
             claim += f", if no error counts for more than {_digits(record.clip)}"
     where = "" if record.subgroup is None else f"in subgroup {record.subgroup!r}, "

@@ -9,15 +9,17 @@ from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._families.noise import LEAST_SCALE
 from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._models.linear.conditioning import curvature_of
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.placed_prior import adapted_prior
 from skpacbayes._models.linear.ridge import Ridge, fit_ridge
-from skpacbayes._models.linear.surrogate import make_surrogate
+from skpacbayes._models.linear.surrogate import Surrogate
 from skpacbayes._models.linear.variational import fit_gaussian
 from skpacbayes._models.linear.working import working_responses
 from skpacbayes._types import Array
 
 _MOST_ROUNDS = 8
+_LEAST_CURVATURE = 0.05  # of the expected one; above a power of 2 a row's own can be negative
 _SETTLED = np.array([0.25, 0.01])  # changes in the logs of the prior's scale and the noise's
 
 
@@ -27,7 +29,7 @@ def fit_log_link(design: Design, near: Ridge | None = None) -> Ridge:
     `near` is an earlier fit in the same scaling, from which this one sets out.
     """
     rows, scaling = design.rows, design.scaling
-    surrogate = make_surrogate(design, WorkingLoss(rows.family.plugin), rows.weights)
+    surrogate = _Unsmoothed(design, WorkingLoss(rows.family.plugin), rows.weights)
     blind = _blind_scale(design)
     fit: Gaussian | Array = np.zeros(design.width) if near is None else near.posterior
     prior_scale, scale = (1.0, blind) if near is None else (near.prior_scale, near.scale)
@@ -44,6 +46,26 @@ def fit_log_link(design: Design, near: Ridge | None = None) -> Ridge:
             break
     assert isinstance(fit, Gaussian)
     return replace(ridge, posterior=fit, scale=scale)
+
+
+class _Unsmoothed(Surrogate):
+    """The mean deviance itself, so that a fit is at the mode.
+
+    A smoothed fit moves with the dispersion, and where events are few the two would run away.
+    """
+
+    def smooth_toward(self, gaussian: Gaussian, pace: float) -> None:
+        pass
+
+    def value(self, theta: Array) -> float:
+        return float(self.weights @ self.loss(self.design.residuals(theta)))
+
+    def expand(self, theta: Array) -> tuple[float, Array, Array]:
+        scores, power = self.design.scores(theta), self.design.rows.family.power
+        responses, information = working_responses(self.design, scores)
+        misses, weights = responses - scores, 2 * information * self.weights[:, None]
+        curvatures = weights * np.maximum(1 + (power - 1) * misses, _LEAST_CURVATURE)
+        return self.value(theta), -weights * misses, curvature_of(self.design, curvatures[:, 0])
 
 
 def _working_ridge(design: Design, theta: Array) -> Ridge:
