@@ -101,5 +101,6 @@ def in_clump(points: Array) -> Array:
     """Mark the points that are near copies of many others: they would outvote the rest."""
     distances = euclidean_distances(np.arcsinh(points), squared=True)  # far rows must not round
     rank = min(max(4, len(points) // 50), len(points) - 1)
-    reach = np.partition(distances, rank, axis=1)[:, rank]
+    distances.partition(rank, axis=1)
+    reach = distances[:, rank]
     return reach < _CLUMP**2 * np.median(reach)
