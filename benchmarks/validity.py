@@ -8,12 +8,14 @@ does not show that it fails more often than δ.
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import roc_auc_score
 
 import skpacbayes
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
@@ -158,6 +160,60 @@ def regression_vote(rng, seed, delta):
     return {"median_of_means": (fit.bound(delta, method="median_of_means", sigma=6), truth)}
 
 
+def near_copies(rng, X, y, is_easy):
+    """Make a group of each row. Easy ones are large, so that a mean over rows would flatter."""
+    groups = np.repeat(np.arange(len(y)), np.where(is_easy, 8, 2))
+    return X[groups] * rng.normal(1, 0.01, X[groups].shape), y[groups], groups
+
+
+def class_metrics(estimator, rng, delta, n=300, grouped=False):
+    """Each metric of `predict` itself. The truth is measured on fresh rows, or fresh groups."""
+
+    def sample(size):
+        is_easy = rng.random(size) < 0.5
+        return *two_gaussians(rng, size, 2, np.where(is_easy, 2.0, 0.5)), is_easy
+
+    X, y, groups = near_copies(rng, *sample(n)) if grouped else (*sample(n)[:2], None)
+    fit = estimator.fit(X, y, groups=groups, subgroups=X[:, 1] > 0)
+    X, y, _ = sample(10_000)
+    wrong, bound = fit.predict(X) != y, partial(fit.bound, delta, target="predict")
+    missed = [wrong[y == label].mean() for label in (0, 1)]
+    results = {method: (bound(method=method), wrong.mean()) for method in ("betting", "kl")}
+    results["class_error"] = bound(metric="class_error", label=0), missed[0]
+    results["balanced_error"] = bound(metric="balanced_error"), np.mean(missed)
+    results["brier"] = bound(metric="brier"), np.mean((fit.predict_proba(X)[:, 1] - y) ** 2)
+    results["subgroup"] = bound(subgroup=True), wrong[X[:, 1] > 0].mean()
+    if fit.predict_with == "draw" and not grouped:
+        results["1 - auc"] = 1 - bound(metric="auc"), 1 - roc_auc_score(y, fit.decision_function(X))
+    return results
+
+
+def regression_metrics(estimator, rng, delta, n=400, grouped=False):
+    """As `class_metrics`. Half of the rows have five times the noise of the others."""
+
+    def sample(size):
+        is_easy = rng.random(size) < 0.5
+        return *linear_rows(
+            rng, size, 2, partial(rng.normal, 0, np.where(is_easy, 0.2, 1))
+        ), is_easy
+
+    X, y, groups = near_copies(rng, *sample(n)) if grouped else (*sample(n)[:2], None)
+    fit = estimator.fit(X, y, groups=groups, subgroups=X[:, 1] > 0)
+    X, y, _ = sample(10_000)
+    errors, bound = np.abs(fit.predict(X) - y), partial(fit.bound, delta, target="predict")
+    losses = np.minimum(errors, fit.clip_) ** 2
+    results = {method: (bound(method=method), losses.mean()) for method in ("betting", "kl")}
+    results["subgroup"] = bound(subgroup=True), losses[X[:, 1] > 0].mean()
+    results["error_quantile"] = bound(metric="error_quantile", level=0.6), np.quantile(errors, 0.6)
+    return results
+
+
+def drawn_member(rng, seed, delta):
+    members = [LogisticRegression(C=C) for C in (1e-9, 1e-8, 1e-3)]
+    fit = skpacbayes.GibbsVotingClassifier(members, predict_with="draw", random_state=seed)
+    return class_metrics(fit, rng, delta, grouped=True)
+
+
 def scenario(problem, kind, data=None, **settings):
     settings = {"n_draws": 128, **settings}
     return lambda rng, seed, delta: problem(
@@ -168,6 +224,7 @@ def scenario(problem, kind, data=None, **settings):
 NOISE = {"n": 40, "d": 60, "gap": 0.0}
 CRIPPLED = {"sampler": Crippled(), "n_draws": 3}
 FIXED_PRIOR = {"anchor_fraction": 0, "standardize": False}
+ONE_DRAW = {"predict_with": "draw", "n_draws": 32}
 SCENARIOS = {
     "classifier": scenario(classification, GibbsClassifier),
     "robust classifier": scenario(classification, MoMGibbsClassifier),
@@ -199,6 +256,11 @@ SCENARIOS = {
     "vote": lambda rng, seed, delta: vote(rng, seed, delta, gap=1.0),
     "vote on noise": lambda rng, seed, delta: vote(rng, seed, delta, gap=0.0),
     "vote, heavy tails": regression_vote,
+    "one draw": scenario(class_metrics, GibbsClassifier, threshold=0.3, **ONE_DRAW),
+    "low threshold": scenario(class_metrics, GibbsClassifier, threshold=0.05, n_draws=32),
+    "mirrored pairs": scenario(regression_metrics, GibbsRegressor, n_draws=32),
+    "near copies": scenario(regression_metrics, GibbsRegressor, {"grouped": True}, **ONE_DRAW),
+    "near copies, one member": drawn_member,
 }
 
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.optimize import brentq, minimize_scalar
-from scipy.special import expit, rel_entr
+from scipy.optimize import minimize_scalar
+from scipy.special import expit
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -21,6 +21,7 @@ from skpacbayes import (
     GibbsVotingRegressor,
     certify,
 )
+from tests.certification.formulas import largest_mean, log_xi, seeger
 
 DELTA = 0.03
 MASSES = np.array([0.5, 0.3, 0.2])
@@ -96,19 +97,6 @@ def assert_bound(model, expected, **options):
     assert not record.vacuous
     assert record.delta == DELTA
     assert record.value == pytest.approx(expected, rel=1e-7)
-
-
-def log_xi(n):
-    k = np.arange(n + 1)
-    return math.log(stats.binom.pmf(k, n, k / n).sum())
-
-
-def largest_mean(mean, budget):
-    return brentq(lambda p: rel_entr(mean, p) + rel_entr(1 - mean, 1 - p) - budget, mean, 1 - 1e-12)
-
-
-def seeger(mean, kl, n, delta):
-    return largest_mean(mean, (kl + log_xi(n) - math.log(delta)) / n)
 
 
 def mcallester(mean, kl, n, delta):

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.validity import SCENARIOS, capped_square, failure_table
 from skpacbayes import GibbsRegressor, GibbsVotingClassifier, MoMGibbsRegressor
 from skpacbayes._core import options
-from skpacbayes._estimators import linear
+from skpacbayes._estimators import certified, linear
 
 # A certificate holds at every δ, and a large one gives power at no cost. Twelve failures in these
 # 15 runs reject a method: the chance is 0.006 if it fails at δ, and 0.94 if it fails at 2δ.
@@ -88,6 +88,12 @@ def test_ignoring_the_bad_rows_is_caught(monkeypatch):
         options.Options, "n_bad", property(lambda self: 0, lambda self, value: None)
     )
     assert p_values(SCENARIOS["flattering bad rows"])["betting, n_bad"] <= LEVEL
+
+
+def test_counting_rows_in_the_place_of_groups_is_caught(monkeypatch):
+    read = certified.read_labelling
+    monkeypatch.setattr(certified, "read_labelling", lambda groups, *rest: read(None, *rest))
+    assert p_values(SCENARIOS["near copies"])["betting"] <= LEVEL
 
 
 def test_the_true_capped_risk(rng):
