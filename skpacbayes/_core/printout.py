@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from typing import TYPE_CHECKING
 
+from skpacbayes._core.methods import LEAST_ROWS
+from skpacbayes._core.options import MOMENTS
+
 if TYPE_CHECKING:
     from skpacbayes._core.certificate import Certificate
 
@@ -12,6 +15,11 @@ _OFTEN = 0.05  # the share of capped losses from which the printout mentions the
 _HIDDEN = 2.0  # an uncapped loss of this many times the bound is hidden by the cap
 _LOG_BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
 _SHARES = ("zero_one", "class_error", "balanced_error")
+_BY_CLASS = {
+    "class_error": "that class",
+    "balanced_error": "the rarest class",
+    "auc": "the rarer class",
+}
 _DRAWS = "a model drawn from the posterior"
 
 
@@ -42,15 +50,13 @@ def relative_error(record: "Certificate", error: float) -> float | None:
 def _headline(record: "Certificate") -> str:
     who = "predict" if record.target == "predict" else _DRAWS
     bound = _figure(record, record.value, ROUND_FLOOR if record.metric == "auc" else ROUND_CEILING)
-    rows = "the rows of a new group" if record.unit == "groups" else "new rows"
+    rows = "a group's rows" if record.unit == "groups" else "new rows"
     if record.loss == "zero_one":
         claim = f"{who} is wrong on at most {bound} of {rows}"
     elif record.metric == "class_error":
-        claim = f"{who} misses at most {bound} of the rows of class {record.label!r}"
-        claim += " in a new group" * (record.unit == "groups")
+        claim = f"{who} misses at most {bound} of the rows of class {_quoted(record.label)}"
     elif record.metric == "balanced_error":
-        claim = f"{who} misses at most {bound} of each class on average over the classes"
-        claim += ", in a new group" * (record.unit == "groups")
+        claim = f"{who} misses at most {bound} of the rows of the average class"
     elif record.metric == "auc":
         who = "decision_function" if record.target == "predict" else who
         claim = f"{who} has an AUC of at least {bound}"
@@ -69,8 +75,10 @@ def _headline(record: "Certificate") -> str:
         if record.clip is not None and loss.endswith("deviance"):
             claim += f", if no row counts for more than {_digits(record.clip**2, ROUND_FLOOR)}"
         elif record.clip is not None:
-            claim += f", if no error counts for more than {_digits(record.clip)}"
-    where = "" if record.subgroup is None else f"in subgroup {record.subgroup!r}, "
+            claim += f", if no error counts for more than {_digits(record.clip, ROUND_FLOOR)}"
+    where = "" if record.subgroup is None else f"in subgroup {_quoted(record.subgroup)}, "
+    if record.unit == "groups":
+        where += "on average over new groups, "
     if record.transform and relative_error(record, record.value) is None:
         where += f"on the scale of {record.transform}(y), "
     return f"With {_exact(record.delta, of_rest=True)} confidence, {where}{claim}."
@@ -85,6 +93,10 @@ def _remarks(record: "Certificate") -> Iterator[str]:
         yield f"{rival} would give about {_figure(record, record.baseline)}, so {verdict}."
     if record.vacuous:
         yield "This is vacuous: it is true of any model."
+        if record.n_certified < LEAST_ROWS:
+            yield f"A bound needs at least {LEAST_ROWS} certified {_units(record)}."
+        elif record.level is not None:
+            yield f"A lower level, or more {record.unit}, may give a finite bound."
     if hidden := hidden_by_cap(record):
         yield hidden
     elif record.capped_share > _OFTEN:
@@ -94,16 +106,32 @@ def _remarks(record: "Certificate") -> Iterator[str]:
         )
     if record.target == "draws":
         yield "This is an average over the posterior draws. For predict, use target='predict'."
-    elif record.is_averaged and record.metric != "brier":
+    elif record.is_averaged and record.metric != "brier" and record.method not in MOMENTS:
         yield "A fit with predict_with='draw' would usually get a tighter bound."
     if record.threshold is not None:
         yield f"The second class is predicted above a probability of {record.threshold:.4g}."
     if record.unit == "groups":
-        yield "It is an average over new groups, each counting once whatever its size."
-    yield (
-        f"Method: {record.method}, on {record.n_certified} certified {record.unit}; the figure "
-        f"measured there is {_figure(record, record.empirical)}, and KL is {record.kl:.4g} nats."
-    )
+        is_part = record.subgroup is not None or record.metric in _BY_CLASS
+        which = "Each group that holds such rows" if is_part else "Each group"
+        yield f"{which} counts once, whatever its size. A single group may fare worse."
+    if record.n_certified:
+        whose = "The draws' own figure" if record.is_averaged else "The figure"
+        yield (
+            f"Method: {record.method}, with {record.n_certified} certified {_units(record)}. "
+            f"{whose} on the certified data is {_figure(record, record.empirical)}, and KL is "
+            f"{record.kl:.4g} nats."
+        )
+
+
+def _units(record: "Certificate") -> str:
+    if record.metric not in _BY_CLASS:
+        return record.unit
+    link = "with" if record.unit == "groups" else "of"
+    return f"{record.unit} {link} {_BY_CLASS[record.metric]}"
+
+
+def _quoted(label: object) -> str:
+    return repr(label) if isinstance(label, str) else str(label)
 
 
 def _figure(record: "Certificate", value: float, rounding: str = ROUND_HALF_EVEN) -> str:

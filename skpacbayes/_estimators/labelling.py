@@ -46,6 +46,8 @@ def _codes(name: str, labels: Any, n_rows: int) -> tuple[Array | None, list[Any]
     """Number the labels as they first appear, so that their type and spelling change nothing."""
     if labels is None:
         return None, []
+    if isinstance(labels, list | tuple) and all(isinstance(each, tuple) for each in labels):
+        labels = np.fromiter(labels, object)  # such as (site, sex), which is one label
     values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
@@ -54,11 +56,20 @@ def _codes(name: str, labels: Any, n_rows: int) -> tuple[Array | None, list[Any]
         )
     known: dict[Any, int] = {}
     each = list(values.ravel()) if values.dtype.kind in "mM" else values.ravel().tolist()
-    codes = np.array([known.setdefault(label, len(known)) for label in each])
+    try:
+        codes = np.array([known.setdefault(label, len(known)) for label in each])
+    except TypeError as error:
+        raise ValueError(f"{name} must hold labels such as numbers or text: {error}.") from error
     # NaN and NaT differ from themselves, and pandas' NA is not sure.
     if any(label is None or str(label == label) != "True" for label in known):
         raise ValueError(f"{name} has missing labels. Give every row one.")
-    return codes, [
-        label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
-        for label in known
-    ]
+    return codes, list(map(_plain, known))
+
+
+def _plain(label: Any) -> Any:
+    """Return a label as a user would write it."""
+    if isinstance(label, np.datetime64):
+        return np.datetime64(np.datetime_as_string(label, unit="auto"))
+    if isinstance(label, tuple):
+        return tuple(map(_plain, label))
+    return label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label

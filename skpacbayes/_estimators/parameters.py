@@ -61,7 +61,7 @@ def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) 
     screen = check_flag("screen", estimator.screen, words=_AUTO)
     n_draws = check_count("n_draws", estimator.n_draws, words=_AUTO)
     verbose = estimator.verbose
-    return Settings(
+    settings = Settings(
         loss=loss,
         risk=risk,
         prior=check_plugin("prior", estimator.prior, Prior, {**_PRIORS, "anchor": GaussianPrior}),
@@ -80,6 +80,13 @@ def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) 
         ships_one_draw=check_one_draw(estimator),
         threshold=check_threshold(estimator) if is_classifier(estimator) else 0.5,
     )
+    is_hard = isinstance(loss, ClassificationLoss) and not loss.probabilistic
+    if settings.ships_one_draw and settings.threshold != 0.5 and is_hard:
+        raise ValueError(
+            f"threshold={settings.threshold:g} needs probabilities, and with predict_with='draw' "
+            "this loss gives only one draw's vote. Use loss='log_loss', or class_weight."
+        )
+    return settings
 
 
 def check_one_draw(estimator: Any) -> bool:

@@ -1,7 +1,10 @@
 """What a fit must measure for each metric, and the metric that a user's keywords name."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from skpacbayes._checks import check_number
 from skpacbayes._core.evidence import Evidence, Terms
@@ -66,6 +69,9 @@ def choose_metric(
 
 def position_of(name: str, value: Any, choices: list[Any]) -> int:
     for position, choice in enumerate(choices):
-        if getattr(value, "ndim", 0) == 0 and choice == value:
-            return position
-    raise ValueError(f"{name} must be one of {choices}; got {value!r}.")
+        with suppress(TypeError, ValueError):  # a value that cannot be compared is no match
+            wanted = np.datetime64(value) if isinstance(choice, np.datetime64) else value
+            if getattr(value, "ndim", 0) == 0 and choice == wanted:
+                return position
+    shown = [str(each) if isinstance(each, np.datetime64) else each for each in choices]
+    raise ValueError(f"{name} must be one of {shown}; got {value!r}.")
