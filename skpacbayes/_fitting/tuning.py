@@ -71,7 +71,8 @@ def tune_risk(start: Start, fit: Gaussian) -> Tuning:
 def _candidates(start: Start, theta: Array) -> list[list[Any]]:
     rows = start.rows.take(start.in_risk)
     design, outliers = make_design(rows, start.scaling), start.outliers[start.in_risk]
-    losses = rows.family.floored_losses(start.loss, design.scores(theta), design.targets)
+    loss = design.bound(start.loss)
+    losses = rows.family.floored_losses(loss, design.scores(theta), design.targets)
     return candidates_by_stratum(start.settings.risk, rows.family.strata(rows.y), losses, outliers)
 
 
