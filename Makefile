@@ -29,7 +29,8 @@ docs: $(VENV)/has-docs
 benchmarks: $(VENV)/has-benchmarks
 	for study in regression ablation classification; do \
 		$(BIN)/python benchmarks/accuracy.py $$study || exit; done
-	for script in textbook intervals tightness validity speed scale; do \
+	for script in harm_regression harm_classification hard_regression hard_classification \
+		dirty_posterior textbook intervals tightness validity speed scale; do \
 		$(BIN)/python benchmarks/$$script.py || exit; done
 
 $(VENV)/has-package: pyproject.toml
