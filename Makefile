@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 
 .PHONY: demo test test-oldest docs benchmarks
 
-demo: $(VENV)/has-package
+demo: $(VENV)/has-demo
 	$(BIN)/python examples/plot_demo.py
 
 test: $(VENV)/has-test $(VENV)/has-lint
