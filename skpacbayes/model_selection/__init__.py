@@ -1,7 +1,8 @@
-"""Certificates for pipelines and searches, and comparisons of estimators."""
+"""Certificates, summaries and intervals for pipelines and searches, and comparisons."""
 
 from skpacbayes.model_selection._certify import certify
 from skpacbayes.model_selection._compare import compare_posteriors
 from skpacbayes.model_selection._comparison import Comparison
+from skpacbayes.model_selection._reading import predict_interval, summary
 
-__all__ = ["Comparison", "certify", "compare_posteriors"]
+__all__ = ["Comparison", "certify", "compare_posteriors", "predict_interval", "summary"]

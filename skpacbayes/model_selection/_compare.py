@@ -24,10 +24,8 @@ from skpacbayes._checks import check_choice, check_count, check_number
 from skpacbayes._estimators.inputs import labels, responses
 from skpacbayes._estimators.labelling import read_labelling
 from skpacbayes._estimators.parameters import check_jobs
-from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._types import Array
 from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
-from skpacbayes.losses import AbsoluteError
 from skpacbayes.model_selection._comparison import Comparison
 from skpacbayes.model_selection._question import check_question
 from skpacbayes.model_selection._trial import Split, run_trial
@@ -97,6 +95,7 @@ def compare_posteriors(
     clip : float or "auto", default="auto"
         Replaces the `clip` of every regressor of this package, so that certificates compare.
         "auto" is twice a robust scale of y on each *test* fold, which holds no certified row.
+        For a deviance it comes from that fold's deviances.
     n_jobs : int, default=None
         Fits to run at once, on joblib's current backend. The result does not depend on it.
     verbose : int, default=1
@@ -136,8 +135,7 @@ def compare_posteriors(
     elif cv is None:
         raise ValueError("cv must be a number of folds, a splitter or a list of splits; got None.")
     folds = check_cv(cv).split(X, y, *([] if groups is None else [groups]))
-    shared_clip = None if classifies else clip
-    splits = [_split(train, test, y, codes, shared_clip, rng) for train, test in folds]
+    splits = [_split(train, test, y, codes, clip, rng) for train, test in folds]
     if not splits:
         raise ValueError("cv gave no splits.")
 
@@ -215,8 +213,6 @@ def _split(
             "cv puts rows of one group in both a training fold and its test fold. With groups, "
             "give a number of folds, or a splitter such as GroupKFold."
         )
-    if clip == "auto":
-        clip = capped_loss(AbsoluteError(), None, y[test]).clip
     own = None if groups is None else groups[train]
     return Split(train, test, own, clip, rng.randint(2**31), rng.randint(2**31))
 

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -182,10 +183,7 @@ class Comparison(Stored):
         if self.metric is not None:
             quantity = metric_name(self.metric, self.label, self.level)
         elif self.score_name == "RMSE":
-            losses = dict.fromkeys(r["certified_loss"].split(" (threshold")[0] for r in certified)
-            clips = [record["clip"] for record in certified]
-            span = " to ".join(dict.fromkeys(f"{c:.4g}" for c in (min(clips), max(clips))))
-            quantity = f"{' or '.join(losses)} loss, capped at a residual of {span},"
+            quantity = " or ".join(_capped_losses(certified))
             if len({record["certified_loss"] for record in certified}) > 1:
                 notes.append("The certified losses differ, so not all certificates compare.")
         subject = "predict" if self.target == "predict" else "their draws"
@@ -197,6 +195,23 @@ class Comparison(Stored):
         if self.target != "predict" or quantity != self.score_name:
             note += f" It does not bound the {self.score_name} of predict."
         return [*notes, note + " For AUC, higher is better." * (self.metric == "auc")]
+
+
+def _capped_losses(certified: list[dict[str, Any]]) -> Iterator[str]:
+    clips: dict[str, list[float]] = {}
+    for record in certified:
+        clips.setdefault(record["certified_loss"].split(" (threshold")[0], []).append(
+            record["clip"]
+        )
+    for loss, each in clips.items():
+        is_deviance = loss.endswith("deviance")
+        ends = np.power([min(each), max(each)], 2 if is_deviance else 1)
+        span = " to ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
+        yield (
+            f"{loss}, capped at {span},"
+            if is_deviance
+            else f"{loss} loss, capped at a residual of {span},"
+        )
 
 
 def _condition(kind: str | None, fraction: float) -> str:

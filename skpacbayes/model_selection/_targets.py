@@ -86,6 +86,27 @@ def backward(targets: tuple[Any, ...], values: Array) -> Array:
     return values
 
 
+def interval_in_units_of_y(targets: tuple[Any, ...], ends: Array) -> Array:
+    """Return the image of each interval, (n_rows, 2), under the inverses."""
+    for target in reversed(targets):
+        # An inverse such as the square turns at zero, which is then an end of the image.
+        points = np.column_stack([ends[:, 0], np.clip(0, *ends.T), ends[:, 1]])
+        is_open = ~np.isfinite(points)
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore", RuntimeWarning)
+            images = backward((target,), np.where(is_open, 0, points))
+        images[is_open] = np.nan
+        # Past the inverse's domain, as Box-Cox's ends, the interval is open on that side.
+        known = np.isfinite(images)
+        rising = images[known][np.argsort(points[known])]
+        sign = -1 if len(rising) and rising[0] > rising[-1] else 1
+        images[:, ::2] = np.where(
+            np.isnan(images[:, ::2]), [-sign * np.inf, sign * np.inf], images[:, ::2]
+        )
+        ends = np.column_stack([np.nanmin(images, axis=1), np.nanmax(images, axis=1)])
+    return ends
+
+
 def _logarithm(target: Any) -> str | None:
     for name, (functions, inverses) in _LOGARITHMS.items():
         if target.func in functions and target.inverse_func in inverses:

@@ -11,11 +11,17 @@ from sklearn.metrics import root_mean_squared_error, zero_one_loss
 from sklearn.utils import _safe_indexing
 
 from skpacbayes._core.certificate import Certificate
+from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import seeded_clone
+from skpacbayes._estimators.parameters import check_regression_loss
 from skpacbayes._estimators.parts import parameters, walk
+from skpacbayes._families.positive import Positive
+from skpacbayes._quantities.capped_deviance import auto_clip
+from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._types import Array
 from skpacbayes.datasets import contaminate
+from skpacbayes.losses import AbsoluteError, Tweedie
 from skpacbayes.metrics import robust_scorer
 from skpacbayes.model_selection._certify import certify
 from skpacbayes.model_selection._dependence import fit_with
@@ -31,7 +37,7 @@ class Split:
     train: Array
     test: Array
     groups: Array | None
-    clip: float | None
+    clip: float | str
     corruption_seed: int
     estimator_seed: int
 
@@ -51,26 +57,38 @@ def run_trial(
         X_train, y_train, _ = contaminate(
             X_train, y_train, kind=kind, fraction=fraction, random_state=split.corruption_seed
         )
-    model = _prepared(template, split)
+    model, clips = _prepared(template, split, y[split.test])
     start = time.perf_counter()
     fit_with(model, X_train, y_train, groups=split.groups)
     fit_time = time.perf_counter() - start
     return {
         **_scores(model, X, y, split.test),
         "metric_score": question.measure(model, _safe_indexing(X, split.test), y[split.test]),
-        **_certified(model, question, split),
+        **_certified(model, question, split, clips),
         "fit_time": fit_time,
         "coef": _coefficients(model),
     }
 
 
-def _prepared(template: Any, split: Split) -> Any:
-    """Return a clone with the shared clip, and a seed wherever there was none."""
-    model = seeded_clone(template, np.random.default_rng(split.estimator_seed))
+def _prepared(template: Any, split: Split, y_test: Array) -> tuple[Any, list[float]]:
+    """Return a clone with a seed wherever there was none, and the shared clips that it got."""
+    model, clips = seeded_clone(template, np.random.default_rng(split.estimator_seed)), []
     for part in ours_in(model):
-        if "clip" in part.get_params(deep=False):
-            part.set_params(clip=split.clip)
-    return model
+        settings = part.get_params(deep=False)
+        if "clip" in settings:
+            clips.append(_shared_clip(settings["loss"], split.clip, y_test))
+            part.set_params(clip=clips[-1])
+    return model, clips
+
+
+def _shared_clip(loss: Any, clip: float | str, y_test: Array) -> float:
+    """The test fold holds no certified row. A deviance's clip is not in the units of y."""
+    if not isinstance(clip, str):
+        return clip
+    if isinstance(plugin := check_regression_loss(loss), Tweedie):
+        (family := Positive(plugin)).check(y_test)
+        return auto_clip(Rows.of(np.empty((len(y_test), 0)), y_test, None, family))
+    return capped_loss(AbsoluteError(), None, y_test).clip
 
 
 def ours_in(model: Any) -> list[CertifiedEstimator]:
@@ -91,7 +109,7 @@ def _scores(model: Any, X: Any, y: Array, rows: Array) -> dict[str, float]:
     return {"score": float(score), "robust_score": robust}
 
 
-def _certified(model: Any, question: Question, split: Split) -> dict[str, Any]:
+def _certified(model: Any, question: Question, split: Split, clips: list[float]) -> dict[str, Any]:
     missing = {"certificate": math.nan, "kl": math.nan, "clip": math.nan, "certified_loss": None}
     if not ours_in(model):
         return {**missing, "refusal": "It is a baseline from outside skpacbayes."}
@@ -99,7 +117,7 @@ def _certified(model: Any, question: Question, split: Split) -> dict[str, Any]:
         certificate = certify(model, **vars(question))
     except ValueError as error:
         return {**missing, "refusal": str(error)}
-    if reason := _why_not_comparable(certificate, split):
+    if reason := _why_not_comparable(certificate, split, clips):
         return {**missing, "refusal": reason}
     return {
         "certificate": certificate.value,
@@ -110,7 +128,7 @@ def _certified(model: Any, question: Question, split: Split) -> dict[str, Any]:
     }
 
 
-def _why_not_comparable(certificate: Certificate, split: Split) -> str | None:
+def _why_not_comparable(certificate: Certificate, split: Split, clips: list[float]) -> str | None:
     if certificate.transform is not None:
         return (
             f"Its bound is on the scale of {certificate.transform}(y). To compare on that scale, "
@@ -118,7 +136,7 @@ def _why_not_comparable(certificate: Certificate, split: Split) -> str | None:
         )
     if split.groups is not None and certificate.unit != "groups":
         return "The groups did not reach its fit."
-    if certificate.metric is None and certificate.clip != split.clip:
+    if certificate.clip is not None and certificate.clip not in clips:
         return "Its search chose another clip than the shared one."
     return None
 

@@ -6,6 +6,7 @@ in ``ax_`` and its figure in ``figure_``.
 
 from skpacbayes.plotting._certificate import CertificateDisplay
 from skpacbayes.plotting._contamination import ContaminationDisplay
+from skpacbayes.plotting._effect import EffectDisplay
 from skpacbayes.plotting._gamma import GammaDisplay
 from skpacbayes.plotting._outliers import OutlierDisplay
 from skpacbayes.plotting._posterior import PosteriorDisplay
@@ -14,6 +15,7 @@ from skpacbayes.plotting._sampler import SamplerDisplay
 __all__ = [
     "CertificateDisplay",
     "ContaminationDisplay",
+    "EffectDisplay",
     "GammaDisplay",
     "OutlierDisplay",
     "PosteriorDisplay",

@@ -8,11 +8,18 @@ from numpy.typing import ArrayLike
 
 from skpacbayes._core.certificate import Certificate
 from skpacbayes.model_selection import certify
-from skpacbayes.plotting._display import Display, certified_quantity, check_grid, legend_label
+from skpacbayes.plotting._display import (
+    Display,
+    bound_name,
+    certified_quantity,
+    check_grid,
+    legend_label,
+    measured_name,
+)
 
 
 class CertificateDisplay(Display):
-    """The certificate of one fit against δ, above the draws' loss on the certified rows.
+    """The certificate of one fit against δ, beside the figure measured on the certified rows.
 
     Each point holds on its own: choose δ, and the method, before looking.
 
@@ -63,7 +70,7 @@ class CertificateDisplay(Display):
         name : str, default=None
         ax : matplotlib Axes, default=None
         **options
-            For `skpacbayes.certify`, such as `method`.
+            For `skpacbayes.certify`, such as `method` or `metric`.
 
         Returns
         -------
@@ -79,10 +86,12 @@ class CertificateDisplay(Display):
             [certificate.delta for certificate in self.certificates],
             [certificate.value for certificate in self.certificates],
             marker=".",
-            label=legend_label(f"{first.method} bound" if self.name is None else self.name),
+            label=legend_label(
+                f"{first.method} {bound_name(first)}" if self.name is None else self.name
+            ),
         )
         # Curves of one fit on shared axes have one empirical loss between them.
-        label = f"draws on the certified rows: {first.empirical:.4g}"
+        label = f"{measured_name(first)}: {first.empirical:.4g}"
         if label not in ax.get_legend_handles_labels()[1]:
             ax.axhline(first.empirical, color=self.line_.get_color(), linestyle=":", label=label)
         ax.set(xlabel="δ, the probability that the bound fails", ylabel=certified_quantity(first))

@@ -1,18 +1,17 @@
 """What the displays share: their axes, and labels that show a user's text as it is."""
 
 from abc import ABC, abstractmethod
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_number
 from skpacbayes._core.certificate import Certificate
-from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._public_name import PickledByPublicName
+from skpacbayes.model_selection._question import metric_name
 
 _Self = TypeVar("_Self", bound="Display")
 _INVISIBLE = "\N{ZERO WIDTH SPACE}"  # a legend skips labels that start with an underscore
@@ -63,10 +62,31 @@ def legend_label(text: object) -> str:
 
 def certified_quantity(certificate: Certificate) -> str:
     """Return an axis label that says what a certificate is about."""
-    loss = "error rate" if certificate.loss == "zero_one" else f"{certificate.loss} loss"
-    subject = "predict" if certificate.target == "predict" else "the draws"
-    cap = "" if certificate.clip is None else f",\ncapped at a residual of {certificate.clip:.3g}"
-    return plain(f"{loss} of {subject}{cap}")
+    loss = "error rate" if certificate.loss == "zero_one" else certificate.loss
+    if certificate.metric is not None:
+        loss = metric_name(certificate.metric, certificate.label, certificate.level)
+    elif not loss.endswith(("rate", "deviance")):
+        loss += " loss"
+    words = f"{loss} of {'predict' if certificate.target == 'predict' else 'the draws'}"
+    words += " in a new group" * (certificate.unit == "groups")
+    if certificate.subgroup is not None:
+        words += f",\nin subgroup {certificate.subgroup!r}"
+    if certificate.transform is not None:
+        words += f",\non the scale of {certificate.transform}(y)"
+    if certificate.clip is not None and loss.endswith("deviance"):
+        words += f",\ncapped at {certificate.clip**2:.3g}"
+    elif certificate.clip is not None:
+        words += f",\ncapped at a residual of {certificate.clip:.3g}"
+    return plain(words)
+
+
+def bound_name(certificate: Certificate) -> str:
+    return "lower bound" if certificate.metric == "auc" else "bound"
+
+
+def measured_name(certificate: Certificate) -> str:
+    """Say what `empirical` was measured on."""
+    return f"measured on the certified {certificate.unit}"
 
 
 def check_grid(name: str, values: ArrayLike, high: float = np.inf) -> list[float]:
@@ -74,15 +94,3 @@ def check_grid(name: str, values: ArrayLike, high: float = np.inf) -> list[float
     if np.ndim(values) != 1 or not np.size(values):
         raise ValueError(f"{name} must be a non-empty list of numbers; got {values!r}.")
     return sorted(check_number(name, value, 0, high) for value in np.asarray(values).tolist())
-
-
-def check_linear(estimator: Any) -> Any:
-    """Return `estimator`, which must be a fitted linear estimator of this package."""
-    if not isinstance(estimator, LinearGibbs):
-        raise ValueError(
-            "This display needs one of skpacbayes' four linear estimators; got a "
-            f"{type(estimator).__name__}. From a pipeline pass its last step, and from a search "
-            "its best_estimator_."
-        )
-    check_is_fitted(estimator)
-    return estimator

@@ -10,7 +10,9 @@ from sklearn.base import is_classifier
 
 from skpacbayes._checks import check_count, check_number
 from skpacbayes._types import Array
-from skpacbayes.plotting._display import Display, check_linear, plain
+from skpacbayes.model_selection._reading import open_up
+from skpacbayes.model_selection._targets import forward
+from skpacbayes.plotting._display import Display, plain
 
 _NOISE_SCALES = 5.0
 _FEW_DECADES = 100  # up to here, a tick at each power of ten is too few
@@ -61,6 +63,7 @@ class OutlierDisplay(Display):
         *,
         threshold: float | None = None,
         n_labels: int = 5,
+        exposure: ArrayLike | None = None,
         ax: Axes | None = None,
     ) -> "OutlierDisplay":
         """Draw the outlier scores of any rows.
@@ -68,22 +71,30 @@ class OutlierDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            A fitted linear estimator. A plain one hides its outliers, so prefer a robust one.
+            A fitted estimator that has ``outlier_scores``, alone or within a pipeline or a search.
+            A plain one hides its outliers, so prefer a robust one.
         X, y
             The rows to score.
         threshold : float, default=None
             None is 5 for a regressor, and 0 for a classifier: another class fits better.
         n_labels : int, default=5
             The most rows above the threshold to name, by a DataFrame's index or by position.
+        exposure : array-like of shape (n_rows,), default=None
+            For a regressor that was fitted with one.
         ax : matplotlib Axes, default=None
 
         Returns
         -------
         OutlierDisplay
         """
-        scores = check_linear(estimator).outlier_scores(X, y)
+        chain = open_up(estimator, "outlier_scores", "This display")
+        scores = chain.estimator.outlier_scores(
+            chain.transform(X),
+            forward(chain.targets, y),
+            **({} if exposure is None else {"exposure": exposure}),
+        )
         usual, ylabel = _NOISE_SCALES, "size of the residual, in sd of the noise"
-        if is_classifier(estimator):
+        if is_classifier(chain.estimator):
             usual, ylabel = 0.0, "preference for another class"
         cut = usual if threshold is None else check_number("threshold", threshold, -np.inf)
         highest = np.argsort(-scores)[: check_count("n_labels", n_labels, 0)].tolist()

@@ -8,9 +8,12 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from skpacbayes._estimators.reports import feature_names
 from skpacbayes._types import Array
-from skpacbayes.plotting._display import Display, check_linear, legend_label, plain
+from skpacbayes.model_selection._names import coefficient_names
+from skpacbayes.model_selection._reading import open_up
+from skpacbayes.model_selection._targets import transform_name
+from skpacbayes.model_selection._unwrap import Chain, unwrap
+from skpacbayes.plotting._display import Display, legend_label, plain
 
 _BAND = 0.6  # of the distance between two coefficients, shared by the posteriors
 _TALLEST = 40.0  # inches
@@ -57,8 +60,8 @@ class PosteriorDisplay(Display):
         scales: ArrayLike | None = None,
         ax: Axes | None = None,
     ) -> "PosteriorDisplay":
-        """Draw one fitted linear estimator; see `from_estimators` for the options."""
-        named = {type(estimator).__name__: estimator}
+        """Draw one fitted estimator, pipeline or search; see `from_estimators` for the options."""
+        named = {type(unwrap(estimator).estimator).__name__: estimator}
         return cls.from_estimators(named, level=level, features=features, scales=scales, ax=ax)
 
     @classmethod
@@ -76,10 +79,11 @@ class PosteriorDisplay(Display):
         Parameters
         ----------
         estimators : dict of str to estimator
-            Fitted linear estimators with the same columns and classes.
+            Fitted linear estimators with the same columns and classes, each alone or within a
+            pipeline or a search. After a scaler, the coefficients are in its units.
         level : float in (0, 1), default=0.9
         features : list of str, default=None
-            The columns to show, by their names in ``summary()``. None is all of them.
+            The columns to show, by their names in `skpacbayes.summary`. None is all of them.
         scales : array-like of shape (n_columns,), default=None
             Multiplies the coefficients. The columns' standard deviations put them in one unit.
         ax : matplotlib Axes, default=None
@@ -90,22 +94,23 @@ class PosteriorDisplay(Display):
         """
         if not isinstance(estimators, Mapping) or not estimators:
             raise ValueError("estimators must be a non-empty dict of names to fitted estimators.")
-        layouts = [
-            (feature_names(check_linear(model)), list(getattr(model, "classes_", [])))
-            for model in estimators.values()
-        ]
-        if any(layout != layouts[0] for layout in layouts):
-            raise ValueError("The estimators must have the same columns and classes.")
-        names, classes = layouts[0]
+        chains = {
+            name: open_up(model, "summary", "This display") for name, model in estimators.items()
+        }
+        first, *others = map(_layout, chains.values())
+        if any(layout != first for layout in others):
+            raise ValueError("The estimators must have the same columns, classes and scale of y.")
+        names, classes, transform = first
         shown, factors = _positions(features, names), _factors(scales, len(names))
         estimates = {}
-        for name, model in estimators.items():
-            table = np.concatenate([model.coef_[..., None], model.coef_interval(level)], axis=-1)
+        for name, chain in chains.items():
+            table = _estimates(chain.estimator, level)
             estimates[name] = (table * factors[:, None])[..., shown, :].reshape(-1, 3)
         labels = [names[column] for column in shown]
         if len(classes) > 2:
             labels = [f"{label}: {name}" for label in classes for name in labels]
         quantity = "coefficient" if scales is None else "coefficient × scale"
+        quantity += f" for {transform}(y)" * bool(transform)
         xlabel = f"{quantity}: mean and {100 * level:g}% credible interval"
         return cls(estimates=estimates, labels=labels, xlabel=xlabel).plot(ax)
 
@@ -121,6 +126,17 @@ class PosteriorDisplay(Display):
             ax.hlines(heights, table[:, 1], table[:, 2], color=dots.get_color())
         ax.set_yticks(rows, [plain(label) for label in self.labels])
         ax.set(xlabel=plain(self.xlabel), ylim=(len(rows) - 0.5, -0.5))
+
+
+def _layout(chain: Chain) -> tuple[list[str], list[Any], str | None]:
+    classes = list(getattr(chain.estimator, "classes_", []))
+    return coefficient_names(chain), classes, transform_name(chain.targets)
+
+
+def _estimates(model: Any, level: float) -> Array:
+    """Return the mean and the interval, along a last axis. `coef_` may be a single draw's."""
+    means = model.posterior_.coef.mean(axis=0)
+    return np.concatenate([means[..., None], model.coef_interval(level)], axis=-1)
 
 
 def _positions(features: Sequence[str] | None, names: list[str]) -> list[int]:

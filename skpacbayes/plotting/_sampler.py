@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from skpacbayes._estimators.reports import SHORT_CHAIN, is_chain_short
-from skpacbayes.plotting._display import Display, check_linear
+from skpacbayes.model_selection._reading import open_up
+from skpacbayes.plotting._display import Display
 
 
 class SamplerDisplay(Display):
@@ -50,15 +51,15 @@ class SamplerDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            A fitted linear estimator.
+            A fitted estimator, pipeline or search. A vote has no sampler.
         ax : matplotlib Axes, default=None
 
         Returns
         -------
         SamplerDisplay
         """
-        posterior = check_linear(estimator).posterior_
-        n_draws = len(posterior.intercept)
+        posterior = open_up(estimator, "summary", "This display").estimator.posterior_
+        n_draws = len(posterior._theta)
         return cls(diagnostics=posterior.diagnostics, ess=posterior.ess, n_draws=n_draws).plot(ax)
 
     def _draw(self, ax: Axes) -> None:

@@ -63,3 +63,12 @@ def test_a_bound_on_another_scale_is_not_set_beside_the_rest():
     (record,) = compare_posteriors({"log": model}, X, np.exp(Y), **ONE_FOLD).records
     assert "scale of log(y)" in record["refusal"]
     assert record["coef"] is None
+
+
+def test_the_cap_on_a_deviance_does_not_follow_the_units_of_y():
+    models = {"amounts": GibbsRegressor(loss="gamma", **FAST)}
+    small, large = (compare_posteriors(models, X, k * np.exp(Y), **ONE_FOLD) for k in (1, 1e6))
+    assert large.records[0]["clip"] == pytest.approx(small.records[0]["clip"])
+    assert f"deviance, capped at {large.records[0]['clip'] ** 2:.4g}" in " ".join(
+        str(large).split()
+    )

@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import (
     GibbsClassifier,
@@ -181,3 +184,34 @@ def test_contamination_from_an_estimator_is_that_of_its_comparison():
 def test_plotting_loads_on_first_use():
     code = "import skpacbayes as s, sys; assert 'matplotlib' not in sys.modules; s.plotting.__all__"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_every_display_opens_a_search_around_a_pipeline():
+    inner = TransformedTargetRegressor(GibbsRegressor(**FAST), func=np.log, inverse_func=np.exp)
+    grid = {"standardscaler__with_std": [True, False]}
+    search = GridSearchCV(make_pipeline(StandardScaler(), inner), grid, cv=2).fit(X, np.exp(y))
+    scaler, final = search.best_estimator_[0], search.best_estimator_[1].regressor_
+    posterior = PosteriorDisplay.from_estimator(search)
+    assert (posterior.labels, list(posterior.estimates)) == ([AWKWARD, "dose"], ["GibbsRegressor"])
+    assert "log(y)" in posterior.xlabel
+    scores = OutlierDisplay.from_estimator(search, X, np.exp(y)).scores
+    assert_allclose(scores, final.outlier_scores(scaler.transform(X), y))
+    assert SamplerDisplay.from_estimator(search).ess == final.posterior_.ess
+    assert "on the scale of log(y)" in CertificateDisplay.from_estimator(search).ax_.get_ylabel()
+
+
+def test_gamma_through_a_search_with_groups():
+    groups, options = np.arange(200) // 2, {"metric": "error_quantile", "level": 0.5}
+    search = GridSearchCV(make_pipeline(GibbsRegressor(**FAST)), {}, cv=GroupKFold(2))
+    display = GammaDisplay.from_estimator(search, X, y, gammas=[50], groups=groups, **options)
+    twin = GibbsRegressor(gamma=50, **FAST).fit(X, y, groups=groups)
+    assert display.certificates == [twin.certificate(**options)]
+    assert display.ax_.get_ylabel() == "50% error quantile of the draws in a new group"
+    search.set_params(param_grid={"gibbsregressor__gamma": [1]}, cv=2)
+    with pytest.raises(ValueError, match="search sets gamma"):
+        GammaDisplay.from_estimator(search, X, y, gammas=[50])
+
+
+def test_a_bound_on_auc_is_called_a_lower_one():
+    display = CertificateDisplay.from_estimator(GibbsClassifier(**FAST).fit(X, y > 0), metric="auc")
+    assert (legend(display)[0], display.ax_.get_ylabel()) == ("kl lower bound", "AUC of the draws")

@@ -1,0 +1,122 @@
+"""The summary and the intervals of an estimator that sits inside pipelines and searches."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.linear import LinearGibbs
+from skpacbayes._estimators.reports import feature_names
+from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._types import Array
+from skpacbayes.model_selection._certify import certify
+from skpacbayes.model_selection._names import coefficient_names
+from skpacbayes.model_selection._targets import interval_in_units_of_y, transform_name
+from skpacbayes.model_selection._unwrap import Chain, unwrap
+
+
+def summary(fitted: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
+    """Return the summary of a fitted estimator, pipeline or search, with the certificate of all.
+
+    The coefficients are those of the columns that the last step gives, under that step's names.
+    After a scaler they are in its units.
+
+    Parameters
+    ----------
+    fitted : estimator
+        An estimator that has a `summary`, alone or within the wrappers that `certify` opens. If
+        `certify` refuses a step, the summary gives the reason in place of a certificate.
+    level : float in (0, 1), default=0.9
+        Of the credible intervals.
+    delta : float in (0, 1), default=0.05
+        Of the certificate.
+
+    Returns
+    -------
+    Summary
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from skpacbayes import GibbsRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = make_pipeline(StandardScaler(), GibbsRegressor(random_state=0)).fit(X, y)
+    >>> summary(model).labels["feature"][:3]
+    ['age', 'sex', 'bmi']
+    """
+    chain = open_up(fitted, "summary", "summary")
+    own = chain.estimator.summary(level, delta)
+    certificate, refusal = None, None
+    try:
+        certificate = certify(fitted, delta)
+    except ValueError as error:
+        refusal = str(error)
+    title = own.title
+    title += ", for the columns that the pipeline's steps give" * chain.has_steps
+    title += f", on the scale of {transform_name(chain.targets)}(y)" * bool(chain.targets)
+    labels = _renamed(own.labels, chain) if isinstance(chain.estimator, LinearGibbs) else own.labels
+    return replace(own, title=title, labels=labels, certificate=certificate, refusal=refusal)
+
+
+def predict_interval(
+    fitted: Any, X: Any, level: float = 0.9, kind: str = "prediction", **options: Any
+) -> Array:
+    """Return the intervals of a fitted regressor, pipeline or search, in the units of y.
+
+    Parameters
+    ----------
+    fitted : estimator
+        A regressor that has a `predict_interval`, alone or within the wrappers that `certify`
+        opens. Any step may come before it. A `TransformedTargetRegressor` maps the intervals back
+        through its inverse, which should be monotone on each side of zero.
+    X : array-like of shape (n_rows, n_columns)
+        Rows as you would give them to ``fitted.predict``.
+    level, kind, **options
+        As in `GibbsRegressor.predict_interval`, such as `exposure`.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, 2)
+
+    Examples
+    --------
+    >>> from sklearn.compose import TransformedTargetRegressor
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skpacbayes import GibbsRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> inner = GibbsRegressor(random_state=0)
+    >>> model = TransformedTargetRegressor(inner, func=np.log, inverse_func=np.exp).fit(X, y)
+    >>> bool(predict_interval(model, X).min() > 0)
+    True
+    """
+    chain = open_up(fitted, "predict_interval", "predict_interval")
+    ends = chain.estimator.predict_interval(chain.transform(X), level, kind, **options)
+    return interval_in_units_of_y(chain.targets, ends) if chain.targets else ends
+
+
+def open_up(fitted: Any, method: str, purpose: str) -> Chain:
+    """Unwrap down to a fitted estimator of this package, which must have `method`."""
+    chain = unwrap(fitted)
+    if not (isinstance(chain.estimator, CertifiedEstimator) and hasattr(chain.estimator, method)):
+        raise ValueError(
+            f"{purpose} needs an estimator of skpacbayes that has {method}, as its linear "
+            f"{'regressors' if method == 'predict_interval' else 'estimators'} do, alone or within "
+            f"pipelines and searches; got a {type(chain.estimator).__name__}."
+        )
+    check_is_fitted(chain.estimator)
+    return chain
+
+
+def _renamed(labels: dict[str, list[Any]], chain: Chain) -> dict[str, list[Any]]:
+    """Each class lists its coefficients, and then perhaps its intercept."""
+    names = coefficient_names(chain)
+    if names == feature_names(chain.estimator):
+        return labels
+    n_outputs = len(np.atleast_2d(chain.estimator.coef_))
+    if len(labels["feature"]) > n_outputs * len(names):
+        names.append("(intercept)" if "intercept" in names else "intercept")
+    return {**labels, "feature": names * n_outputs}

@@ -1,0 +1,196 @@
+"""The effect of one input column on the predictions."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from sklearn.utils import _safe_indexing
+
+from skpacbayes._checks import check_count
+from skpacbayes._estimators.linear import tails
+from skpacbayes._types import Array
+from skpacbayes.model_selection._reading import open_up
+from skpacbayes.model_selection._targets import backward
+from skpacbayes.model_selection._unwrap import Chain
+from skpacbayes.plotting._display import Display, legend_label, plain
+from skpacbayes.plotting._sweep import Sweep, plan_sweep
+
+_BATCH_ROWS = 2000  # predicted at once: with 1,024 draws, 16 MB for each class
+_FEW = 15  # up to this many values, each is marked
+_BAND = 0.6  # of the distance between two categories, shared by the classes
+
+
+class EffectDisplay(Display):
+    """The mean prediction as one input column varies, with its credible band.
+
+    The column is set to each value in turn on a sample of rows, and each draw's predictions are
+    averaged over those rows. This is the partial dependence of each draw, so it follows the
+    model's curves and interactions. It describes the model, and not a cause and its effect.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n_values,)
+        Numbers, dates, or the names of categories.
+    curves : dict of str to ndarray of shape (n_values, 3)
+        The mean, and the band's lower and upper ends. There is one curve for a regressor or for
+        two classes, and otherwise one for each class.
+    feature : str
+    quantity : str
+        The labels of the axes.
+
+    Attributes
+    ----------
+    lines_ : list of matplotlib Line2D
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skpacbayes import GibbsRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> model = GibbsRegressor(random_state=0).fit(X, y)
+    >>> EffectDisplay.from_estimator(model, X, "sex").values
+    array([1., 2.])
+    """
+
+    def __init__(
+        self, *, values: Array, curves: dict[str, Array], feature: str, quantity: str
+    ) -> None:
+        self.values = values
+        self.curves = curves
+        self.feature = feature
+        self.quantity = quantity
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        feature: str | int,
+        *,
+        level: float = 0.9,
+        centered: bool = False,
+        n_points: int = 60,
+        n_rows: int = 200,
+        ax: Axes | None = None,
+    ) -> "EffectDisplay":
+        """Draw one column's effect on a fitted estimator, pipeline or search.
+
+        Parameters
+        ----------
+        estimator : estimator
+            One of this package, alone or within the wrappers that `skpacbayes.certify` opens. A
+            regressor is drawn in the units of y, and a classifier as a probability.
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows as you would give them to ``estimator.predict``.
+        feature : str or int
+            The column of X, by name or by position.
+        level : float in (0, 1), default=0.9
+            Of the band. It holds at each value on its own, and its width depends on γ.
+        centered : bool, default=False
+            Draw the change from the rows' mean prediction as they are. The band then leaves out
+            the doubt about that mean, so it shows whether the column matters.
+        n_points : int, default=60
+            The most values to try. They are values that X holds: the commonest categories, or
+            numbers and dates between the 0.5% and 99.5% quantiles.
+        n_rows : int, default=200
+            The most rows to average over. They are a fixed random sample of X.
+        ax : matplotlib Axes, default=None
+
+        Returns
+        -------
+        EffectDisplay
+        """
+        chain, levels = open_up(estimator, "predict_draws", "This display"), tails(level)
+        sweep = plan_sweep(X, feature, check_count("n_points", n_points, 2))
+        n_given = len(sweep.table)
+        size = min(check_count("n_rows", n_rows), n_given)
+        sample = np.sort(np.random.default_rng(0).choice(n_given, size, replace=False))
+        draws = _dependence(chain, sweep, sample)
+        if centered:
+            draws -= _predictions(chain, _safe_indexing(sweep.table, sample)).mean(1, keepdims=True)
+        model = chain.estimator
+        bands = _bands(draws, getattr(model, "weights_", np.ones(len(draws))), levels)
+
+        classes = model.classes_.tolist() if hasattr(model, "classes_") else []
+        what = "probability" if classes else "prediction"
+        curves = {str(name): bands[:, k] for k, name in enumerate(classes or [what])}
+        if len(classes) == 2:
+            del curves[str(classes[0])]
+            what += f" of class {classes[1]!r}"
+        quantity = (
+            f"{'change in the ' * centered}mean {what},\nwith a {100 * level:g}% credible band"
+        )
+        rare = f" (without its {sweep.n_left_out:,} rarest levels)" * bool(sweep.n_left_out)
+        return cls(
+            values=sweep.values, curves=curves, feature=sweep.name + rare, quantity=quantity
+        ).plot(ax)
+
+    @property
+    def _has_categories(self) -> bool:
+        return np.asarray(self.values).dtype.kind in "OU"
+
+    def _size(self) -> tuple[float, float] | None:
+        height = 2 + len(self.values) * (0.12 + 0.06 * len(self.curves))
+        return (6.4, height) if self._has_categories else None
+
+    def _draw(self, ax: Axes) -> None:
+        self.lines_: list[Any] = []
+        (self._draw_categories if self._has_categories else self._draw_curves)(ax)
+        if len(self.curves) > 1:
+            for line, name in zip(self.lines_, self.curves, strict=True):
+                line.set_label(legend_label(name))
+
+    def _draw_curves(self, ax: Axes) -> None:
+        for mean, lower, upper in map(np.transpose, self.curves.values()):
+            (line,) = ax.plot(self.values, mean, "o-" if len(mean) <= _FEW else "-", markersize=4)
+            ax.fill_between(self.values, lower, upper, color=line.get_color(), alpha=0.25, lw=0)
+            self.lines_.append(line)
+        if np.asarray(self.values).dtype.kind == "M":
+            ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        ax.set(xlabel=plain(self.feature), ylabel=plain(self.quantity))
+
+    def _draw_categories(self, ax: Axes) -> None:
+        rows = np.arange(len(self.values))
+        for place, curve in enumerate(self.curves.values()):
+            heights = rows + _BAND * ((place + 0.5) / len(self.curves) - 0.5)
+            (dots,) = ax.plot(curve[:, 0], heights, "o", markersize=4)
+            ax.hlines(heights, curve[:, 1], curve[:, 2], color=dots.get_color())
+            self.lines_.append(dots)
+        ax.set_yticks(rows, [plain(value) for value in self.values])
+        ax.grid(axis="y", color="0.92")
+        ax.set_axisbelow(True)
+        ax.set_ylim(len(rows) - 0.5, -0.5)
+        ax.set(xlabel=plain(self.quantity), ylabel=plain(self.feature))
+
+
+def _predictions(chain: Chain, X: Any) -> Array:
+    """Return each draw's answer to raw rows, as (n_draws, n_rows, n_outputs)."""
+    return np.atleast_3d(backward(chain.targets, chain.estimator.predict_draws(chain.transform(X))))
+
+
+def _dependence(chain: Chain, sweep: Sweep, sample: Array) -> Array:
+    """Return each draw's mean over the sample at each value, as (n_draws, n_values, n_outputs)."""
+    step, parts = max(_BATCH_ROWS // len(sample), 1), []
+    for start in range(0, len(sweep.donors), step):
+        donors = sweep.donors[start : start + step]
+        draws = _predictions(chain, sweep.rows(sample, donors))
+        parts.append(draws.reshape(len(draws), len(donors), len(sample), -1).mean(axis=2))
+    return np.concatenate(parts, axis=1)
+
+
+def _bands(draws: Array, weights: Array, levels: Array) -> Array:
+    """Return the weighted mean and quantiles, (n_values, n_outputs, 3), of the finite draws."""
+    order = np.argsort(draws, axis=0)
+    ranked = np.take_along_axis(draws, order, axis=0)
+    is_finite = np.isfinite(ranked)
+    with np.errstate(invalid="ignore"):
+        masses = weights[order] * is_finite
+        masses /= masses.sum(axis=0)
+    reached = np.cumsum(masses, axis=0)
+    places = np.stack([np.argmax(reached >= level, axis=0) for level in levels])
+    mean = np.sum(masses * np.where(is_finite, ranked, 0), axis=0)
+    return np.stack([mean, *np.take_along_axis(ranked, places, axis=0)], axis=-1)
