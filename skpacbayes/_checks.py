@@ -65,7 +65,8 @@ def check_plugin(name: str, value: object, base: type, table: Mapping[str, type]
         return table[value]()
     if isinstance(value, base):
         return clone(value)
-    raise _refusal(name, f"a {base.__name__} object", table, value)
+    public = table.values() if "._" in base.__module__ else [base]
+    raise _refusal(name, f"a {' or '.join(c.__name__ for c in public)} object", table, value)
 
 
 def _refusal(name: str, wanted: str, words: Collection[str], value: object) -> ValueError:

@@ -1,4 +1,8 @@
-"""Risk estimators: each turns the losses of the rows into one number for each draw.
+"""Risk estimators: ways to sum up a model's losses on the training rows in one number.
+
+The usual way is the mean, which one bad row can ruin. The others are robust: they limit what a few
+rows can do. Their "auto" settings rely on the *robust start*, a first fit that divides the rows
+into *suspects*, which the other rows cannot explain, and *trusted* rows.
 
 A new one subclasses `Risk` and defines ``__call__``. Classifiers apply a risk to each class on its
 own and weight the results by the classes' shares, so that no class is discarded as outliers.
@@ -15,6 +19,7 @@ from sklearn.utils import check_array
 
 from skpacbayes._blocks import Blocks, make_blocks, make_packed_blocks, packed_order, shuffled_order
 from skpacbayes._checks import check_choice, check_count, check_number
+from skpacbayes._public_name import adopt_methods
 from skpacbayes._threads import slices
 from skpacbayes._traits import Traits
 from skpacbayes._types import Array
@@ -42,7 +47,9 @@ _CACHED_LOSSES = 2**15
 
 
 class Risk(BaseEstimator, ABC):
-    """Base class for risk estimators.
+    """Base class for risk estimators, which sum up each model's losses in one number.
+
+    A fit scores many candidate models at once. Each is called a draw, and has one row of `losses`.
 
     Examples
     --------
@@ -74,10 +81,10 @@ class Risk(BaseEstimator, ABC):
         Parameters
         ----------
         losses : ndarray of shape (n_rows,)
-            The losses under the robust start, each at least that of a margin of 0 or of half a
-            typical residual.
+            The rows' losses under a first, robust fit. Very small ones are raised to the loss of
+            half a typical residual or, for a classifier, of a row on the boundary.
         outliers : bool ndarray of shape (n_rows,)
-            The rows which that start does not fit.
+            The rows that this first fit suspects of being bad.
         """
         return self
 
@@ -124,26 +131,28 @@ class EmpiricalMean(Risk):
 
 
 class MedianOfMeans(Risk):
-    """The median of the means of blocks of rows, averaged over several fixed partitions.
+    """Median of means: deal the rows into blocks, and take the median of the blocks' mean losses.
+
+    A bad row spoils only its own block, and the median ignores the spoiled blocks as long as they
+    are fewer than half. The result is averaged over several *partitions*, or ways to deal the rows.
 
     Parameters
     ----------
     n_blocks : int or "auto", default="auto"
-        It withstands fewer than ``n_blocks / 2`` spoiled blocks; prefer an odd number. In a fit,
-        "auto" takes the most blocks, up to √n (and 31 if packed), that leave the posterior of the
-        trusted rows almost unchanged. Random blocks are also so short that 62% of them are
-        expected to be clean.
+        The number of blocks; prefer an odd one. More blocks withstand more bad rows, but cost
+        accuracy on the good ones. In a fit, "auto" takes as many as it can without changing the
+        fit of the good rows, up to √n (or 31 if they are packed). Random blocks are also made so
+        short that 62% of them are expected to hold no bad row.
     contamination : float in [0, 0.5) or "auto", default="auto"
-        The share of bad rows that ``n_blocks="auto"`` prepares for. "auto" is the share that the
-        robust start finds, or 0.2 outside a fit.
+        The share of bad rows that ``n_blocks="auto"`` prepares for. "auto" is the share of rows
+        that a first, robust fit suspects. It is 0.2 if you call this object outside a fit.
     n_partitions : int or "auto", default=8
-        More partitions give a smoother posterior and a more accurate fit. "auto", which the `MoM`
-        estimators use, takes 256 packed ones, or 2√n random ones, if the blocks are few enough,
-        and at least 8.
+        More partitions give a smoother posterior and a more accurate fit, and take longer. "auto",
+        which the `MoM` estimators use, takes up to 256 packed or 2√n random ones, and at least 8.
     partition : {"auto", "packed", "random"}, default="auto"
-        "packed" puts all the rows that the robust start suspects into one block, so that the other
-        blocks can be long. "random" deals out all rows alike, as in the textbook. "auto" packs
-        inside a fit, unless `n_blocks` or `contamination` is a number.
+        "packed" puts all the suspect rows into one block, so that the other blocks can be long.
+        "random" deals out all rows alike, as in the textbook. "auto" packs inside a fit, unless
+        `n_blocks` or `contamination` is a number.
 
     Examples
     --------
@@ -268,9 +277,9 @@ class TrimmedMean(Risk):
     Parameters
     ----------
     trim : float in [0, 1) or "auto", default="auto"
-        The share of the rows (or of the weight) to leave out. "auto" is the share of outliers that
-        the robust start finds, and a little more if the trusted rows can spare it; or 0.2 outside
-        a fit.
+        The share of the rows (or of the weight) to leave out. "auto" is the share of rows that a
+        first, robust fit suspects, and a little more if that does not change the fit of the good
+        rows. It is 0.2 if you call this object outside a fit.
 
     Examples
     --------
@@ -355,17 +364,18 @@ class _ScaledRisk(Risk):
         return tuned.get_params()["scale"]
 
 
+@adopt_methods
 class Catoni(_ScaledRisk):
-    """Catoni's M-estimator: the root μ of Σ ψ((loss - μ) / scale) = 0.
+    """Catoni's estimator: like a mean, but a very large loss pulls only by its logarithm.
 
-    Here ψ(x) = sign(x) log(1 + abs(x) + x²/2), so a far loss pulls only by its logarithm.
+    It is the root μ of Σ ψ((loss - μ) / scale) = 0, where ψ(x) = sign(x) log(1 + abs(x) + x²/2).
 
     Parameters
     ----------
     scale : float or "auto", default="auto"
         In the units of the loss; the estimate tends to the mean as it grows. "auto" sets it from
-        the losses of the good rows and the share of outliers, and a fit raises it until it spares
-        the trusted rows.
+        the losses of the good rows and the share of outliers, and a fit raises it if it would
+        change the fit of the good rows.
 
     Examples
     --------
@@ -406,15 +416,18 @@ def _catoni_psi(gaps: Array) -> Array:
     return np.copysign(np.log1p(size, out=size), gaps, out=size)
 
 
+@adopt_methods
 class SoftTruncation(_ScaledRisk):
-    """The mean of ``scale * ψ(loss / scale)``, with ψ(x) = x - x³/6 up to √2 and flat beyond.
+    """The mean of the losses, after each has been smoothly capped.
+
+    A loss counts as ``scale * ψ(loss / scale)``, with ψ(x) = x - x³/6 up to √2 and flat beyond.
 
     Parameters
     ----------
     scale : float or "auto", default="auto"
         In the units of the loss; no row counts for more than 0.94 of it. "auto" sets it from the
-        losses of the good rows and the share of outliers, and a fit raises it until it spares
-        the trusted rows.
+        losses of the good rows and the share of outliers, and a fit raises it if it would change
+        the fit of the good rows.
 
     Examples
     --------
