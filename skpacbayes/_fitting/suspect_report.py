@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skpacbayes._fitting.start import Start
 from skpacbayes._models.linear.design import make_design
+from skpacbayes._models.linear.working import working_responses
 from skpacbayes._robust.codes import coded_rows
 from skpacbayes._robust.levels import lost_levels
 from skpacbayes._robust.pattern import is_predictable
@@ -22,6 +23,8 @@ _PLAUSIBLE = np.array([8.0, 30.0])  # sds of y, for the responses and for their 
 _SAMPLE = 512  # suspect rows among which a code is looked for
 _CODE_DISTANCE = 20.0  # sds; a nearer value moves a prediction too little to warn of
 _SWAYED = 1.25  # the factor by which a few rows may raise the others' RMSE in silence
+# The top 1% of a lognormal holds this share of its total when its logarithm has an sd of 2.
+_TOP, _TOP_SHARE = 0.01, 0.37
 _ADVICE = (
     "Look at the rows in suspect_. If they are right, the model does not describe them: transform "
     "y, add terms with features=, or use risk='mean'."
@@ -112,10 +115,12 @@ def _ignored_code(start: Start, names: Sequence[str]) -> str | None:
 
 def _trusted_tail(start: Start) -> str | None:
     """Say if a few rows decide a robust fit, because no gap sets them apart from a long tail."""
-    if not start.settings.is_robust or not isinstance(start.settings.loss, SquaredError):
-        return None
     risk = start.settings.risk
     if not getattr(risk, "_is_automatic", False):  # the user has said what to withstand
+        return None
+    if start.loss.traits.log_link:
+        return _heavy_total(start)
+    if not isinstance(start.settings.loss, SquaredError):
         return None
     n_far, factor = sway(make_design(start.rows.take(start.trusted), start.scaling), start.theta)
     if factor <= _SWAYED:
@@ -125,6 +130,27 @@ def _trusted_tail(start: Start) -> str | None:
         f"the others {factor:.1f} times as large. The robust start took them for a long tail of y. "
         "Look at the highest outlier_scores. If those rows are wrong, tell the risk what share "
         "to withstand, as in contamination=0.1 or TrimmedMean(trim=0.1)."
+    )
+
+
+def _heavy_total(start: Start) -> str | None:
+    """Say if the few responses that are furthest above their means hold much of the total."""
+    rows = start.rows.take(start.trusted & (start.rows.y > 0))
+    if not (n_top := round(_TOP * len(rows))):
+        return None
+    design = make_design(rows, start.scaling)
+    scores = design.scores(start.theta)
+    responses, information = working_responses(design, scores)
+    ratios = (responses - scores + 1)[:, 0]
+    pulls = (ratios * information[:, 0])[np.argsort(-ratios)]
+    share = pulls[:n_top].sum() / pulls.sum()
+    if share <= _TOP_SHARE:
+        return None
+    return (
+        f"The {_TOP:.0%} of the positive responses that are furthest above their predictions carry "
+        f"{share:.0%} of the total that the fit follows. The robust start took them for a long "
+        "tail. Look at the highest outlier_scores. If those rows are wrong, tell the risk what "
+        "share to leave out, as in risk=TrimmedMean(trim=0.01)."
     )
 
 
@@ -148,7 +174,8 @@ def _pattern(start: Start, names: Sequence[str]) -> str | None:
     group, trusted = suspect & far & ~coded_rows(rows), rows.y[~suspect]
     if group.sum() <= max(_MANY * len(rows), 5):
         return None
-    predicted = start.scaling.y_center + start.scaling.y_scale * fitted
+    scores = start.scaling.y_center + start.scaling.y_scale * fitted
+    predicted = rows.family.mean(scores if rows.offset is None else scores + rows.offset)
     reach = np.median(np.abs([rows.y[group], predicted[group]] - trusted.mean()), axis=1)
     if np.all(reach < _PLAUSIBLE * trusted.std()):
         return f"{group.sum()} suspect rows lie together in X, and neither X nor y is wild there"
