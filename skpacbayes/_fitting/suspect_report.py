@@ -9,11 +9,11 @@ from scipy import sparse
 
 from skpacbayes._fitting.start import Start
 from skpacbayes._models.linear.design import make_design
-from skpacbayes._models.linear.working import working_responses
 from skpacbayes._robust.codes import coded_rows
 from skpacbayes._robust.levels import lost_levels
 from skpacbayes._robust.pattern import is_predictable
 from skpacbayes._robust.sway import sway
+from skpacbayes._robust.totals import close_share, log_ratios, top_share
 from skpacbayes._storage import stored
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.losses import SquaredError
@@ -23,8 +23,6 @@ _PLAUSIBLE = np.array([8.0, 30.0])  # sds of y, for the responses and for their 
 _SAMPLE = 512  # suspect rows among which a code is looked for
 _CODE_DISTANCE = 20.0  # sds; a nearer value moves a prediction too little to warn of
 _SWAYED = 1.25  # the factor by which a few rows may raise the others' RMSE in silence
-# The top 1% of a lognormal holds this share of its total when its logarithm has an sd of 2.
-_TOP, _TOP_SHARE = 0.01, 0.37
 _ADVICE = (
     "Look at the rows in suspect_. If they are right, the model does not describe them: transform "
     "y, add terms with features=, or use risk='mean'."
@@ -119,7 +117,7 @@ def _trusted_tail(start: Start) -> str | None:
     if not getattr(risk, "_is_automatic", False):  # the user has said what to withstand
         return None
     if start.loss.traits.log_link:
-        return _heavy_total(start)
+        return _doubtful_total(start)
     if not isinstance(start.settings.loss, SquaredError):
         return None
     n_far, factor = sway(make_design(start.rows.take(start.trusted), start.scaling), start.theta)
@@ -133,25 +131,26 @@ def _trusted_tail(start: Start) -> str | None:
     )
 
 
-def _heavy_total(start: Start) -> str | None:
-    """Say if the few responses that are furthest above their means hold much of the total."""
-    rows = start.rows.take(start.trusted & (start.rows.y > 0))
-    if not (n_top := round(_TOP * len(rows))):
+def _doubtful_total(start: Start) -> str | None:
+    """Say if much of a total rests on the verdict on a long tail, whichever way that went."""
+    among = (start.rows.weights > 0) & (start.rows.y > 0) & ~(start.outliers & start.far)
+    if not (trusted := start.trusted[among]).any():
         return None
-    design = make_design(rows, start.scaling)
-    scores = design.scores(start.theta)
-    responses, information = working_responses(design, scores)
-    ratios = (responses - scores + 1)[:, 0]
-    pulls = (ratios * information[:, 0])[np.argsort(-ratios)]
-    share = pulls[:n_top].sum() / pulls.sum()
-    if share <= _TOP_SHARE:
-        return None
-    return (
-        f"The {_TOP:.0%} of the positive responses that are furthest above their predictions carry "
-        f"{share:.0%} of the total that the fit follows. The robust start took them for a long "
-        "tail. Look at the highest outlier_scores. If those rows are wrong, tell the risk what "
-        "share to leave out, as in risk=TrimmedMean(trim=0.01)."
-    )
+    ratios, pulls = log_ratios(make_design(start.rows.take(among), start.scaling), start.theta)
+    if share := close_share(ratios, pulls, trusted):
+        return (
+            f"The suspect rows carry {share:.0%} of the total of y, and no clear gap sets them "
+            "apart from the other rows. Look at the rows in suspect_. If they are right, the "
+            "predictions are much too low: use risk='mean'."
+        )
+    if share := top_share(ratios[trusted], pulls[trusted]):
+        return (
+            f"The 1% of the positive responses that are furthest above their predictions carry "
+            f"{share:.0%} of the total that the fit follows. The robust start took them for a long "
+            "tail. Look at the highest outlier_scores. If those rows are wrong, tell the risk what "
+            "share to leave out, as in risk=TrimmedMean(trim=0.02)."
+        )
+    return None
 
 
 def _pattern(start: Start, names: Sequence[str]) -> str | None:

@@ -35,7 +35,8 @@ _MOST_CODES = 8  # that get a hearing, the commonest first
 _CORE, _FITS = 2.5, 3.0  # scales
 _RARE_ZEROS = 0.05  # more zeros than this share belong to the response, whatever the means are
 _SPOILED = 0.1  # of the deviance that the fit explains
-_MISFIT = 2.0  # the factor by which the fit may miss the total of a code's rows
+# The factor by which the fit may miss the total of a code's rows, if it lies this many sds out.
+_MISFIT, _GROSS = 2.0, 20.0
 
 
 def count_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
@@ -48,16 +49,14 @@ def count_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
     paid = rows.y > 0
     lost = np.zeros(len(rows), dtype=bool)
     lost[paid] = in_lost_level(rows.take(paid), ~first.kept[paid])
-    verdict = court.retry(first, verdict, lost, _SPOILED)
+    verdict = court.retry(first, verdict, lost)
     loose = x.apart & (x.codes < 0)
     for group in (loose & ~court.is_wild, loose & paid & (np.abs(first.sizes) < _FITS)):
-        verdict = court.retry(first, verdict, group, _SPOILED)
+        verdict = court.retry(first, verdict, group)
     codes, counts = np.unique(x.codes[x.codes >= 0], return_counts=True)
     for code in codes[np.argsort(-counts)[:_MOST_CODES]]:
-        members = x.codes == code
-        predicted = rows.family.mean(first.scores[members]).sum()
-        if predicted / _MISFIT < rows.y[members].sum() < predicted * _MISFIT:
-            verdict = court.retry(first, verdict, members, _SPOILED)
+        if court.may_be_real(first, x.codes == code):
+            verdict = court.retry(first, verdict, x.codes == code)
     return Suspects(~verdict.kept, x.far)
 
 
@@ -126,9 +125,15 @@ class _Court:
             return True
         return not is_predictable(self.rows.take(among), marked, verdict.scores[among])
 
-    def retry(
-        self, first: LogVerdict, verdict: LogVerdict, appellants: Array, spoiled: float
-    ) -> LogVerdict:
+    def may_be_real(self, verdict: LogVerdict, members: Array) -> bool:
+        """A gross code would pin a weak coefficient to 0 at no cost, so it must fit as it is."""
+        rows = self.rows.take(members)
+        if np.abs(make_design(rows.take(rows.sample(64)), self.scaling).dense()).max() < _GROSS:
+            return True
+        predicted = rows.family.mean(verdict.scores[members]).sum()
+        return bool(predicted / _MISFIT < rows.y.sum() < predicted * _MISFIT)
+
+    def retry(self, first: LogVerdict, verdict: LogVerdict, appellants: Array) -> LogVerdict:
         """Take `appellants` in, unless that spoils the fit of the rows that `first` trusted."""
         if not (appellants & ~verdict.kept).any():
             return verdict
@@ -141,7 +146,7 @@ class _Court:
             loss(trusted.residuals(theta)).sum() / first.ridge.scale**2
             for theta in (0 * fits[0], *fits)
         )
-        allowed = first.ridge.n_fitted + 8 + spoiled * min(max(blind - before, 1), before + 1)
+        allowed = first.ridge.n_fitted + 8 + _SPOILED * min(max(blind - before, 1), before + 1)
         return (
             other
             if after - before <= allowed and other.kept.sum() > verdict.kept.sum()

@@ -18,7 +18,9 @@ from skpacbayes._types import Array
 _LEAST_ROWS = 20
 _BIN = 0.08  # in asinh of the scales
 _EVIDENCE = 3.0  # nats, for the second hump's three parameters
-_NATS_PER_SUSPECT = 0.05  # on many rows, any small flaw in the single hump would be evidence
+# Real amounts are often a blend, such as of visits and of stays in hospital. Those humps overlap so
+# much that each row of the second adds little evidence.
+_NATS_PER_SUSPECT = 0.2
 _TIE, _TIE_SHARE = 1.0, 0.15  # nats, and the share of the gain, that a long tail may do better by
 _LEAST_SHIFT, _LEAST_FACTOR = 1.5, 6.0  # between the humps: in scales, and as a factor on y
 # Fewer rows are a tail and more are a population, unless a valley sets them apart.
