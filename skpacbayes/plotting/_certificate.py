@@ -15,6 +15,7 @@ from skpacbayes.plotting._display import (
     check_grid,
     legend_label,
     measured_name,
+    note_infinite,
 )
 
 
@@ -82,14 +83,16 @@ class CertificateDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         first = self.certificates[0]
+        deltas, values = np.transpose([(each.delta, each.value) for each in self.certificates])
         (self.line_,) = ax.semilogx(
-            [certificate.delta for certificate in self.certificates],
-            [certificate.value for certificate in self.certificates],
+            deltas,
+            values,
             marker=".",
             label=legend_label(
                 f"{first.method} {bound_name(first)}" if self.name is None else self.name
             ),
         )
+        note_infinite(ax, deltas, values)
         # Curves of one fit on shared axes have one empirical loss between them.
         label = f"{measured_name(first)}: {first.empirical:.4g}"
         if label not in ax.get_legend_handles_labels()[1]:

@@ -84,6 +84,13 @@ def bound_name(certificate: Certificate) -> str:
     return "lower bound" if certificate.metric == "auc" else "bound"
 
 
+def note_infinite(ax: Axes, positions: ArrayLike, bounds: ArrayLike) -> None:
+    """Mark at the top of the axes the bounds that are infinite, and so cannot be drawn."""
+    if len(lost := np.asarray(positions)[np.isinf(bounds)]):
+        top, label = np.full(len(lost), 0.98), "no finite bound"
+        ax.plot(lost, top, "^", color="C3", transform=ax.get_xaxis_transform(), label=label)
+
+
 def measured_name(certificate: Certificate) -> str:
     """Say what `empirical` was measured on."""
     return f"measured on the certified {certificate.unit}"

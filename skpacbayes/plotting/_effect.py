@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, gen_batches
 
 from skpacbayes._checks import check_count
 from skpacbayes._estimators.linear import tails
@@ -16,7 +16,7 @@ from skpacbayes.model_selection._unwrap import Chain
 from skpacbayes.plotting._display import Display, legend_label, plain
 from skpacbayes.plotting._sweep import Sweep, plan_sweep
 
-_BATCH_ROWS = 2000  # predicted at once: with 1,024 draws, 16 MB for each class
+_BATCH_ROWS = 1000  # predicted at once: with 4,096 draws, 33 MB for each class
 _FEW = 15  # up to this many values, each is marked
 _BAND = 0.6  # of the distance between two categories, shared by the classes
 
@@ -38,6 +38,8 @@ class EffectDisplay(Display):
     feature : str
     quantity : str
         The labels of the axes.
+    centered : bool, default=False
+        Whether to mark zero.
 
     Attributes
     ----------
@@ -56,12 +58,19 @@ class EffectDisplay(Display):
     """
 
     def __init__(
-        self, *, values: Array, curves: dict[str, Array], feature: str, quantity: str
+        self,
+        *,
+        values: Array,
+        curves: dict[str, Array],
+        feature: str,
+        quantity: str,
+        centered: bool = False,
     ) -> None:
         self.values = values
         self.curves = curves
         self.feature = feature
         self.quantity = quantity
+        self.centered = centered
 
     @classmethod
     def from_estimator(
@@ -94,7 +103,8 @@ class EffectDisplay(Display):
             the doubt about that mean, so it shows whether the column matters.
         n_points : int, default=60
             The most values to try. They are values that X holds: the commonest categories, or
-            numbers and dates between the 0.5% and 99.5% quantiles.
+            numbers and dates between the 0.5% and 99.5% quantiles. If a column has more dates than
+            this, each point is an average over whole days or weeks.
         n_rows : int, default=200
             The most rows to average over. They are a fixed random sample of X.
         ax : matplotlib Axes, default=None
@@ -104,13 +114,12 @@ class EffectDisplay(Display):
         EffectDisplay
         """
         chain, levels = open_up(estimator, "predict_draws", "This display"), tails(level)
-        sweep = plan_sweep(X, feature, check_count("n_points", n_points, 2))
-        n_given = len(sweep.table)
-        size = min(check_count("n_rows", n_rows), n_given)
-        sample = np.sort(np.random.default_rng(0).choice(n_given, size, replace=False))
-        draws = _dependence(chain, sweep, sample)
+        sizes = check_count("n_points", n_points, 2), check_count("n_rows", n_rows)
+        sweep = plan_sweep(X, feature, *sizes)
+        draws = _dependence(chain, sweep)
         if centered:
-            draws -= _predictions(chain, _safe_indexing(sweep.table, sample)).mean(1, keepdims=True)
+            as_given = _predictions(chain, _safe_indexing(sweep.table, sweep.sample))
+            draws -= as_given.mean(axis=1, keepdims=True)
         model = chain.estimator
         bands = _bands(draws, getattr(model, "weights_", np.ones(len(draws))), levels)
 
@@ -123,9 +132,12 @@ class EffectDisplay(Display):
         quantity = (
             f"{'change in the ' * centered}mean {what},\nwith a {100 * level:g}% credible band"
         )
-        rare = f" (without its {sweep.n_left_out:,} rarest levels)" * bool(sweep.n_left_out)
         return cls(
-            values=sweep.values, curves=curves, feature=sweep.name + rare, quantity=quantity
+            values=sweep.values,
+            curves=curves,
+            feature=sweep.title,
+            quantity=quantity,
+            centered=centered,
         ).plot(ax)
 
     @property
@@ -139,6 +151,8 @@ class EffectDisplay(Display):
     def _draw(self, ax: Axes) -> None:
         self.lines_: list[Any] = []
         (self._draw_categories if self._has_categories else self._draw_curves)(ax)
+        if self.centered:
+            (ax.axvline if self._has_categories else ax.axhline)(0, color="0.6", lw=0.8, zorder=1)
         if len(self.curves) > 1:
             for line, name in zip(self.lines_, self.curves, strict=True):
                 line.set_label(legend_label(name))
@@ -163,6 +177,7 @@ class EffectDisplay(Display):
         ax.set_yticks(rows, [plain(value) for value in self.values])
         ax.grid(axis="y", color="0.92")
         ax.set_axisbelow(True)
+        ax.locator_params(axis="x", nbins=6)
         ax.set_ylim(len(rows) - 0.5, -0.5)
         ax.set(xlabel=plain(self.quantity), ylabel=plain(self.feature))
 
@@ -172,13 +187,12 @@ def _predictions(chain: Chain, X: Any) -> Array:
     return np.atleast_3d(backward(chain.targets, chain.estimator.predict_draws(chain.transform(X))))
 
 
-def _dependence(chain: Chain, sweep: Sweep, sample: Array) -> Array:
+def _dependence(chain: Chain, sweep: Sweep) -> Array:
     """Return each draw's mean over the sample at each value, as (n_draws, n_values, n_outputs)."""
-    step, parts = max(_BATCH_ROWS // len(sample), 1), []
-    for start in range(0, len(sweep.donors), step):
-        donors = sweep.donors[start : start + step]
-        draws = _predictions(chain, sweep.rows(sample, donors))
-        parts.append(draws.reshape(len(draws), len(donors), len(sample), -1).mean(axis=2))
+    size, parts = len(sweep.sample), []
+    for which in gen_batches(len(sweep.values), max(_BATCH_ROWS // size, 1)):
+        draws = _predictions(chain, sweep.rows(which))
+        parts.append(draws.reshape(len(draws), -1, size, draws.shape[2]).mean(axis=2))
     return np.concatenate(parts, axis=1)
 
 

@@ -24,6 +24,7 @@ from skpacbayes.plotting._display import (
     certified_quantity,
     check_grid,
     measured_name,
+    note_infinite,
 )
 
 _TEMPERATURES = np.geomspace(100, 0.1, 7)
@@ -150,6 +151,7 @@ class GammaDisplay(Display):
         )
         ax.plot(gammas, self.simultaneous, "--", color=color, label=label)
         ax.plot(gammas, empirical, ".:", color=color, label=measured_name(first))
+        note_infinite(ax, gammas, values)
         ax.set(xlabel="γ", ylabel=certified_quantity(first))
 
 

@@ -4,6 +4,7 @@ Every value is copied from a cell of the table, so the column keeps its type: a 
 zone or an integer reaches the model as it did in `fit`.
 """
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -13,6 +14,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from skpacbayes._features.cells import (
+    DAY,
     Cells,
     frame_or_array,
     label,
@@ -28,26 +30,30 @@ _GAP = "(missing)"
 _N_LISTED = 20  # names in an error message
 
 
+# Points further apart than an hour or a day would catch a daily or weekly cycle at random phases.
+# Each is then an average over a whole number of these cycles: (spacing, length, name).
+_CYCLES = ((DAY, 7 * DAY, "week"), (DAY / 24, DAY, "day"))
+
+
 @dataclass(frozen=True)
 class Sweep:
-    """The column at `position` of `table` holds `values` in the rows `donors`.
+    """For each of `values`, the rows `sample` of `table` take the cells of the rows in `donors`.
 
-    `n_left_out` counts the rare categories that were not taken.
+    `donors` has shape (n_values, n_sampled), and the cells are in the column at `position`.
     """
 
     table: Any
     position: int
-    name: str
+    sample: Array
+    title: str
     values: Array
     donors: Array
-    n_left_out: int = 0
 
-    def rows(self, sample: Array, donors: Array) -> Any:
-        """Return the rows `sample` once for each of `donors`, with that row's value set."""
-        table, position = self.table, self.position
-        rows = _safe_indexing(table, np.tile(sample, len(donors)))
-        cells = _safe_indexing(table, position, axis=1)
-        cells = _safe_indexing(cells, np.repeat(donors, len(sample)))
+    def rows(self, which: slice) -> Any:
+        """Return the sampled rows once for each of these values."""
+        donors, position = self.donors[which], self.position
+        rows = _safe_indexing(self.table, np.tile(self.sample, len(donors)))
+        cells = _safe_indexing(_safe_indexing(self.table, position, axis=1), donors.ravel())
         if hasattr(rows, "iloc"):
             rows = rows.reset_index(drop=True)
             rows.isetitem(position, cells.reset_index(drop=True))
@@ -58,8 +64,8 @@ class Sweep:
         return rows
 
 
-def plan_sweep(X: Any, feature: Any, n_points: int) -> Sweep:
-    """Choose at most `n_points` values of the column that `feature` names."""
+def plan_sweep(X: Any, feature: Any, n_points: int, n_rows: int) -> Sweep:
+    """Choose at most `n_points` values of the column that `feature` names, and `n_rows` rows."""
     if sparse.issparse(X):
         raise ValueError("X must be a frame or a dense array. A few thousand rows are enough.")
     if not hasattr(X, "columns") and np.ndim(X) == 1:
@@ -73,14 +79,17 @@ def plan_sweep(X: Any, feature: Any, n_points: int) -> Sweep:
         raise ValueError(f"Column {name!r} holds no values.")
     if cells.kind == "text" and looks_like_dates(cells):
         cells = parse_dates(cells)
+    size = min(n_rows, len(table))
+    sample = np.random.default_rng(0).choice(len(table), size, replace=False)
     if cells.kind == "text":
-        return Sweep(table, position, name, *_levels(cells, column, n_points))
-    donors = _spread(cells, n_points)
-    values = cells.values[donors]
-    if cells.kind == "dates":
-        values = np.round(1e3 * values).astype("datetime64[ms]")
-        name += " (UTC)" * (cells.zones is not None)
-    return Sweep(table, position, name, values, donors)
+        values, donors, note = _levels(cells, column, n_points)
+    elif cells.kind == "dates":
+        values, donors, note = _dates(cells, n_points, size)
+    else:
+        donors, note = _spread(cells, n_points), ""
+        values = cells.values[donors]
+    donors = np.broadcast_to(donors.reshape(len(values), -1), (len(values), size))
+    return Sweep(table, position, sample, name + note, values, donors)
 
 
 def _position(feature: Any, names: list[str]) -> int:
@@ -108,7 +117,30 @@ def _spread(cells: Cells, n_points: int) -> Array:
     return given[firsts[np.unique(np.searchsorted(distinct, wanted))]]
 
 
-def _levels(cells: Cells, column: Any, n_points: int) -> tuple[Array, Array, int]:
+def _dates(cells: Cells, n_points: int, size: int) -> tuple[Array, Array, str]:
+    donors, note = _spread(cells, n_points)[:, None], " (UTC)" * (cells.zones is not None)
+    first, last = cells.values[donors[[0, -1], 0]]
+    spacing = (last - first) / n_points
+    cycle = next(
+        (each for each in _CYCLES if spacing > each[0] and last - first >= 2 * each[1]), None
+    )
+    if cycle is not None and len(np.unique(cells.given)) > n_points:
+        count = math.ceil(spacing / cycle[1])
+        donors = _windows(cells, first, last, count * cycle[1], size)
+        note += f", averaged over each {f'{count} {cycle[2]}s' if count > 1 else cycle[2]}"
+    seconds = cells.values[donors].mean(axis=1)
+    return np.round(1e3 * seconds).astype("datetime64[ms]"), donors, note
+
+
+def _windows(cells: Cells, first: float, last: float, width: float, size: int) -> Array:
+    """Return `size` rows spread over each whole window that holds any, as (n_windows, size)."""
+    order = np.argsort(cells.values)  # the gaps come last
+    edges = np.searchsorted(cells.values[order], np.arange(first, last + 1, width))
+    starts, counts = edges[:-1, None], np.diff(edges)[:, None]
+    return order[(starts + counts * np.arange(size) // size)[counts[:, 0] > 0]]
+
+
+def _levels(cells: Cells, column: Any, n_points: int) -> tuple[Array, Array, str]:
     """Return the commonest levels, in their declared order or else sorted, and a row of each."""
     levels, donors, counts = np.unique(cells.values, return_index=True, return_counts=True)
     declared = getattr(column.dtype, "categories", None)
@@ -116,4 +148,5 @@ def _levels(cells: Cells, column: Any, n_points: int) -> tuple[Array, Array, int
     commonest = np.argsort(-counts, kind="stable")[:n_points]
     kept = sorted(commonest, key=lambda k: (not levels[k], ranks.get(levels[k], 0), k))
     names = np.array([levels[k] or _GAP for k in kept], dtype=object)
-    return names, donors[kept], len(levels) - len(kept)
+    note = f" (the commonest {len(kept)} of {len(levels):,} levels)" * (len(kept) < len(levels))
+    return names, donors[kept], note

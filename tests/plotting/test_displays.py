@@ -215,3 +215,9 @@ def test_gamma_through_a_search_with_groups():
 def test_a_bound_on_auc_is_called_a_lower_one():
     display = CertificateDisplay.from_estimator(GibbsClassifier(**FAST).fit(X, y > 0), metric="auc")
     assert (legend(display)[0], display.ax_.get_ylabel()) == ("kl lower bound", "AUC of the draws")
+
+
+def test_an_infinite_bound_is_marked(model):
+    display = CertificateDisplay.from_estimator(model, metric="error_quantile", level=0.999)
+    assert "no finite bound" in legend(display)
+    assert display.ax_.get_xlim()[0] < 1e-6

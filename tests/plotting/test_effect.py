@@ -92,16 +92,25 @@ def test_categories_keep_their_order_their_text_and_their_gaps(table_model):
     display.figure_.canvas.draw()
     assert list(display.values) == [AWKWARD, "north", "(missing)"]
     fewer = EffectDisplay.from_estimator(table_model, TABLE, "site", n_points=2)
-    assert "without its 1 rarest" in fewer.ax_.get_ylabel()
+    assert "commonest 2 of 3" in fewer.ax_.get_ylabel()
 
 
 def test_dates_keep_their_zone(table_model):
-    display = EffectDisplay.from_estimator(table_model, TABLE, "day", n_points=3)
+    display = EffectDisplay.from_estimator(table_model, TABLE, "day", n_points=200, n_rows=200)
     display.figure_.canvas.draw()
     days = pd.to_datetime(display.values, utc=True).tz_convert("Europe/Paris")
-    expected = [table_model.predict(TABLE.assign(day=day)).mean() for day in days]
-    assert_allclose(display.curves["prediction"][:, 0], expected)
+    expected = [table_model.predict(TABLE.assign(day=day)).mean() for day in days[::99]]
+    assert_allclose(display.curves["prediction"][::99, 0], expected)
     assert display.ax_.get_xlabel() == "day (UTC)"
+
+
+def test_a_weekly_cycle_does_not_pass_for_a_trend():
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=500)})
+    y = np.cos(2 * np.pi * np.arange(500) / 7) + 0.1 * np.random.default_rng(0).normal(size=500)
+    model = GibbsRegressor(features="auto", **FAST).fit(days, y)
+    display = EffectDisplay.from_estimator(model, days.astype(str), "day")
+    assert np.ptp(display.curves["prediction"][:, 0]) < 0.2 < np.ptp(model.predict(days)) / 5
+    assert display.ax_.get_xlabel() == "day, averaged over each 2 weeks"
 
 
 @pytest.mark.parametrize("feature", ["dose", "site", "day"])
