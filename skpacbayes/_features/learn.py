@@ -15,11 +15,13 @@ from skpacbayes._features.table import Table
 from skpacbayes._models.linear.groups import GroupFit
 from skpacbayes._models.linear.layout import Layout
 from skpacbayes._models.linear.scaling import fit_scaling
+from skpacbayes._robust.curved import scattered
 from skpacbayes._types import Array
 
-# Columns of a dictionary. More gained under 1% on real tables, and a fit's time grows as their
-# square. Several classes share a larger number of parameters.
-_MOST_COLUMNS, _MOST_PARAMETERS, _COLUMNS_PER_ROW = 400, 600, 2.5
+# Columns of a dictionary. A label says less than a number does, and its posterior costs more to
+# sample, so a classifier gets fewer; several classes share a number of parameters.
+_MOST_COLUMNS, _MOST_FOR_CLASSES, _MOST_PARAMETERS = 400, 240, 640
+_COLUMNS_PER_ROW = 2.5  # of the anchor's, so that all rows usually outnumber the columns
 _OWN_SHARE = 0.85  # of the room, if the table must be cut to fit
 _SPARE_SHARE, _SPARE_PER_SINGLE = 0.05, 4  # room for levels that may yet be appended
 
@@ -45,7 +47,9 @@ def with_dictionary(
         table = _narrowed(table, rows, max(int(_OWN_SHARE * room), 1))
         rows = replace(rows, X=rows.X[:, table.kept])
         free = room - rows.n_columns
-    most = min(_MOST_COLUMNS, _MOST_PARAMETERS // rows.n_outputs)
+    most = min(
+        _MOST_FOR_CLASSES if rows.n_classes else _MOST_COLUMNS, _MOST_PARAMETERS // rows.n_outputs
+    )
     size = int(min(free, most, _COLUMNS_PER_ROW * len(rows)))
 
     def without(mask: Array) -> Table:
@@ -53,7 +57,7 @@ def with_dictionary(
         return replace(table, dictionary=parts)
 
     # A straight model takes curvature for outliers, so its suspects only shape a first dictionary.
-    first = without(straight := suspects(rows, table.layout()))
+    first = without(straight := scattered(rows, suspects(rows, table.layout())))
     curved = suspects(replace(rows, X=first.expand(rows.X)), first.layout())
     final = first if np.array_equal(curved, straight) else without(curved)
     if not final.dictionary:

@@ -22,18 +22,21 @@ _SAMPLE, _SAMPLE_CELLS = 4096, 2**23  # rows, or rows times columns, that are en
 _MOST_STEPS = 12
 _SETTLED = 0.1  # nats, roughly, that a further step would gain
 _FIRST_VARIANCE, _FIRST_NOISE = 0.3, 0.2  # that a group adds to the scores, and that is left
+# Collinear numbers need a large variance, and the updates fall far faster than they climb.
+_NUMBERS_VARIANCE = 30.0
 _MOST_VARIANCE = 1e4  # separable classes would ask for ever more
 _INTERCEPT_VARIANCE = 100.0
-# On the anchor rows, each variance is drawn toward a tenth of the noise's by so many made-up
-# parameters. The evidence of a few rows would often take it to 0.
-_FIRST_COUNT, _FIRST_SHARE = 1.0, 0.1
+# On the anchor rows, each variance is drawn toward a tenth of the noise's by a made-up fraction of
+# a parameter. The evidence of a few rows would often take it to 0.
+_FIRST_COUNT, _FIRST_SHARE = 0.1, 0.1
 # There the rules fit too well, and would take the variance of all the dictionary's other groups.
 # So those groups share one, of which the rules get this much.
 _RULES_SHARE = 0.3
-# On all rows, a variance is drawn toward the anchor's by this share of its group's columns, up to
-# a limit for the table's own groups and one for the dictionary's. A certificate pays for the gap
-# between the two in every column. On real tables this halved KL, and cost no accuracy.
-_GUIDED_SHARE, _MOST_OWN_COUNT, _MOST_COUNT = 0.25, 4.0, 30.0
+# On all rows, a variance is drawn toward the anchor's by this share of its group's columns, since a
+# certificate pays for the gap between the two in each of them. On real tables this halved KL at no
+# cost in accuracy. The share is reached only from so many rows: few give a poor guide.
+_GUIDED_SHARE, _GUIDED_ROWS = 0.25, 1000
+_MOST_OWN_COUNT, _MOST_COUNT = 4.0, 30.0  # for a group of the table's, and of the dictionary's
 _LONGEST_STEP = 3.0  # in log odds or log means, beyond which a linearisation says little
 _FOLDS = 8
 
@@ -58,7 +61,7 @@ class GroupFit:
         self._Z = self._reduced(self._design.dense())
         sizes = [len(basis) if basis.ndim == 1 else basis.shape[1] for basis in self._bases]
         self._owners = np.repeat(np.arange(len(sizes)), sizes)
-        self._variances = np.array([self._guide.get(code, _FIRST_VARIANCE) for code in self._codes])
+        self._variances = np.where(self._codes == NUMBERS, _NUMBERS_VARIANCE, _FIRST_VARIANCE)
         self._noise = 1.0
         self._search()
 
@@ -133,7 +136,9 @@ class GroupFit:
         is_added, shares = self._codes < 0, np.ones(len(counts))
         if self._guide:
             most = np.where(is_added, _MOST_COUNT, _MOST_OWN_COUNT)
-            made_up = np.clip(_GUIDED_SHARE * np.bincount(self._owners), _FIRST_COUNT, most)
+            trust = min(len(self._Z) / _GUIDED_ROWS, 1.0) ** 2
+            made_up = trust * np.minimum(_GUIDED_SHARE * np.bincount(self._owners), most)
+            made_up += _FIRST_COUNT
         else:
             squares = np.where(is_added, squares[is_added].sum(), squares)
             counts = np.where(is_added, counts[is_added].sum(), counts)
