@@ -173,9 +173,9 @@ def intervals():
     print(pd.DataFrame(results).T.round(1).to_string())
 
 
-def claims(loss, n_rows, rng):
+def claims(loss, n_rows, rng, typical_exposure=1.0):
     """Return X, totals and exposures from the family's own law, with overdispersed counts."""
-    X, exposure = rng.normal(size=(n_rows, 3)), rng.uniform(0.2, 2, n_rows)
+    X, exposure = rng.normal(size=(n_rows, 3)), typical_exposure * rng.uniform(0.2, 2, n_rows)
     rate = np.exp(X @ [0.5, -0.3, 0.0])
     if loss == "poisson":
         return X, 1.0 * rng.poisson(2 * rate * rng.gamma(4 * exposure, 0.25)), exposure

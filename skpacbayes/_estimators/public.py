@@ -5,7 +5,7 @@ from typing import Any
 from skpacbayes._estimators.classifier import LinearClassifier
 from skpacbayes._estimators.parameters import check_risk
 from skpacbayes._estimators.regressor import LinearRegressor
-from skpacbayes.losses import ClassificationLoss, RegressionLoss
+from skpacbayes.losses import ClassificationLoss, RegressionLoss, Tweedie
 from skpacbayes.priors import Prior
 from skpacbayes.risks import MedianOfMeans
 
@@ -15,9 +15,10 @@ class GibbsRegressor(LinearRegressor):
 
     Parameters
     ----------
-    loss : str or RegressionLoss, default="squared_error"
+    loss : str, RegressionLoss or Tweedie, default="squared_error"
         "squared_error" (r², no ½), "absolute_error", "huber", "quantile", or an object of
-        `skpacbayes.losses`.
+        `skpacbayes.losses`. "poisson", "gamma" and "tweedie" are deviances with a log link, for
+        counts and positive amounts; `fit` and `predict` then take an ``exposure``.
     risk : str, Risk or callable, default="mean"
         The estimator R̂: "mean", "median_of_means", "trimmed_mean", "catoni", "soft_truncation",
         an object of `skpacbayes.risks`, or a function from losses (n_draws, n_rows) to
@@ -25,7 +26,8 @@ class GibbsRegressor(LinearRegressor):
         the robust start.
     clip : float or "auto", default="auto"
         The *certified* loss is capped at its value for a residual of this size. "auto" is twice a
-        robust scale of y on the anchor rows.
+        robust scale of y on the anchor rows. For a deviance, it is the root of the cap on a row's
+        deviance, and "auto" is one that a constant rate seldom exceeds on the anchor rows.
     screen : bool or "auto", default="auto"
         Leave out of R̂ the far-out rows of X that the robust start does not fit, and the wrong
         labels of a class in which they are over a third. They are still certified. "auto" is on
@@ -107,7 +109,7 @@ class GibbsRegressor(LinearRegressor):
     def __init__(
         self,
         *,
-        loss: RegressionLoss | str = "squared_error",
+        loss: RegressionLoss | Tweedie | str = "squared_error",
         risk: Any = "mean",
         screen: bool | str = "auto",
         prior: Prior | str = "gaussian",
@@ -154,7 +156,7 @@ class MoMGibbsRegressor(LinearRegressor):
 
     Parameters
     ----------
-    loss : str or RegressionLoss, default="squared_error"
+    loss : str, RegressionLoss or Tweedie, default="squared_error"
         As in `GibbsRegressor`.
     contamination : float in [0, 0.5) or "auto", default="auto"
         The share of bad rows to withstand; "auto" is the share that the robust start finds.
@@ -197,7 +199,7 @@ class MoMGibbsRegressor(LinearRegressor):
     def __init__(
         self,
         *,
-        loss: RegressionLoss | str = "squared_error",
+        loss: RegressionLoss | Tweedie | str = "squared_error",
         contamination: float | str = "auto",
         n_blocks: int | str = "auto",
         partition: str = "auto",

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import check_consistent_length
+from sklearn.utils import Tags, check_consistent_length
 
 from skpacbayes._checks import check_choice
 from skpacbayes._core.options import Disagreement
@@ -21,12 +21,15 @@ from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._traits import traits
 from skpacbayes._types import Array, Matrix
+from skpacbayes.losses import _DEVIANCES
 
 _Self = TypeVar("_Self", bound="LinearRegressor")
 
 
 class LinearRegressor(RegressorMixin, LinearGibbs):
     """Base class of the linear regressors."""
+
+    loss: Any
 
     def fit(
         self: _Self,
@@ -68,6 +71,12 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         self._fit_or_stay(X, y, sample_weight, **labels, exposure=exposure)
         self._has_exposure_ = exposure is not None
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        is_named = isinstance(self.loss, str) and self.loss in _DEVIANCES
+        tags.target_tags.positive_only = is_named or traits(self.loss).log_link
+        return tags
 
     def _learn_targets(self, y: Any) -> tuple[Array, Array, None]:
         y = responses(self, y)
