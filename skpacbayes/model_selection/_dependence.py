@@ -60,7 +60,8 @@ def _follows_time(splitter: Any) -> bool:
 
 def _remedy_without_routing(search: Any) -> str:
     """A search keeps `groups` for its splitter, but hands on a keyword that names a step."""
-    model, path = getattr(search, "best_estimator_", None), ""
+    model: Any = getattr(search, "best_estimator_", None)
+    path = ""
     while type(model) is Pipeline:
         name, model = model.steps[-1]
         path += f"{name}__"

@@ -108,12 +108,11 @@ def _spread(cells: Cells, n_points: int) -> Array:
     """Return rows whose values rise, half of them evenly spaced and half at even quantiles."""
     given = np.flatnonzero(~cells.gaps)
     distinct, firsts = np.unique(cells.values[given], return_index=True)
-    ends = [_TAIL, 1 - _TAIL]
-    low, high = np.quantile(cells.given, ends, method="nearest")
     if len(distinct) <= n_points:
         return given[firsts]
-    quantiles = np.quantile(cells.given, np.linspace(*ends, n_points // 2 + 2), method="nearest")
-    wanted = np.append(np.linspace(low, high, n_points - n_points // 2), quantiles[1:-1])
+    levels = np.linspace(_TAIL, 1 - _TAIL, n_points // 2 + 2)
+    low, *quantiles, high = np.quantile(cells.given, levels, method="nearest")
+    wanted = np.append(np.linspace(low, high, n_points - n_points // 2), quantiles)
     return given[firsts[np.unique(np.searchsorted(distinct, wanted))]]
 
 
