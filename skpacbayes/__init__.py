@@ -15,6 +15,7 @@ from skpacbayes import (
     samplers,
 )
 from skpacbayes._core.certificate import Certificate
+from skpacbayes._estimators.curve import GibbsCurveRegressor
 from skpacbayes._estimators.public import (
     GibbsClassifier,
     GibbsRegressor,
@@ -30,6 +31,7 @@ from skpacbayes.model_selection import certify, compare_posteriors
 __all__ = [
     "Certificate",
     "GibbsClassifier",
+    "GibbsCurveRegressor",
     "GibbsRegressor",
     "GibbsVotingClassifier",
     "GibbsVotingRegressor",

@@ -16,6 +16,8 @@ class Posterior(Stored):
     ----------
     coef, intercept : ndarray
         In the shapes of ``coef_`` and ``intercept_``, after a leading axis of draws.
+    params : ndarray of shape (n_draws, n_params)
+        For a curve, which has these in the place of `coef` and `intercept`.
     log_evidence : float
         log Ẑ, where Ẑ is an unbiased estimate of the integral of exp(-γR̂) under the prior.
     ess : float
@@ -26,11 +28,12 @@ class Posterior(Stored):
         ``n_moves`` and ``acceptance``. After the emcee explorer also ``emcee_acceptance``,
         ``emcee_autocorrelation_time`` (the longest, in steps), ``emcee_is_short`` (whether the
         chain is too short to show that time, which may then be longer), and the thinned chain as
-        ``emcee_coef`` and ``emcee_intercept``, with leading axes (n_walkers, n_steps).
+        ``emcee_coef`` and ``emcee_intercept``, or ``emcee_params``, with leading axes
+        (n_walkers, n_steps).
     """
 
     _theta: Array = field(repr=False)
-    _scaling: Any = field(repr=False)  # the model's coordinates
+    _scaling: Any = field(repr=False)  # a linear model's coordinates, or None for a curve
     _is_classifier: bool = field(repr=False)
     log_evidence: float
     ess: float
@@ -38,12 +41,23 @@ class Posterior(Stored):
 
     @property
     def coef(self) -> Array:
-        return self._scaling.in_user_units(self._theta, self._is_classifier)[0]
+        return self._linear(self._theta)[0]
 
     @property
     def intercept(self) -> Array:
-        return self._scaling.in_user_units(self._theta, self._is_classifier)[1]
+        return self._linear(self._theta)[1]
+
+    @property
+    def params(self) -> Array:
+        if self._scaling is not None:
+            raise AttributeError("A linear model's posterior has coef and intercept, not params.")
+        return self._theta.copy()
+
+    def _linear(self, theta: Array) -> tuple[Array, Array]:
+        if self._scaling is None:
+            raise AttributeError("A curve's posterior has params, not coef and intercept.")
+        return self._scaling.in_user_units(theta, self._is_classifier)
 
     def _means(self, draws: slice = slice(None)) -> tuple[Array, Array]:
-        coef, intercept = self._scaling.in_user_units(self._theta[draws], self._is_classifier)
+        coef, intercept = self._linear(self._theta[draws])
         return coef.mean(axis=0), intercept.mean(axis=0)

@@ -1,0 +1,407 @@
+"""The estimator for a function of the user's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._checks import check_choice, check_flag, check_number
+from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.options import Disagreement
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.split import split_rows
+from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.copies import warn_if_copied
+from skpacbayes._estimators.curve_inputs import check_curve_settings
+from skpacbayes._estimators.inputs import check_columns, responses, sample_weights
+from skpacbayes._estimators.linear import check_risk_suits, tails
+from skpacbayes._estimators.parameters import check_jobs
+from skpacbayes._estimators.reports import summary, to_arviz
+from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._families.real import Real
+from skpacbayes._fitting.alerts import warn_if_misweighted
+from skpacbayes._fitting.curve.anchor import NO_TERMS
+from skpacbayes._fitting.curve.fit import CurveFit, fit_curve
+from skpacbayes._fitting.settings import check_size
+from skpacbayes._models.curve.function import TILE, as_x
+from skpacbayes._models.curve.probing import check_finite_at_p0, check_row_wise, with_broadcasting
+from skpacbayes._quantities.capped_loss import CappedLoss
+from skpacbayes._threads import slices, thread_map, worker_threads
+from skpacbayes._types import Array
+
+_ANCHOR_FRACTION = 0.25
+_LEAST_TILE_ROWS = 256
+
+
+class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
+    """A Gibbs posterior over the parameters of a curve that you write, with a certificate.
+
+    `func`, `p0` and `bounds` mean what they do in ``scipy.optimize.curve_fit``. The fit searches
+    from `p0` and far around it, follows bent posteriors and several modes, and warns with a
+    ``ConvergenceWarning`` when it doubts the result. X may be a vector. See :doc:`/curves`.
+
+    Parameters
+    ----------
+    func : callable
+        ``func(x, *params)`` returns one value for each row, from that row alone. `x` has shape
+        (n_rows,) if X has one column, and otherwise (n_columns, n_rows). Parameters at which it is
+        not finite on a training row get no posterior mass.
+    p0 : array-like of shape (n_params,), default=None
+        A first guess, at which `func` must be finite. None is all ones, or the middle of the
+        bounds. A certificate assumes that it was not computed from the data.
+    bounds : (lower, upper) or scipy.optimize.Bounds, default=None
+        Each side is a number, or one for each parameter. `func` is never called outside them.
+    loss : str or RegressionLoss, default="squared_error"
+        "squared_error", "absolute_error", "huber", "quantile", or an object from
+        `skpacbayes.losses`. Losses with a log link are refused.
+    risk : str, Risk or callable, default="mean"
+        "mean", or one that withstands bad rows: "median_of_means", "trimmed_mean", "catoni" or
+        "soft_truncation". As in `GibbsRegressor`.
+    prior : str or Prior, default="auto"
+        "auto" is a Cauchy distribution around the best fit, with a scale of at least twice each
+        parameter's size. "gaussian", "laplace" and "student_t" change only its family. Where other
+        parameters give the very same curve, as with the sign of a width, these keep the ones
+        nearest to `p0`. The `loc` and `scale` of a `Prior` object are in the parameters' own
+        units. Every prior is cut off at the bounds.
+    gamma : float, "auto", "calibrated" or "bound", default="auto"
+        The inverse temperature, as in `GibbsRegressor`. Under the squared error, "auto" gives the
+        posterior of Gaussian noise, widened on few rows as Student's t is.
+    temperature : float, default=1.0
+        Divides γ.
+    predict_with : {"average", "draw"}, default="average"
+        Whether `predict` averages the draws' curves, or uses one draw picked at random. The second
+        lets ``certificate(target="predict")`` work without unlabelled rows.
+    clip : float or "auto", default="auto"
+        The residual at which the certified loss is capped. "auto" is twice a robust sd of y.
+    anchor_fraction : float in [0, 1) or "auto", default="auto"
+        The share of the rows that is set aside to learn the certificate's reference distribution.
+        They still shape the posterior. "auto" is 0.25, and 0 needs a number for `clip`.
+    sampler : {"smc", "emcee"}, TemperedSMC or Emcee, default="smc"
+    n_draws : int or "auto", default="auto"
+        "auto" is from 256 to 4,096: fewer on many rows, and under a robust risk.
+    vectorized : bool or "auto", default="auto"
+        True promises that `func` broadcasts: given each parameter as a column of shape
+        (n_draws, 1), it returns (n_draws, n_rows). "auto" tries that, and checks each such call
+        against a plain one. False passes only numbers, which is much slower.
+    n_jobs : int, default=None
+        Threads that call `func` at once. The result does not depend on it.
+    verbose : bool, default=False
+        Show a progress bar.
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    params_ : ndarray of shape (n_params,)
+        The posterior mean. If the posterior is so bent or split that the curve of its mean fits
+        poorly, it is the posterior's peak instead. With ``predict_with="draw"`` it is that draw.
+    param_names_ : list of str
+        From the signature of `func`.
+    posterior_ : Posterior
+        Its ``params`` are the draws, of shape (n_draws, n_params).
+    suspect_ : bool ndarray of shape (n_rows,)
+        The training rows that stand apart from the curve through the others. Only a robust risk,
+        or a loss other than the squared error, looks for them.
+    screened_ : bool ndarray of shape (n_rows,)
+        The suspects that were left out of the risk, because it could not have withstood them.
+    gamma_ : float
+    clip_ : float
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> def decay(t, height, rate):
+    ...     return height * np.exp(-rate * t)
+    >>> rng = np.random.default_rng(0)
+    >>> t = rng.uniform(0, 10, 100)
+    >>> y = decay(t, 5.0, 0.4) + rng.normal(0, 0.05, 100)
+    >>> y[:5] = 20
+    >>> model = GibbsCurveRegressor(decay, [1, 1], risk="median_of_means", random_state=0)
+    >>> model.fit(t, y).params_.round(1)
+    array([5. , 0.4])
+    >>> np.flatnonzero(model.suspect_)
+    array([0, 1, 2, 3, 4])
+    """
+
+    _fit_: CurveFit
+
+    def __init__(
+        self,
+        func: Callable[..., Any],
+        p0: ArrayLike | None = None,
+        *,
+        bounds: Any = None,
+        loss: Any = "squared_error",
+        risk: Any = "mean",
+        prior: Any = "auto",
+        gamma: float | str = "auto",
+        temperature: float = 1.0,
+        predict_with: str = "average",
+        clip: float | str = "auto",
+        anchor_fraction: float | str = "auto",
+        sampler: Any = "smc",
+        n_draws: int | str = "auto",
+        vectorized: bool | str = "auto",
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+        random_state: Any = None,
+    ) -> None:
+        self.func = func
+        self.p0 = p0
+        self.bounds = bounds
+        self.loss = loss
+        self.risk = risk
+        self.prior = prior
+        self.gamma = gamma
+        self.temperature = temperature
+        self.predict_with = predict_with
+        self.clip = clip
+        self.anchor_fraction = anchor_fraction
+        self.sampler = sampler
+        self.n_draws = n_draws
+        self.vectorized = vectorized
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
+        y, settings = responses(self, y), check_curve_settings(self)
+        curve, shared = settings.curve, settings.shared
+        vectorized = check_flag("vectorized", self.vectorized, words=("auto",))
+        share = check_number("anchor_fraction", self.anchor_fraction, 0, 1, ends="[)", words=("auto",))
+        weights, X = sample_weights(sample_weight, y), self._table(X, reset=True)
+        check_consistent_length(X, y)
+        labelling = self._label(groups, subgroups, len(y))
+        rows = labelling.onto(Rows.of(X, y, weights, Real()))
+        check_size(rows, shared)
+        check_risk_suits(shared.risk, rows, None)
+
+        x = as_x(X)
+        check_finite_at_p0(curve, x)
+        check_row_wise(curve, x, curve.p0)
+        settings = replace(settings, curve=with_broadcasting(curve, x, vectorized))
+        seed = check_random_state(self.random_state).randint(2**31, size=4)
+        split_rng, sampler_rng = np.random.default_rng(seed).spawn(2)
+        fraction = _ANCHOR_FRACTION if share == "auto" else share
+        split = split_rows(len(y), fraction, split_rng, labelling.groups)
+        warn_if_copied(X, y, *split)
+        with worker_threads(check_jobs(self.n_jobs)):
+            self.posterior_, self._fit_ = fit_curve(rows, split, settings, sampler_rng)
+        fit = self._fit_
+        self.params_, self.param_names_ = fit.params.copy(), list(curve.names)
+        self.gamma_, self.suspect_, self.screened_ = fit.density.gamma, fit.suspect, fit.screened
+        if fit.evidence is not None:
+            self.clip_ = fit.evidence.quantity.clip
+
+    def _table(self, X: Any, *, reset: bool = False) -> Array:
+        """Return X as (n_rows, n_columns). A vector is one column, whatever that was called."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "columns"):
+            check_columns(self, X, reset=reset)
+        table = check_array(X, ensure_2d=False, dtype=np.float64, input_name="X", estimator=self)
+        if table.ndim == 1 and not reset:
+            if self.n_features_in_ == 1:
+                return table[:, None]
+            check_array(table)  # raises scikit-learn's advice on reshaping
+        table = table.reshape(len(table), -1)
+        if not hasattr(X, "columns"):
+            check_columns(self, table, reset=reset)
+        return table
+
+    def _reduce(
+        self, X: Array, reduce: Callable[[Array], Array], draws: slice = slice(None)
+    ) -> Array:
+        """Apply `reduce` to runs of the draws' curves, (n_rows, n_draws), NaN where not finite."""
+        curve, params = self._fit_.density.curve, self.posterior_._theta[draws]
+
+        def evaluate(part: slice) -> Array:
+            values = curve.values(as_x(X[part]), params)
+            if not (is_finite := np.isfinite(values)).all():
+                curve.at(as_x(X[part]), params[0])  # if the function raised, say so
+                values[~is_finite] = np.nan
+            return reduce(values.T)
+
+        parts = slices(len(X), max(TILE // len(params), _LEAST_TILE_ROWS))
+        with worker_threads(self.n_jobs):
+            return np.concatenate(list(thread_map(evaluate, parts)))
+
+    def _moments(self, X: Array) -> Array:
+        """Return the mean and the sd of the draws' curves, as (2, n_rows)."""
+
+        def moments(values: Array) -> Array:
+            mean = _finite_mean(values)
+            return np.column_stack([mean, np.sqrt(_finite_mean(np.square(values - mean[:, None])))])
+
+        return self._reduce(X, moments).T
+
+    def _predictions(self, X: Array) -> Array:
+        draw = self._fit_.draw
+        return self._reduce(X, _finite_mean, slice(None) if draw is None else slice(draw, draw + 1))
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return the average of the draws' curves, or one draw's with ``predict_with="draw"``.
+
+        The average is close to ``func(x, *params_)``, but not equal to it. At each row it is taken
+        over the draws that are finite there, and it is NaN if none is.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows,) or (n_rows, n_columns)
+        return_std : bool, default=False
+            Also return the sd of a new response, noise included.
+
+        Returns
+        -------
+        prediction : ndarray of shape (n_rows,)
+        std : ndarray of shape (n_rows,)
+            Only with `return_std`.
+        """
+        X = self._table(X)
+        if not return_std:
+            return self._predictions(X)
+        return self._predictions(X), self._fit_.noise.std(*self._moments(X))
+
+    def predict_draws(self, X: Any) -> Array:
+        """Return each draw's curve, of shape (n_draws, n_rows), with NaN where it is not finite."""
+        return self._reduce(self._table(X), lambda values: values).T
+
+    def predict_interval(self, X: Any, level: float = 0.9, kind: str = "prediction") -> Array:
+        """Return central intervals for new responses, or for the curve itself.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows,) or (n_rows, n_columns)
+        level : float in (0, 1), default=0.9
+        kind : {"prediction", "mean"}, default="prediction"
+            "prediction" joins the draws' spread with the noise of the trusted training rows.
+            "mean" gives the quantiles of the draws' curves.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+        """
+        X, levels = self._table(X), tails(level)
+        if check_choice("kind", kind, ("prediction", "mean")) == "prediction":
+            return self._fit_.noise.quantiles(levels, *self._moments(X))
+        warn_if_misweighted(self._fit_.density.repeats)
+        return self._reduce(X, lambda values: np.nanquantile(values, levels, axis=1).T)
+
+    def param_interval(self, level: float = 0.9) -> Array:
+        """Return central credible intervals for the parameters.
+
+        They assume noise of one size. If it varies along the curve, use ``gamma="calibrated"``.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.9
+
+        Returns
+        -------
+        ndarray of shape (n_params, 2)
+        """
+        check_is_fitted(self)
+        warn_if_misweighted(self._fit_.density.repeats)
+        return np.quantile(self.posterior_.params, tails(level), axis=0).T
+
+    def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
+        """Return how far each response is from the average curve, in sd of the noise.
+
+        Higher is more suspect. A plain posterior is pulled toward its outliers and so hides them.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        X, y = self._table(X), responses(self, y)
+        check_consistent_length(X, y)
+        return np.fmin(self._fit_.noise.distances(y, self._reduce(X, _finite_mean)), np.inf)
+
+    def summary(self, level: float = 0.9, delta: float = 0.05) -> Summary:
+        """Return a printable table of the parameters, with the suspects and the certificate.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.9
+            Of the credible intervals, as in `param_interval`.
+        delta : float in (0, 1), default=0.05
+            Of the certificate.
+
+        Returns
+        -------
+        Summary
+        """
+        check_is_fitted(self)
+        warn_if_misweighted(self._fit_.density.repeats)
+        return summary(self, level, delta)
+
+    def to_arviz(self) -> Any:
+        """Return the draws for ArviZ, one variable for each parameter; see `GibbsRegressor.to_arviz`.
+
+        Returns
+        -------
+        arviz.InferenceData, or xarray.DataTree with ArviZ 1
+        """
+        return to_arviz(self)
+
+    def log_posterior(
+        self, params: ArrayLike, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Any:
+        """Return -γR̂ + log π, whose exponential integrates to the evidence.
+
+        Parameters
+        ----------
+        params : array-like of shape (n_params,) or (n_draws, n_params)
+        X, y, sample_weight
+            The training data, in the order given to `fit`. The estimator keeps none of it.
+
+        Returns
+        -------
+        float, or ndarray of shape (n_draws,)
+        """
+        X, y, density = self._table(X), responses(self, y), self._fit_.density
+        check_consistent_length(X, y)
+        sets = check_array(params, ensure_2d=False, dtype=float, input_name="params")
+        if sets.shape[-1] != len(self.params_):
+            raise ValueError(f"params must hold values of {self.param_names_}; got {sets.shape}.")
+        if len(y) != len(density.in_risk):
+            raise ValueError(
+                f"log_posterior needs the {len(density.in_risk)} training rows; got {len(y)}."
+            )
+        if density.has_sample_weight and sample_weight is None:
+            raise ValueError("log_posterior needs the sample_weight that was given to fit.")
+        rows = Rows.of(X, y, sample_weights(sample_weight, y), Real())
+        with worker_threads(self.n_jobs):
+            values = density.on(rows)(np.atleast_2d(sets))
+        return float(values[0]) if sets.ndim == 1 else values
+
+    def _evidence(self) -> Evidence:
+        if self._fit_.evidence is None:
+            raise ValueError(NO_TERMS)
+        return self._fit_.evidence
+
+    def _disagreement(self, X: Any) -> Disagreement:
+        X, loss = self._table(X), self._evidence().quantity
+        assert isinstance(loss, CappedLoss)
+
+        def shares(values: Array) -> Array:
+            with np.errstate(over="ignore", invalid="ignore"):
+                gaps = values - _finite_mean(values)[:, None]
+                is_finite = np.isfinite(gaps)
+                losses = loss(np.where(is_finite, gaps, 0.0)) / loss.cap
+            return np.where(is_finite, np.minimum(losses, 1), 1.0).mean(axis=1)
+
+        return Disagreement(float(self._reduce(X, shares).mean()), len(X))
+
+
+def _finite_mean(values: Array) -> Array:
+    """Average each row without its NaN, and without a warning if it holds nothing else."""
+    is_known = ~np.isnan(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return values.sum(axis=1, where=is_known) / is_known.sum(axis=1)

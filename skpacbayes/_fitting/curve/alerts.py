@@ -1,0 +1,85 @@
+"""The signs that a curve's fit has not found its posterior, or that the data do not pin it down."""
+
+import math
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from skpacbayes._fitting.curve.start import CurveStart
+from skpacbayes._fitting.suspect_report import SuspectReport
+from skpacbayes._models.curve.search import neighbour_correlation
+from skpacbayes._robust.curve import follows_x
+from skpacbayes._types import Array
+from skpacbayes.exceptions import ContaminationWarning
+
+_ALIKE, _SURELY = 0.5, 2.5  # the neighbours' correlation, and its standard errors
+_VISIBLE = 0.01  # of the variance of y
+_NO_BETTER = 3.0  # nats over a constant, for each further parameter
+_OPEN = 3.0  # scales of the prior that a 90% interval spans; the prior's own spans 13
+_UNREACHED = math.log(1e3)  # the posterior's density over the chart's
+_BETTER_START = "Try another p0, or give bounds."
+
+
+def doubts_of_fit(start: CurveStart, params: Array) -> list[str]:
+    """Say what the start and the draws `params` show to be wrong with the curve."""
+    squares, curve = start.squares, start.squares.curve
+    trusted, doubts = ~start.tangent.outliers, []
+    y, residuals = squares.y[trusted], (squares.y - start.modes.fitted[0])[trusted]
+    n_rows, n_params = len(y), len(curve.p0)
+    if n_rows <= n_params:
+        return [f"{n_rows} rows cannot show the noise about a curve of {n_params} parameters."]
+    spans = np.ptp(np.quantile(params, [0.05, 0.95], axis=0), axis=0)
+    left = residuals.var() / y.var() if y.var() else 0.0
+    alike = neighbour_correlation(squares.x[..., trusted], residuals - residuals.mean())
+    if left > math.exp(-2 * _NO_BETTER * (n_params - 1) / n_rows) and left > 0.5:
+        doubts.append(
+            f"The best curve found fits hardly better than a constant. Either {curve.title} does "
+            f"not describe the data, or the search has missed its best parameters. {_BETTER_START}"
+        )
+    elif left > _VISIBLE and alike > max(_ALIKE, _SURELY / math.sqrt(n_rows)):
+        doubts.append(
+            f"The residuals of neighbouring rows are alike (correlation {alike:.2f}), so the "
+            f"intervals are too narrow. Either {curve.title} does not describe the data, or the "
+            f"search has missed its best parameters. Plot the fit. {_BETTER_START}"
+        )
+    is_open = start.undetermined | (spans > _OPEN * start.prior.scale)
+    if start.has_default_prior and is_open.any():
+        names = ", ".join(np.array(curve.names)[is_open])
+        doubts.append(
+            f"The data do not determine {names}: their values and intervals depend on the default "
+            "prior. Give bounds or a prior, or use fewer parameters. If x is far from 0, as years "
+            "are, subtract a round number from it."
+        )
+    return doubts
+
+
+def doubts_of_reach(log_ratios: Array) -> list[str]:
+    """`log_ratios` are the posterior's log densities over the chart's, at the scouts."""
+    if np.mean(log_ratios > _UNREACHED) <= 1 / len(log_ratios) and log_ratios[0] < _UNREACHED:
+        return []
+    return [
+        "The posterior bends into regions that the sampler has not reached, so the intervals may be "
+        "too narrow. The certificate is still valid. Give bounds, write the curve with other "
+        "parameters, or pass sampler=TemperedSMC(effort=5)."
+    ]
+
+
+def warn_of(doubts: list[str]) -> None:
+    for doubt in doubts:
+        warnings.warn(doubt, ConvergenceWarning, stacklevel=3)
+
+
+def report_curve_suspects(start: CurveStart, n_rows: int) -> SuspectReport:
+    """Count the suspects, and warn if the fit overrules rows that lie together."""
+    suspect, pattern = start.tangent.outliers, None
+    if follows_x(start.rows, suspect, start.modes.fitted[0]):
+        pattern = f"The {suspect.sum()} suspect rows lie together in X"
+        if start.tangent.settings.is_robust:
+            warnings.warn(
+                f"{pattern}, so they may be real and not corrupt. Look at the rows in suspect_. If "
+                "they are right, the curve does not describe them: change func, or use risk='mean'.",
+                ContaminationWarning,
+                stacklevel=2,
+            )
+    return SuspectReport(int(suspect.sum()), 0, n_rows, False, pattern)

@@ -1,0 +1,122 @@
+"""A curve behind the core's seam, in coordinates in which its posterior is nearly standard normal.
+
+A `Chart` is a distribution q over the parameters, with an exact density, and a fixed map θ(u) that
+takes standard normals u to draws from it. Any density p of the parameters is then the image of the
+density φ(u)·p(θ(u))/q(θ(u)), which has the same mass. The prior and the anchor both gain that
+factor, so it cancels in a certificate, and the sealed run never needs to know of bends or modes.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from skpacbayes._core.gaussian import standard_log_density
+from skpacbayes._core.model import Model, Scorer
+from skpacbayes._core.rows import Rows
+from skpacbayes._models.curve.amplitudes import Basis
+from skpacbayes._models.curve.descent import Squares
+from skpacbayes._models.curve.function import TILE, Curve, x_of
+from skpacbayes._models.curve.mixture import Mixture
+from skpacbayes._threads import slices
+from skpacbayes._types import Array
+
+_LEAST_TILE_ROWS = 256  # a function that takes one draw at a time needs long runs of rows
+
+
+@dataclass(frozen=True)
+class Shear:
+    """A bijection that measures amplitudes from their best values given the other parameters.
+
+    The unit is their conditional spread, so the weights of `squares` must be inverse variances. It
+    is triangular, and its Jacobian is exact whether or not the amplitudes are really linear.
+    """
+
+    squares: Squares
+
+    def to_params(self, points: Array) -> tuple[Array, Array]:
+        """Return the parameters, and the log determinant of their Jacobian in the points."""
+        positions, params = self.squares.amplitudes, points.copy()
+        centers, roots, log_dets = self._frames(points)
+        params[:, positions] = centers + (roots @ points[:, positions, None])[..., 0]
+        return params, log_dets
+
+    def to_points(self, params: Array) -> tuple[Array, Array]:
+        """Invert `to_params`, and return the same determinant."""
+        positions, points = self.squares.amplitudes, params.copy()
+        centers, roots, log_dets = self._frames(params)
+        gaps = (params[:, positions] - centers)[..., None]
+        points[:, positions] = np.linalg.solve(roots, gaps)[..., 0]
+        return points, log_dets
+
+    def _frames(self, points: Array) -> tuple[Array, Array, Array]:
+        squares, positions = self.squares, self.squares.amplitudes
+        size = len(positions)
+        centers, roots = np.zeros((len(points), size)), np.zeros((len(points), size, size))
+        prior = squares.loc[positions], squares.precision[positions]
+        step = 2 * TILE // (len(squares.y) * (size + 1))
+        for part in slices(len(points) if size else 0, step):
+            basis = Basis.at(squares.curve, squares.x, points[part], positions)
+            centers[part], roots[part] = basis.solve(squares.y, squares.weights, *prior)
+        total = centers.sum(axis=1) + roots.sum(axis=(1, 2))
+        is_lost = ~np.isfinite(total) | (np.einsum("sjj->sj", roots) <= 0).any(axis=1)
+        centers[is_lost], roots[is_lost] = 0.0, np.eye(size)
+        return centers, roots, np.log(np.einsum("sjj->sj", roots)).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The distribution of the parameters whose sheared points follow `mixture`."""
+
+    shear: Shear
+    mixture: Mixture
+
+    def log_density(self, params: Array) -> Array:
+        points, log_dets = self.shear.to_points(params)
+        return self.mixture.log_density(points) - log_dets
+
+    def place(self, normals: Array) -> tuple[Array, Array]:
+        """Map (n_draws, n_params + 1) standard normals to draws, and give their log density."""
+        points = self.mixture.place(normals)
+        params, log_dets = self.shear.to_params(points)
+        return params, self.mixture.log_density(points) - log_dets
+
+
+@dataclass(frozen=True)
+class CurveModel(Model):
+    """Its coordinates are the normals of `chart`: one more than the curve has parameters."""
+
+    curve: Curve
+    chart: Chart
+    _last: list[tuple[Array, Array, Array]] = field(default_factory=list, repr=False)
+
+    def params(self, theta: Array) -> Array:
+        return self._placed(theta)[0]
+
+    def log_jacobians(self, theta: Array) -> Array:
+        """Return what a log density of the parameters gains in these coordinates, at each draw."""
+        return self._placed(theta)[1]
+
+    def scorer(self, theta: Array, rows: Rows) -> Scorer:
+        """A value that is not finite becomes infinity, which has the largest loss."""
+        params = self.params(theta)
+
+        def scores(part: slice) -> Array:
+            values = self.curve.values(x_of(rows.take(part)), params)
+            values[~np.isfinite(values)] = np.inf
+            return np.ascontiguousarray(values.T)[:, None]
+
+        least = 1 if self.curve.broadcasts else _LEAST_TILE_ROWS
+        return Scorer(scores, max(4 * TILE // len(theta), least))
+
+    def _placed(self, theta: Array) -> tuple[Array, Array]:
+        """The prior, the risk and the anchor ask about the same draws in turn."""
+        for known, params, gains in self._last[:1]:
+            if np.array_equal(known, theta):
+                return params, gains
+        with np.errstate(all="ignore"):
+            params, log_chart = self.chart.place(theta)
+        squares = np.einsum("ij,ij->i", theta, theta)
+        gains = standard_log_density(squares, theta.shape[1], math.inf) - log_chart
+        self._last[:] = [(theta.copy(), params, gains)]
+        return params, gains
