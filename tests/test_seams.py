@@ -8,6 +8,10 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import Classes
 from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._models.curve.function import Curve
+from skpacbayes._models.curve.mixture import Mixture
+from skpacbayes._models.curve.model import Chart, CurveModel, Shear
+from skpacbayes._models.curve.search import least_squares
 from skpacbayes._models.finite.model import FiniteModel
 from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._models.linear.scaling import fit_scaling
@@ -50,7 +54,30 @@ def finite(family, rng):
     return FiniteModel(), FiniteModel(), theta, rows, expected
 
 
-CASES = [(make, family) for make in (linear, finite) for family, _ in FAMILIES]
+def decay(x, height, rate, base):
+    return base + height * np.exp(-rate * x[0]) * x[1]
+
+
+def curve_model(rows, rng, n_components):
+    """Its amplitudes, height and base, are sheared."""
+    far = np.full(3, np.inf)
+    curve = Curve(decay, ["height", "rate", "base"], np.ones(3), -far, far, broadcasts=True)
+    squares = least_squares(curve, rows.X.T, rows.y, np.ones(len(rows)))
+    assert squares.amplitudes.tolist() == [0, 2]
+    factors = np.triu(rng.normal(0, 0.3, (n_components, 3, 3)), 1) + np.diag([1, 4, -1.5])
+    masses, means = rng.dirichlet(np.full(n_components, 5)), rng.normal(1, 0.3, (n_components, 3))
+    tails = ((1.0, 2.0), (0.7, 0.3)) if n_components > 1 else ()
+    return CurveModel(curve, Chart(Shear(squares), Mixture(masses, means, factors, *tails)))
+
+
+def curve(family, rng):
+    rows = Rows.of(rng.uniform(0, 2, size=(40, 2)), responses(family, rng), None, family)
+    model, theta = curve_model(rows, rng, 3), rng.normal(size=(6, 4))
+    expected = np.array([decay(rows.X.T, *params) for params in model.params(theta)]).T[:, None]
+    return model, model, theta, rows, expected
+
+
+CASES = [(make, family) for make in (linear, finite) for family, _ in FAMILIES] + [(curve, Real())]
 
 
 @pytest.mark.parametrize(("make", "family"), CASES)
@@ -65,12 +92,31 @@ def test_a_models_scores(make, family, rng):
     np.testing.assert_allclose(converted.scores(slice(None)), expected)
 
 
-@pytest.mark.parametrize(("make", "family"), [case for case in CASES if case[0] is not finite])
+@pytest.mark.parametrize(("make", "family"), [case for case in CASES if case[0] is linear])
 def test_a_models_jacobian(make, family, rng):
     model, other, theta, _, _ = make(family, rng)
     steps = 1e-5 * np.eye(theta.shape[1])
     slopes = model.convert(theta[0] + steps, other) - model.convert(theta[0] - steps, other)
     assert model.log_jacobian(other) == pytest.approx(np.linalg.slogdet(slopes / 2e-5)[1], abs=1e-6)
+
+
+def test_a_curves_jacobian(rng):
+    """With one component the map is a bijection, and the last coordinate is left standard normal."""
+    _, _, theta, rows, _ = curve(Real(), rng)
+    model, steps = curve_model(rows, rng, 1), 1e-5 * np.eye(4)[:3]
+    for point, gain in zip(theta, model.log_jacobians(theta), strict=True):
+        slopes = (model.params(point + steps) - model.params(point - steps)) / 2e-5
+        spare = -(point[-1] ** 2 + np.log(2 * np.pi)) / 2
+        assert gain == pytest.approx(np.linalg.slogdet(slopes)[1] + spare, abs=1e-5)
+
+
+def test_a_density_keeps_its_mass_in_a_curves_coordinates(rng):
+    model, _, _, rows, _ = curve(Real(), rng)
+    other, theta = curve_model(rows, rng, 1).chart, rng.normal(size=(20_000, 4))
+    moved = other.log_density(model.params(theta)) + model.log_jacobians(theta)
+    ratios = np.exp(moved + np.sum(theta**2 + np.log(2 * np.pi), axis=1) / 2)
+    error = ratios.std() / np.sqrt(len(ratios))
+    assert abs(ratios.mean() - 1) < 4 * error < 0.06
 
 
 @pytest.mark.parametrize(("family", "plugin"), FAMILIES)

@@ -30,7 +30,7 @@ def test_the_source_is_found_and_holds_the_whole_docstring(kind):
     assert written == inspect.getdoc(kind)
     if issubclass(kind, BaseEstimator):
         entries = re.findall(r"^(\w+(?:, \w+)*)(?: : .*)?$", written, re.MULTILINE)
-        assert set(kind().get_params()) <= set(", ".join(entries).split(", "))
+        assert set(kind._get_param_names()) <= set(", ".join(entries).split(", "))
 
 
 @pytest.mark.parametrize("protocol", [0, pickle.HIGHEST_PROTOCOL])

@@ -174,7 +174,9 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         y, settings = responses(self, y), check_curve_settings(self)
         curve, shared = settings.curve, settings.shared
         vectorized = check_flag("vectorized", self.vectorized, words=("auto",))
-        share = check_number("anchor_fraction", self.anchor_fraction, 0, 1, ends="[)", words=("auto",))
+        share = check_number(
+            "anchor_fraction", self.anchor_fraction, 0, 1, ends="[)", words=("auto",)
+        )
         weights, X = sample_weights(sample_weight, y), self._table(X, reset=True)
         check_consistent_length(X, y)
         labelling = self._label(groups, subgroups, len(y))
@@ -289,7 +291,7 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         """
         X, levels = self._table(X), tails(level)
         if check_choice("kind", kind, ("prediction", "mean")) == "prediction":
-            return self._fit_.noise.quantiles(levels, *self._moments(X))
+            return self._fit_.noise.interval(levels, *self._moments(X))
         warn_if_misweighted(self._fit_.density.repeats)
         return self._reduce(X, lambda values: np.nanquantile(values, levels, axis=1).T)
 

@@ -118,7 +118,7 @@ class LinearGibbs(CertifiedEstimator):
         rows = replace(rows, X=X)
         check_size(rows, settings)
         check_not_tiny(X)
-        _check_risk_suits(settings.risk, rows, class_weight)
+        check_risk_suits(settings.risk, rows, class_weight)
         with worker_threads(check_jobs(self.n_jobs)):
             self.posterior_, self._fit_ = fit_posterior(
                 rows,
@@ -313,7 +313,7 @@ def tails(level: float) -> Array:
     return 0.5 + np.array([-0.5, 0.5]) * check_number("level", level, 0, 1)
 
 
-def _check_risk_suits(risk: Any, rows: Rows, class_weight: Array | str | None) -> None:
+def check_risk_suits(risk: Any, rows: Rows, class_weight: Array | str | None) -> None:
     if isinstance(class_weight, np.ndarray) and not (rows.weights @ class_weight[rows.y]) > 0:
         raise ValueError("class_weight and sample_weight together give every row a weight of zero.")
     if class_weight is not None or np.ptp(rows.weights):

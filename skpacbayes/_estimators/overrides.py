@@ -7,6 +7,7 @@ from typing import Any
 _FREE = {
     *("bound", "certificate", "coef_interval", "log_posterior", "outlier_scores", "score"),
     *("predict_interval", "summary", "to_arviz", "decision_function", "_risk"),
+    "param_interval",
     *("get_metadata_routing", "get_params", "set_params", "_sk_visual_block_"),
 }
 _ONLY_FOR_PREDICT = {"predict", "predict_proba"}

@@ -13,6 +13,7 @@ from skpacbayes._core.evidence import Evidence, Terms
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Setup, run_certified
 from skpacbayes._core.seal import SealedRun
+from skpacbayes._core.target import Target
 from skpacbayes._families.classes import class_weights
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_misweighted, warn_if_overwhelmed
 from skpacbayes._fitting.anchor import NO_TERMS, fix_terms
@@ -65,12 +66,17 @@ def fit_posterior(
 ) -> tuple[Posterior, Fit]:
     """Sample the Gibbs posterior of `rows`, and gather the evidence for its certificates."""
 
+    def trial(problem: Problem, gamma: float) -> tuple[LinearModel, Target]:
+        return LinearModel(problem.start.scaling), problem.target(gamma)
+
     def explore(terms: Terms | None, rng: np.random.Generator) -> Setup[Any]:
         anchor = None if terms is None else terms.anchor
         problem = pose_problem(rows, split[1], settings, anchor)
         gamma = problem.first_gamma
         if settings.gamma == "bound":
-            gamma = gamma_for_bound(problem, rows.take(split[1]), terms, rng) / settings.temperature
+            auto, certified = problem.tuning.auto_gamma, rows.take(split[1])
+            gamma = gamma_for_bound(partial(trial, problem), auto, certified, terms, rng)
+            gamma /= settings.temperature
         elif settings.gamma == "calibrated":
             gamma = calibrated_gamma(problem, rng) / settings.temperature
         target = progress.counting(problem.target(gamma))
@@ -94,15 +100,20 @@ def fit_posterior(
     return _describe_draws(problem, run, exploration), fit
 
 
-def _describe_draws(problem: Problem, run: SealedRun, exploration: Exploration) -> Posterior:
-    scaling, is_classifier = problem.start.scaling, problem.start.rows.n_classes > 0
-    diagnostics: dict[str, Any] = {
+def describe_run(run: SealedRun, exploration: Exploration) -> dict[str, Any]:
+    """Return a posterior's diagnostics, with any chain still in the model's coordinates."""
+    return {
         "beta": np.array([rung.beta for rung in exploration.plan.rungs]),
         "n_moves": np.array([rung.n_moves for rung in exploration.plan.rungs]),
         "weight_ess": run.weight_ess,
         "acceptance": run.acceptance,
         **exploration.diagnostics,
     }
+
+
+def _describe_draws(problem: Problem, run: SealedRun, exploration: Exploration) -> Posterior:
+    scaling, is_classifier = problem.start.scaling, problem.start.rows.n_classes > 0
+    diagnostics = describe_run(run, exploration)
     if "emcee_chain" in diagnostics:
         chain = scaling.in_user_units(diagnostics.pop("emcee_chain"), is_classifier)
         diagnostics["emcee_coef"], diagnostics["emcee_intercept"] = chain

@@ -1,6 +1,7 @@
 """Choices of γ that need trial runs. They are part of exploring: the sealed run comes after."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from skpacbayes._core.evidence import Terms
 from skpacbayes._core.gather import Deployed, gather_evidence
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.issue import issue_certificate
+from skpacbayes._core.model import Model
 from skpacbayes._core.options import Options
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import weigh_run
@@ -19,7 +21,6 @@ from skpacbayes._core.target import Target
 from skpacbayes._fitting.anchor import NO_TERMS
 from skpacbayes._fitting.problem import Problem
 from skpacbayes._models.linear.conditioning import score_variances
-from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._types import Array
 from skpacbayes.samplers import TemperedSMC
 
@@ -36,17 +37,21 @@ def _trial(target: Target, seed: int, effort: float) -> SealedRun:
 
 
 def gamma_for_bound(
-    problem: Problem, certified: Rows, terms: Terms | None, rng: np.random.Generator
+    posterior_at: Callable[[float], tuple[Model, Target]],
+    auto: float,
+    certified: Rows,
+    terms: Terms | None,
+    rng: np.random.Generator,
 ) -> float:
     """Return the γ whose trial run has the smallest default certificate."""
     if terms is None:
         raise ValueError(f"gamma='bound' needs a certificate. {NO_TERMS}")
-    auto, seed = problem.tuning.auto_gamma, int(rng.integers(2**63))
+    seed = int(rng.integers(2**63))
     certified = replace(certified, subgroups=None)
 
     def bound(log_factor: float) -> float:
-        target = problem.target(auto * math.exp(log_factor))
-        run, model = _trial(target, seed, effort=0.15), LinearModel(problem.start.scaling)
+        model, target = posterior_at(auto * math.exp(log_factor))
+        run = _trial(target, seed, effort=0.15)
         draws = weigh_run(run, model, target, terms)
         evidence = gather_evidence(draws, Deployed(), certified, terms.bare(), ())
         return issue_certificate(evidence, Options()).value

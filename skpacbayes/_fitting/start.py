@@ -127,9 +127,9 @@ def find_start(rows: Rows, settings: Settings) -> Start:
         ridge = _FIRST_FITS[type(rows.family)](design)
         theta, scale, n_fitted = ridge.posterior.mean, ridge.scale, ridge.n_fitted
         # The noise is itself uncertain. The prior widens with the intervals, which keeps the mean.
-        widening = stdtrit(max(ridge.dof, n_fitted / 2, _LEAST_DOF), _LEVEL) / ndtri(_LEVEL)
+        widening = student_widening(max(ridge.dof, n_fitted / 2, _LEAST_DOF))
         prior_scale = ridge.prior_scale * widening
-        noise = _at_scale(design.residuals(theta), scale) * scaling.y_scale
+        noise = at_scale(design.residuals(theta), scale) * scaling.y_scale
         per_weight = settings.loss.gamma_per_row(noise, scale * scaling.y_scale) / widening**2
     else:
         prior_scale = settings.prior_scale or classifier_prior_scale(
@@ -155,6 +155,11 @@ def find_start(rows: Rows, settings: Settings) -> Start:
     return start.rescaled(uncentred)
 
 
+def student_widening(dof: float) -> float:
+    """Return the factor by which an uncertain noise scale widens an interval."""
+    return float(stdtrit(dof, _LEVEL) / ndtri(_LEVEL))
+
+
 def find_suspects(rows: Rows, settings: Settings) -> Suspects:
     """Judge `rows`, each of which counts once whatever its weight."""
     rows = replace(rows, weights=np.ones(len(rows)))
@@ -174,7 +179,7 @@ def _in_swamped_class(rows: Rows, outliers: Array, used: Array) -> Array | bool:
     return (np.bincount(rows.y, outliers) > _SWAMPED * np.bincount(rows.y, used))[rows.y]
 
 
-def _at_scale(residuals: Array, scale: float) -> Array:
+def at_scale(residuals: Array, scale: float) -> Array:
     """Return residuals of root mean square `scale`, shaped as these unless they have collapsed."""
     spread = float(residuals.std())
     return residuals * (scale / spread) if spread > scale / 2 else np.array([-scale, scale])

@@ -1,6 +1,7 @@
 """The unnormalised posterior, exp(-γR̂) π, as the samplers see it."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._models.linear.variational import rescale_to_prior
 from skpacbayes._models.risk import is_plain_mean
 from skpacbayes._traits import traits
+from skpacbayes._types import Array
 
 _FLOAT32_NOISE = 0.01  # nats of rounding in γR̂, at worst, for which float32 tiles are used
 # Beyond this, float64 rounds γR̂ by more than a thousandth of a nat, and KL̂ is a difference of
@@ -71,12 +73,12 @@ def _batched_risk(start: Start, risks: list[Any], gamma: float, guess: Gaussian)
         del risk
     risk = BatchedRisk(rows, start.scaling, loss, risks, guess.mean, np.float64)
     if not is_built_in:
-        _check_draws_are_separate(risk, start.settings, gamma, guess)
+        check_draws_are_separate(risk, start.settings, gamma, guess)
     return risk
 
 
-def _check_draws_are_separate(
-    risk: BatchedRisk, settings: Settings, gamma: float, guess: Gaussian
+def check_draws_are_separate(
+    risk: Callable[[Array], Array], settings: Settings, gamma: float, guess: Gaussian
 ) -> None:
     """Particles that affect each other's density are not properly weighted."""
     probes = guess.color(np.random.default_rng(0).standard_normal((8, len(guess.mean))))

@@ -14,7 +14,7 @@ from skpacbayes._models.curve.search import find_optima
 from skpacbayes._robust.apart import apart_limits
 from skpacbayes._robust.leverage import NORMAL_MAD
 from skpacbayes._robust.pattern import is_predictable
-from skpacbayes._robust.verdict import local_scale
+from skpacbayes._robust.verdict import _local_scale
 from skpacbayes._types import Array
 
 _KEPT_SHARES = np.array([0.92, 0.8, 0.68, 0.55])
@@ -102,7 +102,9 @@ def _explain(squares: Squares, fitted: Array, least: int) -> tuple[Array, Array]
     sizes = np.sort(np.fmin(np.abs(squares.y - fitted), 1e140), axis=1) + squares.least_noise
     counts = np.arange(least, n_rows + 1)
     dof = counts - n_params
-    noise = dof / 2 * np.log(2 * math.pi * math.e * np.cumsum(sizes**2, axis=1)[:, least - 1 :] / dof)
+    noise = (
+        dof / 2 * np.log(2 * math.pi * math.e * np.cumsum(sizes**2, axis=1)[:, least - 1 :] / dof)
+    )
     each = np.cumsum(np.log(2 * _LOG_RANGE * sizes), axis=1)[:, least - 1 :]
     which = -gammaln(counts + 1) - gammaln(n_rows - counts + 1)
     nats = noise + each[:, -1:] - each + which
@@ -119,4 +121,4 @@ def _sizes(squares: Squares, fit: Descent, kept: Array) -> Array:
     inner = np.abs(sizes[kept])
     # The mean steadies the median among few rows, and where many residuals are tied.
     scale = max(np.median(inner) / NORMAL_MAD, inner.mean(), squares.least_noise)
-    return sizes / scale / local_scale(fit.fitted[0], sizes / scale, kept)
+    return sizes / scale / _local_scale(fit.fitted[0], sizes / scale, kept)

@@ -5,9 +5,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
+from skpacbayes._core.anchor import Anchor
 from skpacbayes._core.evidence import Terms
 from skpacbayes._core.proposal import paired_normals
 from skpacbayes._core.rows import Rows
@@ -76,7 +78,10 @@ def fix_terms(rows: Rows, settings: CurveSettings, n_units: int) -> Terms | None
             start = find_curve_start(used, settings, anchor.modes)
             anchor = replace(anchor, chart=_learn_chart(start), modes=start.modes.params)
     loss = capped_loss(shared.loss, shared.clip, rows.y, None if start is None else start.noise)
-    terms = replace(regressor_terms(loss, rows), anchor=anchor, ships_one_draw=shared.ships_one_draw)
+    density = cast(Anchor, anchor)  # the core asks an anchor for nothing but these two methods
+    terms = replace(
+        regressor_terms(loss, rows), anchor=density, ships_one_draw=shared.ships_one_draw
+    )
     return replace(terms, stake=_stake(terms, anchor, rows, n_units - rows.n_units))
 
 
@@ -109,7 +114,9 @@ def _stake(terms: Terms, anchor: CurveAnchor, rows: Rows, n_certified: int) -> f
     if anchor.chart is None:
         return None
     curve, rows = anchor.chart.shear.squares.curve, rows.take(rows.sample(_STAKE_ROWS))
-    core = replace(anchor.chart, mixture=replace(anchor.chart.mixture, widths=(1.0,), shares=(1.0,)))
+    core = replace(
+        anchor.chart, mixture=replace(anchor.chart.mixture, widths=(1.0,), shares=(1.0,))
+    )
     theta = paired_normals(_STAKE_DRAWS, len(curve.p0) + 1, np.random.default_rng(0))
     scores = CurveModel(curve, core).scorer(theta, rows).scores(slice(None))
     is_finite = np.isfinite(scores).all(axis=(0, 1))

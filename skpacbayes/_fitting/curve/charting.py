@@ -134,7 +134,9 @@ class Surveyor:
         squares, modes = self._squares, self._start.modes
         homes = self._rng.choice(len(modes.costs), _N_SCOUTS, p=self._gaussians_at(modes).masses)
         noise = _SCOUT_NOISE * paired_normals(_N_SCOUTS, len(squares.y), self._rng)
-        y = modes.fitted[homes] + noise / np.sqrt(np.where(squares.weights, squares.weights, np.inf))
+        y = modes.fitted[homes] + noise / np.sqrt(
+            np.where(squares.weights, squares.weights, np.inf)
+        )
         scouts = squares.toward(y).descend(modes.params[homes], _SCOUT_STEPS).params
         heights = self._log_density(np.vstack([modes.params[:1], scouts]))
         is_plausible = heights[1:] > heights[0] - 2 * _SCOUT_NOISE**2 * (scouts.shape[1] + 4)

@@ -12,9 +12,9 @@ from skpacbayes._core.target import Density, Target
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.curve.function import Curve
 from skpacbayes._models.curve.model import CurveModel
-from skpacbayes._models.curve.twins import Fence
 from skpacbayes._models.curve.prior import CurvePrior
 from skpacbayes._models.curve.risk import CurveRisk
+from skpacbayes._models.curve.twins import Fence
 from skpacbayes._models.risk import is_plain_mean
 from skpacbayes._storage import stored
 from skpacbayes._types import Array

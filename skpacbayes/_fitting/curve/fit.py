@@ -16,6 +16,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Setup, run_certified
 from skpacbayes._core.seal import SealedRun
 from skpacbayes._core.target import Target
+from skpacbayes._families.noise import Noise
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_misweighted, warn_if_overwhelmed
 from skpacbayes._fitting.curve.alerts import (
     doubts_of_fit,
@@ -29,7 +30,6 @@ from skpacbayes._fitting.curve.density import BoundDensity, CurveDensity
 from skpacbayes._fitting.curve.start import CurveSettings, CurveStart, find_curve_start
 from skpacbayes._fitting.fit import describe_run
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
-from skpacbayes._fitting.noise import Noise, measure_noise
 from skpacbayes._fitting.problem import Problem, problem_of
 from skpacbayes._fitting.progress import Progress
 from skpacbayes._fitting.suspect_report import SuspectReport
@@ -143,7 +143,11 @@ def fit_curve(
         elif shared.gamma == "calibrated":
             gamma = calibrated_gamma(problem.tangent, rng) / shared.temperature
         density = problem.density(gamma)
-        survey = problem.survey(density, math.ceil(_N_ROUNDS * min(check_number("effort", shared.explorer.effort), 10)), rng)
+        survey = problem.survey(
+            density,
+            math.ceil(_N_ROUNDS * min(check_number("effort", shared.explorer.effort), 10)),
+            rng,
+        )
         model = CurveModel(settings.curve, survey.chart)
         target = density.target(model)
         if not (traits(shared.loss).formula and traits(shared.risk).formula):
@@ -199,12 +203,13 @@ def _describe_fit(
     with np.errstate(all="ignore"):
         reach = notes.density(notes.scouts) - notes.model.chart.log_density(notes.scouts)
         doubts = doubts_of_fit(start, params) + doubts_of_reach(reach - run.log_normaliser)
+    rows, fitted = start.rows.take(linear.trusted), start.modes.fitted[0][linear.trusted]
     heights = run.log_target - notes.model.log_jacobians(run.theta)
     report = report_curve_suspects(start, len(problem.rows)) if shared.looks_for_outliers else None
     return CurveFit(
         density=notes.density.density,
         evidence=evidence,
-        noise=measure_noise(linear, linear.theta),
+        noise=rows.family.noise(rows, fitted, max(len(rows) - params.shape[1], 0), start.noise),
         params=params[run.pick] if shared.ships_one_draw else _central(notes, params, heights),
         draw=run.pick if shared.ships_one_draw else None,
         suspect=problem.on_all_rows(linear.outliers),

@@ -8,19 +8,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._fitting.curve.prior import adapted_prior
 from skpacbayes._fitting.settings import Settings
-from skpacbayes._fitting.start import Start
+from skpacbayes._fitting.start import Start, at_scale, student_widening
 from skpacbayes._models.curve.descent import Descent, Squares
 from skpacbayes._models.curve.function import Curve, x_of
 from skpacbayes._models.curve.modes import distinct_modes, local_factors
-from skpacbayes._models.curve.twins import Fence, fence_off, find_twins
 from skpacbayes._models.curve.prior import CurvePrior
 from skpacbayes._models.curve.search import find_optima, least_squares
+from skpacbayes._models.curve.twins import Fence, fence_off, find_twins
 from skpacbayes._models.linear.scaling import Scaling
 from skpacbayes._robust.curve import curve_suspects, trimmed_optimum
 from skpacbayes._types import Array
@@ -29,7 +28,6 @@ from skpacbayes.losses import RegressionLoss
 _SEARCH_ROWS, _SEARCH_ROWS_PER_PARAMETER = 400, 30
 _N_STEPS, _LAST_STEPS = 40, 300
 _MOST_OPTIMA = 24
-_LEVEL = 0.975  # 95% intervals are as wide as Student's
 _UNDETERMINED = 0.75  # of the prior's spread, if the data leave so much
 _SMOOTHING = 0.02  # sds of the noise, over which a loss's slope is read
 
@@ -89,10 +87,13 @@ def find_curve_start(rows: Rows, settings: CurveSettings, hints: Array) -> Curve
     dof = int(np.sum(~outliers)) - len(curve.p0)
     noise = math.sqrt(optima.costs[0] / dof) if dof > 0 else float(rows.y.std()) or 1.0
     noise = max(noise, squares.least_noise)
-    widening = stdtrit(max(dof, 1), _LEVEL) / ndtri(_LEVEL)
+    widening = student_widening(max(dof, 1))
     scaling, residuals = _tangent_scaling(len(curve.p0), noise), rows.y - optima.fitted[0]
     loss = WorkingLoss(shared.loss, noise, 1.0)
-    per_weight = _gamma_per_row(shared, residuals[~outliers], noise) / widening**2
+    assert isinstance(shared.loss, RegressionLoss)
+    per_weight = (
+        shared.loss.gamma_per_row(at_scale(residuals[~outliers], noise), noise) / widening**2
+    )
     trusted = ~outliers if shared.is_robust else np.ones(len(rows), dtype=bool)
     squares = replace(squares, weights=rows.weights * trusted / (noise * widening) ** 2)
 
@@ -102,7 +103,9 @@ def find_curve_start(rows: Rows, settings: CurveSettings, hints: Array) -> Curve
         prior, fence = settings.placed, Fence(curve.p0, np.empty((0, len(curve.p0))))
         starts = np.vstack([find_twins(squares, optima)[:_MOST_OPTIMA], optima.params])
     if not loss.traits.quadratic:
-        squares = replace(squares, weigh=partial(_by_loss, loss, per_weight * rows.weights * trusted))
+        squares = replace(
+            squares, weigh=partial(_by_loss, loss, per_weight * rows.weights * trusted)
+        )
     modes, factors = _modes(squares, prior, fence, starts)
 
     undetermined = _undetermined(factors[0], prior, modes.params[0])
@@ -122,8 +125,20 @@ def find_curve_start(rows: Rows, settings: CurveSettings, hints: Array) -> Curve
         gamma_per_weight=per_weight,
         n_fitted=len(curve.p0),
     )
-    squares = replace(squares, loc=prior.loc, precision=prior.precision(modes.params[0]), weigh=None)
-    return CurveStart(rows, squares, prior, modes, factors[0], fence, undetermined, tangent, settings.placed is None)
+    squares = replace(
+        squares, loc=prior.loc, precision=prior.precision(modes.params[0]), weigh=None
+    )
+    return CurveStart(
+        rows,
+        squares,
+        prior,
+        modes,
+        factors[0],
+        fence,
+        undetermined,
+        tangent,
+        settings.placed is None,
+    )
 
 
 def _suspects(rows: Rows, squares: Squares, sample: Array) -> tuple[Array, Array]:
@@ -164,7 +179,9 @@ def _default_prior(
     return prior, fence, np.vstack([twins[:1], optima.params[fence.admits(optima.params)]])
 
 
-def _modes(squares: Squares, prior: CurvePrior, fence: Fence, starts: Array) -> tuple[Descent, Array]:
+def _modes(
+    squares: Squares, prior: CurvePrior, fence: Fence, starts: Array
+) -> tuple[Descent, Array]:
     """Let the prior, and any other loss than the squared one, move the optima."""
     for _ in range(2):
         squares = replace(squares, loc=prior.loc, precision=prior.precision(starts[0]))
@@ -186,13 +203,6 @@ def _by_loss(
     weights = (loss(1.01 * far) - loss(0.99 * far)) / (0.02 * far * far)
     gammas = gammas * loss.unit
     return 2 * loss(sizes) @ gammas, gammas * np.fmax(weights, 0) / loss.y_scale**2
-
-
-def _gamma_per_row(settings: Settings, residuals: Array, noise: float) -> float:
-    assert isinstance(settings.loss, RegressionLoss)
-    spread = float(residuals.std())
-    typical = residuals * (noise / spread) if spread > noise / 2 else np.array([-noise, noise])
-    return settings.loss.gamma_per_row(typical, noise)
 
 
 def _unsheared(squares: Squares) -> Squares:

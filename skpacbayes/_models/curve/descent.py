@@ -66,7 +66,9 @@ class Squares:
         starts = np.arange(len(params))
         return self._measure(self._solved(params, starts, self.weights), starts)[0]
 
-    def slopes(self, params: Array, fitted: Array, steps: Array | None = None) -> tuple[Array, Array]:
+    def slopes(
+        self, params: Array, fitted: Array, steps: Array | None = None
+    ) -> tuple[Array, Array]:
         """Return the Jacobians, (n_starts, n_params, n_rows), and better steps to read them by."""
         curve, sizes = self.curve, np.maximum(np.abs(params), self.curve.units)
         if steps is None:
@@ -86,7 +88,10 @@ class Squares:
         damping, norms = np.full(len(params), 1e-2), np.zeros(params.shape)
         steps = _STEP * np.where(params, np.abs(params), self.curve.units)
         active, nats = active[np.isfinite(best.costs)], self.nats(best.costs)
-        dof, floor = max(len(self.weights) - len(self.loc), 1), self.weights.sum() * self.least_noise**2
+        dof, floor = (
+            max(len(self.weights) - len(self.loc), 1),
+            self.weights.sum() * self.least_noise**2,
+        )
         for step in range(n_steps):
             if not len(active):
                 break
@@ -158,7 +163,9 @@ class Squares:
         damped[self.amplitudes] *= 1e-6
         unit = curvature * inverse[:, None] * inverse[..., None] + _DAMPING_RANGE[0] * eye
         dampings = np.column_stack([dampings, np.zeros(len(dampings))])
-        systems = np.where(np.isfinite(unit), unit, eye)[:, None] + dampings[..., None, None] * damped
+        systems = (
+            np.where(np.isfinite(unit), unit, eye)[:, None] + dampings[..., None, None] * damped
+        )
         moves = np.linalg.solve(systems, (pull * inverse)[:, None, :, None])[..., 0]
         moves *= inverse[:, None]
         trials = (now.params[:, None] + moves[:, :-1]).clip(curve.lower, curve.upper)

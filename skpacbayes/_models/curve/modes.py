@@ -22,7 +22,9 @@ def local_factors(squares: Squares, optima: Descent, precisions: Array) -> Array
     pulls = (slopes @ ((squares.y - optima.fitted) * squares.weights)[..., None])[..., 0]
     is_held = (optima.params <= curve.lower) | (optima.params >= curve.upper)
     own = np.hypot(np.sqrt(precisions + is_held * pulls**2), 3 / (curve.upper - curve.lower))
-    stacked = np.concatenate([slopes * np.sqrt(squares.weights), own[..., None] * np.eye(n_params)], 2)
+    stacked = np.concatenate(
+        [slopes * np.sqrt(squares.weights), own[..., None] * np.eye(n_params)], 2
+    )
     others = np.setdiff1d(np.arange(n_params), squares.amplitudes)
     whole = np.linalg.qr(stacked[:, np.append(squares.amplitudes, others)].swapaxes(1, 2), mode="r")
     factors, first = np.tile(np.eye(n_params), (n_optima, 1, 1)), len(squares.amplitudes)
@@ -40,5 +42,3 @@ def distinct_modes(optima: Descent, factors: Array, heights: Array) -> Array:
         if np.all(np.linalg.norm(gaps, axis=1) > _SAME_MODE):
             kept.append(int(k))
     return np.array(kept[:_MOST_MODES])
-
-

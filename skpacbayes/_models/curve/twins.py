@@ -63,7 +63,10 @@ def fence_off(twins: Array, amplitudes: Array, factor: Array) -> Fence:
     """
     home, others = twins[0], np.setdiff1d(np.arange(twins.shape[1]), amplitudes)
     root = np.linalg.inv(factor)[others]
-    whiten, normals = np.linalg.pinv(root / (sds := np.linalg.norm(root, axis=1))[:, None]) / sds, []
+    whiten, normals = (
+        np.linalg.pinv(root / (sds := np.linalg.norm(root, axis=1))[:, None]) / sds,
+        [],
+    )
     for twin in twins[1:, others]:
         gap, sizes = twin - home[others], np.abs(twin) + np.abs(home[others])
         if np.linalg.norm(whiten @ gap) < _APART:
