@@ -1,8 +1,8 @@
 """The non-linear regression problems of NIST's Statistical Reference Datasets.
 
-The files are a work of the US government, and are not part of this project. Get the ``.dat`` files
-from https://www.itl.nist.gov/div898/strd/nls/nls_main.shtml, and put them in ``../shared/data/nist``
-or in a folder that you name on the command line. Each file credits its authors.
+The files are a work of the US government, and are not part of this project. Get the .dat files
+from https://www.itl.nist.gov/div898/strd/nls/nls_main.shtml, and put them in ../shared/data/nist or
+in a folder that you name on the command line. Each file credits its authors.
 """
 
 import re

@@ -101,7 +101,7 @@ def test_a_models_jacobian(make, family, rng):
 
 
 def test_a_curves_jacobian(rng):
-    """With one component the map is a bijection, and the last coordinate is left standard normal."""
+    """With one component the map is a bijection, and the last coordinate stays normal."""
     _, _, theta, rows, _ = curve(Real(), rng)
     model, steps = curve_model(rows, rng, 1), 1e-5 * np.eye(4)[:3]
     for point, gain in zip(theta, model.log_jacobians(theta), strict=True):

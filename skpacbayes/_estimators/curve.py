@@ -36,6 +36,7 @@ from skpacbayes._types import Array
 
 _ANCHOR_FRACTION = 0.25
 _LEAST_TILE_ROWS = 256
+_VISIBLE = 0.1  # posterior sds
 
 
 class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
@@ -341,10 +342,26 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         """
         check_is_fitted(self)
         warn_if_misweighted(self._fit_.density.repeats)
-        return summary(self, level, delta)
+        return replace(summary(self, level, delta), notes=self._notes())
+
+    def _notes(self) -> tuple[str, ...]:
+        fit, notes = self._fit_, list(self._fit_.doubts)
+        draws, curve = self.posterior_._theta, fit.density.curve
+        if fit.draw is None and np.any(
+            np.abs(fit.params - draws.mean(0)) > _VISIBLE * draws.std(0)
+        ):
+            notes.append(
+                "The posterior is skewed or bent, so params_ is its peak and not its mean: "
+                f"{curve.describe(fit.params)}."
+            )
+        if len(fit.density.fence.normals):
+            notes.append("Other parameters give the same curve. These are the nearest to p0.")
+        return tuple(notes)
 
     def to_arviz(self) -> Any:
-        """Return the draws for ArviZ, one variable for each parameter; see `GibbsRegressor.to_arviz`.
+        """Return the draws for ArviZ, with one variable for each parameter.
+
+        See `GibbsRegressor.to_arviz` for the groups, and for what R-hat can say about them.
 
         Returns
         -------

@@ -18,6 +18,7 @@ from skpacbayes.losses import RegressionLoss
 from skpacbayes.priors import _PRIORS, Prior
 
 MOST_PARAMETERS = 100
+_FAMILIES: dict[str, Any] = {"auto": cauchy, **_PRIORS}
 _SHARED = ("loss", "gamma", "temperature", "predict_with", "clip", "sampler", "n_draws", "verbose")
 
 
@@ -29,8 +30,8 @@ def check_curve_settings(estimator: Any) -> CurveSettings:
     shared = check_settings(twin, check_risk(estimator.risk), None)
     if not isinstance(shared.loss, RegressionLoss):
         raise ValueError(
-            f"loss={estimator.loss!r} has a log link, and a curve takes only losses of the residual "
-            "y - func(x). Fit the logarithm or the square root of y, or pass sample_weight."
+            f"loss={estimator.loss!r} has a log link, and a curve takes only losses of the "
+            "residual y - func(x). Fit the logarithm or the root of y, or pass sample_weight."
         )
     return CurveSettings(curve, shared, placed)
 
@@ -64,7 +65,7 @@ def _check_curve(func: Any, p0: Any, bounds: Any) -> Curve:
 
 def _check_prior(prior: Any, curve: Curve) -> tuple[Prior, CurvePrior | None]:
     """Return the family and, if the user has placed it, the prior itself."""
-    family = check_plugin("prior", prior, Prior, {"auto": cauchy, **_PRIORS})
+    family = check_plugin("prior", prior, Prior, _FAMILIES)
     if isinstance(prior, str):
         return family, None
     loc, scale = (

@@ -1,4 +1,4 @@
-"""A fitted linear posterior under its columns' names: as a table, and for ArviZ."""
+"""A fitted posterior under its parameters' names: as a table, and for ArviZ."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from skpacbayes._types import Array
 from skpacbayes._version import __version__
 
 SHORT_CHAIN = "may be longer: raise n_steps"
+_CREDIT = {"inference_library": "skpacbayes", "inference_library_version": __version__}
 
 
 def feature_names(estimator: Any, width: int | None = None) -> list[str]:
@@ -33,6 +34,8 @@ def labelled_draws(estimator: Any) -> tuple[dict[str, list[Any]], Array]:
     Each class's intercept, if one was fitted, follows its coefficients.
     """
     check_is_fitted(estimator)
+    if hasattr(estimator, "param_names_"):
+        return {"parameter": list(estimator.param_names_)}, estimator.posterior_.params
     posterior, names = estimator.posterior_, feature_names(estimator)
     draws = posterior.coef
     if posterior._scaling.fit_intercept:
@@ -80,10 +83,12 @@ def to_arviz(estimator: Any) -> Any:
     import xarray
 
     posterior, diagnostics = estimator.posterior_, estimator.posterior_.diagnostics
-    draws = _dataset(estimator, posterior.coef[None], posterior.intercept[None])
+    is_curve = hasattr(estimator, "param_names_")
+    label, kinds = (_curve_dataset, ["params"]) if is_curve else (_dataset, ["coef", "intercept"])
+    draws = label(estimator, *(getattr(posterior, kind)[None] for kind in kinds))
     groups = {"posterior": draws}
-    if "emcee_coef" in diagnostics:
-        walkers = _dataset(estimator, diagnostics["emcee_coef"], diagnostics["emcee_intercept"])
+    if "emcee_acceptance" in diagnostics:
+        walkers = label(estimator, *(diagnostics[f"emcee_{kind}"] for kind in kinds))
         groups = {"posterior": walkers, "sealed": draws}
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(**groups)
@@ -106,8 +111,16 @@ def _dataset(estimator: Any, coef: Array, intercept: Array) -> Any:
     variables = {"coef": ([*coords, "feature"], coef.reshape(*shape, len(names)).copy())}
     if estimator.posterior_._scaling.fit_intercept:
         variables["intercept"] = (list(coords), intercept.reshape(shape).copy())
-    attributes = {"inference_library": "skpacbayes", "inference_library_version": __version__}
-    return xarray.Dataset(variables, coords={**coords, "feature": names}, attrs=attributes)
+    return xarray.Dataset(variables, coords={**coords, "feature": names}, attrs=_CREDIT)
+
+
+def _curve_dataset(estimator: Any, params: Array) -> Any:
+    import xarray
+
+    coords = {"chain": range(params.shape[0]), "draw": range(params.shape[1])}
+    names = [f"{name}_" if name in coords else name for name in estimator.param_names_]
+    variables = {name: (list(coords), params[..., j].copy()) for j, name in enumerate(names)}
+    return xarray.Dataset(variables, coords=coords, attrs=_CREDIT)
 
 
 def _classes(estimator: Any) -> list[Any]:

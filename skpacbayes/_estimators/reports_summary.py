@@ -1,4 +1,4 @@
-"""The printable summary of a linear posterior."""
+"""The printable summary of a posterior."""
 
 import math
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Summary(Stored):
     ----------
     title : str
     labels : dict of lists
-        Each row's "feature" and, with more than two classes, its "class".
+        Each row's "feature" and, with more than two classes, its "class"; or its "parameter".
     values : ndarray of shape (n_rows, 4)
         The mean, the sd, and the interval's lower and upper ends.
     level : float
@@ -33,6 +33,8 @@ class Summary(Stored):
     ratios : ndarray of shape (n_rows, 3) or None
         With a log link: the exponentials of the mean and of the interval's ends. Each is the factor
         by which one more unit of a feature multiplies the rate; the intercept's is the base rate.
+    notes : tuple of str
+        For a curve: what the fit warned of, and how to read the table.
     """
 
     title: str
@@ -44,6 +46,7 @@ class Summary(Stored):
     refusal: str | None
     suspects: str | None = field(default=None, kw_only=True)
     ratios: Array | None = field(default=None, kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
 
     def to_frame(self) -> Any:
         """Return the table as a pandas DataFrame with the columns mean, sd, lower and upper.
@@ -100,7 +103,8 @@ class Summary(Stored):
         lines = [f"  {name:<{width}}  {value:.6g}" for name, value in self.diagnostics.items()]
         verdict = str(self.certificate or f"There is none. {self.refusal}")
         suspects = [self.suspects, ""] if self.suspects else []
-        return "\n".join([*suspects, "Sampler", *lines, "", "Certificate", verdict])
+        notes = [line for note in self.notes for line in (note, "")]
+        return "\n".join([*suspects, *notes, "Sampler", *lines, "", "Certificate", verdict])
 
 
 def _ratio_cells(ratio: float, lower: float, upper: float) -> list[str]:

@@ -41,6 +41,10 @@ def public_objects():
                 yield f"{path}:{name}.{member}", getattr(value, member)
 
 
+def plane(x, a, b):
+    return a * x[0] + b * x[1]
+
+
 def results():
     """Return fitted estimators, and the records that they give."""
     rng, found = np.random.default_rng(0), {}
@@ -49,7 +53,8 @@ def results():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name in ESTIMATORS:
-            model = getattr(skpacbayes, name)(random_state=0)
+            needed = {"func": plane} if name == "GibbsCurveRegressor" else {}
+            model = getattr(skpacbayes, name)(**needed, random_state=0)
             found[name] = model.fit(X, y > 0 if is_classifier(model) else y)
         model = found["GibbsRegressor"]
         found["compare_posteriors"] = skpacbayes.compare_posteriors({"plain": model}, X, y, cv=2)

@@ -25,7 +25,7 @@ def doubts_of_fit(start: CurveStart, params: Array) -> list[str]:
     """Say what the start and the draws `params` show to be wrong with the curve."""
     squares, curve = start.squares, start.squares.curve
     trusted, doubts = ~start.tangent.outliers, []
-    y, residuals = squares.y[trusted], (squares.y - start.modes.fitted[0])[trusted]
+    y, residuals = start.rows.y[trusted], (start.rows.y - start.modes.fitted[0])[trusted]
     n_rows, n_params = len(y), len(curve.p0)
     if n_rows <= n_params:
         return [f"{n_rows} rows cannot show the noise about a curve of {n_params} parameters."]
@@ -59,8 +59,8 @@ def doubts_of_reach(log_ratios: Array) -> list[str]:
     if np.mean(log_ratios > _UNREACHED) <= 1 / len(log_ratios) and log_ratios[0] < _UNREACHED:
         return []
     return [
-        "The posterior bends into regions that the sampler has not reached, so the intervals may be "
-        "too narrow. The certificate is still valid. Give bounds, write the curve with other "
+        "The posterior bends into regions that the sampler has not reached, so the intervals may "
+        "be too narrow. The certificate is still valid. Give bounds, write the curve with other "
         "parameters, or pass sampler=TemperedSMC(effort=5)."
     ]
 
@@ -78,7 +78,7 @@ def report_curve_suspects(start: CurveStart, n_rows: int) -> SuspectReport:
         if start.tangent.settings.is_robust:
             warnings.warn(
                 f"{pattern}, so they may be real and not corrupt. Look at the rows in suspect_. If "
-                "they are right, the curve does not describe them: change func, or use risk='mean'.",
+                "they are right, func does not describe them: change it, or use risk='mean'.",
                 ContaminationWarning,
                 stacklevel=2,
             )

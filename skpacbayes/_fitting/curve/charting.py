@@ -18,7 +18,7 @@ from skpacbayes._fitting.curve.start import CurveStart
 from skpacbayes._models.curve.descent import Descent, Squares
 from skpacbayes._models.curve.mixture import Mixture
 from skpacbayes._models.curve.model import Chart, Shear
-from skpacbayes._models.curve.modes import local_factors
+from skpacbayes._models.curve.modes import local_factors, triangle
 from skpacbayes._types import Array
 
 _CLOSE, _GOOD = 0.75, 0.7  # shares of effective draws that end the search at once, and later
@@ -161,7 +161,7 @@ class Surveyor:
             # Leaving a parabola, the drop grows as the fourth power.
             shrink = np.where(np.isfinite(excess), (excess / 2).clip(1, 1e6) ** -0.25, 1.0)
             lengths *= np.where(np.isfinite(drops).any(axis=0), shrink, 0.3)
-        factors = np.linalg.qr((turns / lengths[..., None]) @ mixture.factors, mode="r")
+        factors = triangle((turns / lengths[..., None]) @ mixture.factors)
         return replace(mixture, factors=factors)
 
     def _improved(self, mixture: Mixture, rounds: list[_Round]) -> Mixture:

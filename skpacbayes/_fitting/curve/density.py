@@ -53,7 +53,7 @@ class BoundDensity:
     risk: CurveRisk
 
     def __call__(self, params: Array) -> Array:
-        """Return -γR̂ + log π, which is -inf outside the bounds and where the curve is not finite."""
+        """Return -γR̂ + log π, or -inf outside the bounds and where the curve is not finite."""
         with np.errstate(over="ignore", invalid="ignore"):
             heights = self._log_prior(params) - self.density.gamma * self.risk(params)
         return np.where(np.isfinite(heights), heights, -np.inf)

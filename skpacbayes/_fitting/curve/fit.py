@@ -73,7 +73,7 @@ class CurveFit:
 
 @dataclass(frozen=True)
 class _CurveProblem:
-    """One posterior for each γ. `start` is that of the rows `used`, and `tangent` tunes the risk."""
+    """One posterior for each γ. `start` is that of the rows `used`; `tangent` tunes the risk."""
 
     rows: Rows
     used: Array

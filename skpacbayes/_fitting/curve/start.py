@@ -28,7 +28,9 @@ from skpacbayes.losses import RegressionLoss
 _SEARCH_ROWS, _SEARCH_ROWS_PER_PARAMETER = 400, 30
 _N_STEPS, _LAST_STEPS = 40, 300
 _MOST_OPTIMA = 24
-_UNDETERMINED = 0.75  # of the prior's spread, if the data leave so much
+_UNDETERMINED = 0.85  # of the prior's spread, if the data leave so much
+_LOADING = 0.2
+_FAR = 30.0  # sds of the noise, beyond which a built-in loss other than the squared one is straight
 _SMOOTHING = 0.02  # sds of the noise, over which a loss's slope is read
 
 
@@ -103,6 +105,8 @@ def find_curve_start(rows: Rows, settings: CurveSettings, hints: Array) -> Curve
         prior, fence = settings.placed, Fence(curve.p0, np.empty((0, len(curve.p0))))
         starts = np.vstack([find_twins(squares, optima)[:_MOST_OPTIMA], optima.params])
     if not loss.traits.quadratic:
+        if loss.traits.formula:  # a far row pulls the same from nearer, and hides no small gain
+            squares = squares.toward(optima.fitted[0] + residuals.clip(-_FAR * noise, _FAR * noise))
         squares = replace(
             squares, weigh=partial(_by_loss, loss, per_weight * rows.weights * trusted)
         )
@@ -128,6 +132,8 @@ def find_curve_start(rows: Rows, settings: CurveSettings, hints: Array) -> Curve
     squares = replace(
         squares, loc=prior.loc, precision=prior.precision(modes.params[0]), weigh=None
     )
+    if not loss.traits.quadratic:
+        squares = squares.toward(modes.fitted[0])  # so that least squares, too, is least there
     return CurveStart(
         rows,
         squares,
@@ -210,8 +216,10 @@ def _unsheared(squares: Squares) -> Squares:
 
 
 def _undetermined(factor: Array, prior: CurvePrior, params: Array) -> Array:
-    sds = np.linalg.norm(np.linalg.inv(factor), axis=1)
-    return sds * np.sqrt(prior.precision(params)) > _UNDETERMINED
+    """Mark the parameters that take part in a direction which the data leave to the prior."""
+    root = np.linalg.inv(factor) * np.sqrt(prior.precision(params))[:, None]
+    directions, sds, _ = np.linalg.svd(root)
+    return np.linalg.norm(directions[:, sds > _UNDETERMINED], axis=1) > _LOADING
 
 
 def _tangent_scaling(n_params: int, noise: float) -> Scaling:

@@ -117,7 +117,7 @@ class Squares:
             damping.clip(_DAMPING_RANGE[0], out=damping)
             reached = dof / 2 * np.log(best.costs[active] + floor)
             gains, nats[active] = nats[active] - reached, reached
-            # A small gain under heavy damping says that the step was short, not that it was the last.
+            # A small gain under heavy damping shows a short step, and not the last one.
             is_done = (gains < _SETTLED) & is_better & ((choice > 0) | (damping[active] < 1e-5))
             is_done |= damping[active] > _DAMPING_RANGE[1]
             is_behind = reached - gains * min(n_steps - step, 20) > nats.min() + margin

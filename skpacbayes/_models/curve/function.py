@@ -45,7 +45,8 @@ class Curve:
         return ", ".join(f"{n}={value:.6g}" for n, value in zip(self.names, params, strict=True))
 
     def contains(self, params: Array) -> Array:
-        return ((params >= self.lower) & (params <= self.upper) & np.isfinite(params)).all(axis=-1)
+        inside: Array = (params >= self.lower) & (params <= self.upper) & np.isfinite(params)
+        return np.logical_and.reduce(inside, axis=-1)
 
     def at(self, x: Array, params: Array) -> Array:
         """Return one curve, (n_rows,), or raise an error that names the function."""

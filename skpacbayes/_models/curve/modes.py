@@ -26,10 +26,15 @@ def local_factors(squares: Squares, optima: Descent, precisions: Array) -> Array
         [slopes * np.sqrt(squares.weights), own[..., None] * np.eye(n_params)], 2
     )
     others = np.setdiff1d(np.arange(n_params), squares.amplitudes)
-    whole = np.linalg.qr(stacked[:, np.append(squares.amplitudes, others)].swapaxes(1, 2), mode="r")
+    whole = triangle(stacked[:, np.append(squares.amplitudes, others)].swapaxes(1, 2))
     factors, first = np.tile(np.eye(n_params), (n_optima, 1, 1)), len(squares.amplitudes)
     factors[:, others[:, None], others] = whole[:, first:, first:]
     return factors
+
+
+def triangle(matrices: Array) -> Array:
+    """Return upper triangular R with RᵀR = MᵀM, without forming that product."""
+    return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
 def distinct_modes(optima: Descent, factors: Array, heights: Array) -> Array:

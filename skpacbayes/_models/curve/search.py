@@ -1,4 +1,4 @@
-"""The search for a curve's least-squares optima, from `p0` and from guesses around and beyond it."""
+"""The search for a curve's least-squares optima, from `p0` and from guesses far around it."""
 
 import math
 
@@ -55,7 +55,7 @@ def find_optima(squares: Squares, hints: Array) -> Descent:
     assert found is not None
     found = found.take(squares.nats(found.costs) <= squares.nats(found.costs[0]) + MARGIN)
     is_copy = np.isclose(found.params[:, None], found.params, rtol=1e-3, atol=0).all(axis=2)
-    return found.take(~np.tril(is_copy, -1).any(axis=1))
+    return found.take(np.tril(is_copy, -1).sum(axis=1) == 0)
 
 
 def joined(*descents: Descent) -> Descent:
@@ -64,7 +64,7 @@ def joined(*descents: Descent) -> Descent:
 
 
 def neighbour_correlation(x: Array, residuals: Array) -> float:
-    """Return the largest correlation between the residuals of rows next to each other in a column."""
+    """Return the largest correlation between the residuals of rows adjacent in a column."""
     ties, total = np.random.default_rng(0).permutation(len(residuals)), residuals @ residuals
     ordered = (residuals[np.lexsort([ties, column])] for column in np.atleast_2d(x))
     return max(float(each[1:] @ each[:-1] / total) for each in ordered) if total > 0 else 0.0
@@ -85,7 +85,8 @@ def _ranked(descent: Descent) -> Descent:
 def _promising(squares: Squares, guesses: Descent) -> Array:
     """Return the best guesses, passing over those whose curve is much like a better one's."""
     ranked = _ranked(guesses).take(slice(len(guesses.costs) // 3))
-    is_open, chosen = np.isfinite(ranked.costs), []
+    is_open = np.isfinite(ranked.costs)
+    chosen: list[int] = []
     while is_open.any() and len(chosen) < _N_STARTS:
         chosen.append(first := int(is_open.argmax()))
         gaps = np.square(ranked.fitted - ranked.fitted[first]) @ squares.weights
@@ -96,7 +97,7 @@ def _promising(squares: Squares, guesses: Descent) -> Array:
 def _guesses(
     curve: Curve, x: Array, y: Array, center: Array, size: int, rng: np.random.Generator
 ) -> Array:
-    """Redraw some of the parameters of `center` or `p0`, each as one thing that it may stand for."""
+    """Redraw some of the parameters of `center` or `p0`, each as a thing that it may stand for."""
     shape = (size, len(center))
     columns = np.atleast_2d(x)
     column = rng.integers(len(columns), size=shape)
@@ -116,8 +117,8 @@ def _guesses(
         np.where(share < 0.5, y[rng.integers(len(y), size=shape)], np.log(np.abs(place)) * sign),
     ]
     drawn = np.choose(rng.integers(len(meanings), size=shape), meanings)
-    is_boxed = np.isfinite(curve.upper - curve.lower)
-    anywhere = np.where(is_boxed, curve.lower + share * (curve.upper - curve.lower), meanings[0])
+    is_boxed = np.isfinite(room := curve.upper - curve.lower)
+    anywhere = np.where(is_boxed, curve.lower + share * np.where(is_boxed, room, 0), meanings[0])
     drawn = np.where((drawn > curve.lower) & (drawn < curve.upper), drawn, anywhere)
     is_redrawn = rng.random(shape) < rng.uniform(0.25, 1.25, (size, 1))
     return np.where(is_redrawn, drawn, base).clip(curve.lower, curve.upper)

@@ -124,7 +124,7 @@ def _changed(squares: Squares, params: Array) -> Array:
 
 
 def _folded(x: Array, params: Array) -> Array:
-    """Read each parameter as a frequency or a period, and fold it below the grid's Nyquist limit."""
+    """Read each parameter as a frequency or a period, and fold it below the Nyquist limit."""
     gap = np.diff(np.unique(np.atleast_2d(x)[0])).min(initial=np.inf)
     turns = np.array([[1.0], [2 * math.pi]]) / gap
     rates = np.array([params, 1 / params])[:, None]
