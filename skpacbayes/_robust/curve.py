@@ -22,6 +22,9 @@ _N_STARTS, _N_STEPS = 3, 25
 _MOST_PASSES = 5
 _LEAST_DOF = 4  # among fewer spare rows, some always lie close to a curve
 _WINDOW = 7
+_FAR = 10.0  # median distances from the median
+_SPOILED = 30.0  # variances of the noise that the others' squared errors may gain
+_LINEAR = 10.0  # the leverage up to which a slope tells how far a curve can bend
 _LOG_RANGE = 6.0  # an outlier may be of any size over this many e-folds
 
 
@@ -39,6 +42,10 @@ def trimmed_optimum(squares: Squares) -> tuple[Array, Array]:
         return optima.params[0], np.ones(n_rows, dtype=bool)
     first = np.unique(np.round(tame.nats(optima.costs), 1), return_index=True)[1][:_N_STARTS]
     starts = np.vstack([optima.params[first], squares.curve.p0])
+    is_central = is_tame & ~_is_far(squares.x)
+    if least <= is_central.sum() < is_tame.sum():
+        central = find_optima(squares.on(is_central), starts[:1]).params[0]
+        starts = np.vstack([starts, central])
     counts = np.unique(np.maximum(_KEPT_SHARES * len(tame.y), least).astype(int))
     trimmed = replace(squares, weigh=partial(_trim, np.repeat(counts, len(starts))))
     ends = trimmed.descend(np.tile(starts, (len(counts), 1)), _N_STEPS)
@@ -86,6 +93,13 @@ def _is_wild(x: Array, y: Array) -> Array:
     return is_wild
 
 
+def _is_far(x: Array) -> Array:
+    """Mark rows so far out in x that a curve could bend to them alone, as to a code for missing."""
+    gaps = np.abs(np.atleast_2d(x) - np.median(x, axis=-1, keepdims=True))
+    usual = np.median(gaps, axis=1, keepdims=True)
+    return np.sum((gaps > _FAR * usual) & (usual > 0), axis=0) > 0
+
+
 def _trim(counts: Array, residuals: Array, starts: Array) -> tuple[Array, Array]:
     squares = np.square(residuals)
     limits = np.take_along_axis(np.sort(squares, axis=1), counts[starts, None] - 1, axis=1)
@@ -112,7 +126,10 @@ def _explain(squares: Squares, fitted: Array, least: int) -> tuple[Array, Array]
 
 
 def _sizes(squares: Squares, fit: Descent, kept: Array) -> Array:
-    """Return the residuals in units of the noise around them, allowing for each row's leverage."""
+    """Return the residuals in units of the noise around them, allowing for each row's leverage.
+
+    Far rows are excused only if the curve can reach them without spoiling its fit of the others.
+    """
     slopes, residuals = squares.slopes(fit.params, fit.fitted)[0][0], squares.y - fit.fitted[0]
     slopes /= np.linalg.norm(slopes[:, kept], axis=1, keepdims=True).clip(1e-140)
     left, lengths, _ = np.linalg.svd(slopes[:, kept], full_matrices=False)
@@ -121,4 +138,11 @@ def _sizes(squares: Squares, fit: Descent, kept: Array) -> Array:
     inner = np.abs(sizes[kept])
     # The mean steadies the median among few rows, and where many residuals are tied.
     scale = max(np.median(inner) / NORMAL_MAD, inner.mean(), squares.least_noise)
+    excused = ~kept & (leverage > _LINEAR) & (np.abs(sizes) < _SPOILED * scale)
+    if excused.any():
+        bent = replace(squares, weights=1.0 * (kept | excused)).descend(fit.params, _N_STEPS)
+        before, after = (np.square(squares.y - each.fitted[0])[kept].sum() for each in (fit, bent))
+        is_reached = np.abs(squares.y - bent.fitted[0]) < _SPOILED * scale
+        is_lost = excused & ~(is_reached & (after < before + _SPOILED * scale**2))
+        sizes[is_lost] = residuals[is_lost] / math.sqrt(1 + _LINEAR)
     return sizes / scale / _local_scale(fit.fitted[0], sizes / scale, kept)

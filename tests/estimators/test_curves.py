@@ -18,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.utils.estimator_checks import check_estimator
 
 from skpacbayes import GibbsCurveRegressor, certify, compare_posteriors
+from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.losses import Quantile
 from skpacbayes.priors import GaussianPrior
 from skpacbayes.samplers import Emcee
@@ -121,6 +122,14 @@ def test_bad_rows_are_found_and_withstood(options, rng):
     np.testing.assert_allclose(model.params_, [5, 0.5], rtol=0.04)
     assert model.outlier_scores(x, y)[0] > 5
     assert "10 of the 100 training rows are suspect" in str(model.summary())
+
+
+def test_a_code_in_x_does_not_bend_the_curve(rng):
+    x, y = decays(rng)
+    x[:6] = -99
+    with pytest.warns(ContaminationWarning, match="lie together"):
+        model = curve(risk="median_of_means").fit(x, y)
+    np.testing.assert_allclose(model.params_, [5, 0.5], rtol=0.04)
 
 
 def test_a_quantile_loss_fits_that_quantile(rng):

@@ -17,6 +17,7 @@ _ALIKE, _SURELY = 0.5, 2.5  # the neighbours' correlation, and its standard erro
 _VISIBLE = 0.01  # of the variance of y
 _NO_BETTER = 3.0  # nats over a constant, for each further parameter
 _OPEN = 3.0  # scales of the prior that a 90% interval spans; the prior's own spans 13
+_OPEN_AND_FLAT = 0.1  # where the curve has no slope either; a step has none, and is determined
 _UNREACHED = math.log(1e3)  # the posterior's density over the chart's
 _BETTER_START = "Try another p0, or give bounds."
 
@@ -43,7 +44,7 @@ def doubts_of_fit(start: CurveStart, params: Array) -> list[str]:
             f"intervals are too narrow. Either {curve.title} does not describe the data, or the "
             f"search has missed its best parameters. Plot the fit. {_BETTER_START}"
         )
-    is_open = start.undetermined | (spans > _OPEN * start.prior.scale)
+    is_open = spans > np.where(start.undetermined, _OPEN_AND_FLAT, _OPEN) * start.prior.scale
     if start.has_default_prior and is_open.any():
         names = ", ".join(np.array(curve.names)[is_open])
         doubts.append(

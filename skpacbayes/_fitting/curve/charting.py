@@ -22,6 +22,7 @@ from skpacbayes._models.curve.modes import local_factors, triangle
 from skpacbayes._types import Array
 
 _CLOSE, _GOOD = 0.75, 0.7  # shares of effective draws that end the search at once, and later
+_HOPELESS = 0.02
 _WIDTHS, _SHARES = (1.0, 2.0), (0.92, 0.08)
 _PRIOR_MASS = 0.01
 _N_SCOUTS, _SCOUT_STEPS, _SCOUT_NOISE = 24, 12, 1.3
@@ -34,10 +35,14 @@ _CLEAR_OF_BOUNDS = 2.0  # sds
 
 @dataclass(frozen=True)
 class Survey:
-    """A chart, and the `scouts`, at which it should be about as dense as the posterior."""
+    """A chart, and the `scouts`, at which it should be about as dense as the posterior.
+
+    `ess` is the share of the last round's draws that was effective.
+    """
 
     chart: Chart
     scouts: Array
+    ess: float
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Surveyor:
             else:
                 self._shear = plain
         if rounds[0].ess >= _CLOSE:
-            return Survey(self._chart(mixture), modes.params)
+            return Survey(self._chart(mixture), modes.params, rounds[0].ess)
         scouts = self._scouts()
         mixture = _joined(self._narrowed(mixture), self._spawn(scouts), 0.6)
         for _ in range(n_rounds):
@@ -88,9 +93,9 @@ class Surveyor:
             if shares[-1] >= _GOOD or not shares[-1]:
                 break
             mixture = self._improved(mixture, rounds[-_POOLED_ROUNDS:])
-            if is_stuck and (shares[-1] > _GOOD / 2 or max(shares) < 4 / self._size):
+            if is_stuck and (shares[-1] > _GOOD / 2 or max(shares) < _HOPELESS):
                 break
-        return Survey(self._chart(mixture), np.vstack([modes.params, scouts]))
+        return Survey(self._chart(mixture), np.vstack([modes.params, scouts]), rounds[-1].ess)
 
     def _chart(self, mixture: Mixture) -> Chart:
         """Add heavy tails, and a component as wide as the prior, which finds plateaus."""

@@ -60,7 +60,8 @@ class BoundDensity:
 
     def target(self, model: CurveModel) -> Target:
         size, n_amplitudes = len(model.curve.p0) + 1, len(model.chart.shear.squares.amplitudes)
-        cost = self.risk.cost * (1 + n_amplitudes) + 10 * model.chart.mixture.means.size + 500
+        n_calls = 1 + (min(n_amplitudes, 2) if model.curve.broadcasts else n_amplitudes)
+        cost = self.risk.cost * n_calls + 10 * model.chart.mixture.means.size + 500
         return Target(
             risk=lambda theta: self.risk(model.params(theta)),
             prior=_InChart(self._log_prior, model),

@@ -47,6 +47,7 @@ from skpacbayes.samplers._smc import Exploration
 _N_ROUNDS, _TRIAL_ROUNDS = 8, 2
 _ROUND_SIZES = (256, 1024)
 _DRAWS_BY_ROWS = ((4096, 300), (2048, 2_000), (1024, 20_000), (512, 100_000))
+_EASY, _FEW_DRAWS = 0.05, 512
 _TANGENT_PRIOR = 10.0  # posterior sds
 # Nats in favour of the mean, the start's mode and the highest draw, which a rough risk flatters.
 _HEAD_STARTS = np.array([0.15, 0.0, -2.0])
@@ -153,7 +154,9 @@ def fit_curve(
         if not (traits(shared.loss).formula and traits(shared.risk).formula):
             check_draws_are_separate(target.risk, shared, gamma, target.guess)
         target = progress.counting(target)
-        exploration = shared.explorer._explore(target, problem.n_draws, rng)
+        # As for a linear model, there are fewer draws where each needs many moves.
+        n_draws = problem.n_draws if survey.ess > _EASY else min(problem.n_draws, _FEW_DRAWS)
+        exploration = shared.explorer._explore(target, shared.n_draws or n_draws, rng)
         progress.sealing(exploration.plan)
         notes = _Notes(problem, density, model, survey.scouts, exploration)
         return Setup(model, target, exploration.plan, notes)

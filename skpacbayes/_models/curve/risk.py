@@ -14,6 +14,7 @@ from skpacbayes._types import Array
 
 _FARTHEST = 1e100  # sds of the noise, so that a loss is finite wherever the curve is
 _NANOSECONDS_PER_PARAMETER = 3  # for one row
+_NANOSECONDS_PER_CALL = 10_000
 _BLOCK_DRAWS = 64
 
 
@@ -29,6 +30,7 @@ class CurveRisk:
         self._curve, self._loss, self._risk, self._blocks = curve, loss, risk, None
         used, self._is_mean = np.flatnonzero(in_risk), is_plain_mean([risk])
         self.cost = float(len(rows) * (_NANOSECONDS_PER_PARAMETER * len(curve.p0) + 4))
+        self.cost += 0 if curve.broadcasts else _NANOSECONDS_PER_CALL
         self._step = TILE // len(rows)
         if traits(risk).formula == "median_of_means" and not self._is_mean:
             # Packed blocks follow the rows' values, and not their positions.
