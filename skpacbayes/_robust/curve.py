@@ -14,7 +14,7 @@ from skpacbayes._models.curve.search import find_optima
 from skpacbayes._robust.apart import apart_limits
 from skpacbayes._robust.leverage import NORMAL_MAD
 from skpacbayes._robust.pattern import is_predictable
-from skpacbayes._robust.verdict import _local_scale
+from skpacbayes._robust.verdict import local_scale
 from skpacbayes._types import Array
 
 _KEPT_SHARES = np.array([0.92, 0.8, 0.68, 0.55])
@@ -113,13 +113,18 @@ def _explain(squares: Squares, fitted: Array, least: int) -> tuple[Array, Array]
     The story is Gaussian noise, outliers of any size, and which rows are which.
     """
     n_rows, n_params = len(squares.y), len(squares.loc)
-    sizes = np.sort(np.fmin(np.abs(squares.y - fitted), 1e140), axis=1) + squares.least_noise
+    sizes = np.fmin(np.abs(squares.y - fitted), 1e140) + squares.least_noise
+    order = np.argsort(sizes, axis=1)
+    sizes = np.take_along_axis(sizes, order, axis=1)
+    # An outlier's y need not be explained by a prediction that is wilder than itself.
+    gaps = np.abs(squares.y - np.median(squares.y))
+    surprises = np.minimum(sizes, (gaps + np.quantile(gaps, 0.75) + squares.least_noise)[order])
     counts = np.arange(least, n_rows + 1)
     dof = counts - n_params
     noise = (
         dof / 2 * np.log(2 * math.pi * math.e * np.cumsum(sizes**2, axis=1)[:, least - 1 :] / dof)
     )
-    each = np.cumsum(np.log(2 * _LOG_RANGE * sizes), axis=1)[:, least - 1 :]
+    each = np.cumsum(np.log(2 * _LOG_RANGE * surprises), axis=1)[:, least - 1 :]
     which = -gammaln(counts + 1) - gammaln(n_rows - counts + 1)
     nats = noise + each[:, -1:] - each + which
     return nats.min(axis=1), counts[nats.argmin(axis=1)]
@@ -145,4 +150,4 @@ def _sizes(squares: Squares, fit: Descent, kept: Array) -> Array:
         is_reached = np.abs(squares.y - bent.fitted[0]) < _SPOILED * scale
         is_lost = excused & ~(is_reached & (after < before + _SPOILED * scale**2))
         sizes[is_lost] = residuals[is_lost] / math.sqrt(1 + _LINEAR)
-    return sizes / scale / _local_scale(fit.fitted[0], sizes / scale, kept)
+    return sizes / scale / local_scale(fit.fitted[0], sizes / scale, kept)

@@ -42,11 +42,11 @@ def hear(design: Design, kept: Array, least_scale: float) -> Verdict:
     sizes, fitted = residuals / allowance, design.targets - residuals
     least = max(guarded_scale(0.0, ridge.dof) * np.median(allowance[kept]), LEAST_SCALE)
     scale = max(np.median(np.abs(sizes[kept])) / NORMAL_MAD, least, least_scale)
-    sizes /= scale * _local_scale(fitted, sizes / scale, kept)
+    sizes /= scale * local_scale(fitted, sizes / scale, kept)
     return Verdict(kept, ridge, fitted, residuals / np.minimum(share, 1), sizes, scale)
 
 
-def _local_scale(fitted: Array, sizes: Array, kept: Array) -> Array:
+def local_scale(fitted: Array, sizes: Array, kept: Array) -> Array:
     """Return by how much the noise exceeds its usual size among kept rows with a like fit."""
     order = np.flatnonzero(kept)[np.argsort(fitted[kept], kind="stable")]
     window = max(7, round(math.sqrt(len(order)) / 2)) | 1

@@ -163,8 +163,8 @@ def _check_ours(estimator: Any) -> None:
 def _check_categories(assumed: list[Assumption], estimator: Any, evidence: Evidence) -> None:
     """Learned categories may reach only our own models, which make no codes of their positions."""
     encoders = [each.subject for each in assumed if each.kind == "categories"]
-    has_members = Assumption("members") in evidence.assumptions
-    if encoders and (has_members or getattr(estimator, "features_", None) is not None):
+    is_users = any(each.kind in ("members", "curve") for each in evidence.assumptions)
+    if encoders and (is_users or getattr(estimator, "features_", None) is not None):
         raise ValueError(
             f"Cannot certify through {encoders[0]}: its columns depend on the categories in the "
             "certified rows, and a model of yours may turn them into codes. List the categories, "

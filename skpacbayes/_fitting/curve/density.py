@@ -15,7 +15,6 @@ from skpacbayes._models.curve.model import CurveModel
 from skpacbayes._models.curve.prior import CurvePrior
 from skpacbayes._models.curve.risk import CurveRisk
 from skpacbayes._models.curve.twins import Fence
-from skpacbayes._models.risk import is_plain_mean
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 from skpacbayes.losses import RegressionLoss
@@ -68,7 +67,7 @@ class BoundDensity:
             gamma=self.density.gamma,
             guess=DenseGaussian(np.zeros(size), np.eye(size)),
             cost=cost,
-            is_rough=not is_plain_mean([self.density.risk]),
+            is_rough=False,  # the chart is fitted to the target itself, and to no stand-in
         )
 
     def _log_prior(self, params: Array) -> Array:
