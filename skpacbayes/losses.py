@@ -1,4 +1,8 @@
-"""Losses: non-negative functions of a residual or a margin, and deviances for counts and amounts.
+"""Losses: how badly a model does on one row. Pass one as an estimator's ``loss``.
+
+A regressor's loss depends on the *residual*, ``y - prediction``, or is a *deviance* for counts and
+amounts. A classifier's depends on the *margin*: the true class's score minus its rival's, which is
+positive when the model is right. No loss is ever negative.
 
 A new loss subclasses `RegressionLoss` or `ClassificationLoss` and defines ``__call__``. It needs
 no derivatives.
@@ -106,7 +110,9 @@ class AbsoluteError(RegressionLoss):
 
 
 class Huber(RegressionLoss):
-    """r² up to a threshold of ``epsilon * scale``, and its tangent beyond.
+    """The squared residual for small errors, and a straight line beyond ``epsilon * scale``.
+
+    Here ``scale`` is the size of a typical residual, which the fit estimates.
 
     Parameters
     ----------

@@ -1,4 +1,7 @@
-"""Priors: independent coefficients from one location-scale family.
+"""Priors: how plausible each value of a coefficient is, before the losses are counted.
+
+A prior does the job of a penalty. It is centred on ``loc``, and a smaller ``scale`` regularises
+more. It applies to the standardised X and y, unless the estimator has ``standardize=False``.
 
 A new prior subclasses `Prior` and defines ``standard_log_density``.
 """

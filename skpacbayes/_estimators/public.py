@@ -11,59 +11,75 @@ from skpacbayes.risks import MedianOfMeans
 
 
 class GibbsRegressor(LinearRegressor):
-    """Linear regression with the Gibbs posterior ρ ∝ exp(-γR̂)π, and a PAC-Bayes certificate.
+    """Linear regression with uncertainty, and with a guarantee on the error on new rows.
+
+    In place of one best model, `fit` learns a distribution over all the models that fit well, the
+    *posterior*. It keeps some hundreds or thousands of random *draws* from it, and `predict`
+    averages them. A model's probability is proportional to ``exp(-gamma * risk) * prior``, which is
+    known as a Gibbs posterior.
+
+    `certificate` gives the guarantee. For its sake, `fit` splits the rows at random. On the *anchor
+    rows* it learns a reference for the posterior, and on the *certified rows* it measures the
+    draws. The model itself learns from both.
+
+    If some rows may be wrong, use `MoMGibbsRegressor`.
 
     Parameters
     ----------
     loss : str, RegressionLoss or Tweedie, default="squared_error"
-        "squared_error" (r², no ½), "absolute_error", "huber", "quantile", or an object of
-        `skpacbayes.losses`. "poisson", "gamma" and "tweedie" are deviances with a log link, for
-        counts and positive amounts; `fit` and `predict` then take an ``exposure``.
+        How badly a model does on one row: "squared_error", "absolute_error", "huber", "quantile",
+        or an object of `skpacbayes.losses`. "poisson", "gamma" and "tweedie" are deviances with a
+        log link, for counts and positive amounts; `fit` and `predict` then take an ``exposure``.
     risk : str, Risk or callable, default="mean"
-        The estimator R̂: "mean", "median_of_means", "trimmed_mean", "catoni", "soft_truncation",
-        an object of `skpacbayes.risks`, or a function from losses (n_draws, n_rows) to
-        (n_draws,) that treats each draw on its own. Any but the mean counts as robust, and gets
-        the robust start.
+        How a model's losses on all rows are summed up in one score: "mean", "median_of_means",
+        "trimmed_mean", "catoni", "soft_truncation", or an object of `skpacbayes.risks`. It may also
+        be a function from losses (n_draws, n_rows) to (n_draws,) that treats each draw on its own.
+        Any but the mean is *robust*, and makes `fit` look for suspect rows before it samples.
     clip : float or "auto", default="auto"
-        The *certified* loss is capped at its value for a residual of this size. "auto" is twice a
-        robust scale of y on the anchor rows. For a deviance, it is the root of the cap on a row's
-        deviance, and "auto" is one that a constant rate seldom exceeds on the anchor rows.
+        In the certificate, an error larger than this counts as one of this size. The fitted loss
+        is not capped. "auto" is twice a robust standard deviation of y on the anchor rows. For a
+        deviance, it is the root of the cap on a row's deviance, and "auto" is one that a constant
+        rate seldom exceeds on the anchor rows.
     screen : bool or "auto", default="auto"
-        Leave out of R̂ the far-out rows of X that the robust start does not fit, and the wrong
-        labels of a class in which they are over a third. They are still certified. "auto" is on
-        for robust risks. It takes every suspect row if the risk's "auto" settings could not ignore
-        those rows without harm to the others.
+        Whether to leave out of the fit the suspect rows that the risk would handle badly. These are
+        the ones far out in X, the wrong labels of a class in which they are over a third, and all
+        of them if no "auto" setting of the risk can ignore them without harm to the other rows.
+        The certificate still counts them. "auto" is True for a robust risk.
     prior : str or Prior, default="gaussian"
-        "gaussian", "laplace", "student_t", an object of `skpacbayes.priors`, or "anchor": the
-        anchor serves as the prior, and R̂ uses the certified rows only.
+        The penalty on the coefficients: "gaussian" (as in ridge), "laplace" (as in the lasso),
+        "student_t", or an object of `skpacbayes.priors`. "anchor" centres it on a fit to the anchor
+        rows, and scores the models on the other rows alone, which tightens the certificate.
     prior_scale : float or "auto", default="auto"
         Multiplies the prior's scale; smaller values regularise more. "auto" is the scale under
         which the data are most likely, with a wide prior on the intercept. It is 1 with a prior
         object, ``standardize=False`` or ``anchor_fraction=0``.
     gamma : float, "auto", "bound" or "calibrated", default="auto"
-        γ. A number multiplies R̂ in the units of the y given. "auto" is the Bayes-like value of
-        the loss, "bound" minimises the default certificate, and "calibrated" makes the
-        coefficients' intervals cover.
+        How much the score matters: a larger value gives a narrower posterior. "auto" gives about
+        the width of Bayesian inference. "bound" gives the smallest default certificate.
+        "calibrated" makes the coefficients' intervals keep their stated coverage, on average. A
+        number multiplies the score in the units of the y given.
     temperature : float, default=1.0
-        Divides γ, however it was set: the scale-free knob for a search.
+        Divides `gamma`, however it was set. It has no units, so it is the easier to search over.
     sampler : "smc", "emcee" or an object of `skpacbayes.samplers`, default="smc"
-        The explorer that tunes the sealed run.
+        The algorithm that finds the posterior. No choice can make the certificate false.
     n_draws : int or "auto", default="auto"
-        Draws in the posterior. "auto" is from 256 to 4096, by the shape of the problem.
+        The number of draws. "auto" is from 256 to 4096, with fewer for a larger problem.
     fit_intercept : bool, default=True
+        Whether the model has an intercept.
     standardize : bool, default=True
-        Place the prior on the standardised problem. Results are always in your units.
-    features : transformer, default=None
-        Cloned and fitted on the anchor rows only, so that the certificate covers it. The model is
-        linear in its output.
+        Whether the prior applies to the standardised X and y. Results are always in your units.
+    features : transformer, "auto" or "flexible", default=None
+        Preprocessing that the certificate covers, because it is learned on the anchor rows alone.
+        The model is linear in its output. "auto" reads a table with text, dates and missing
+        values. "flexible" also adds curves and interactions.
     anchor_fraction : float in [0, 1) or "auto", default="auto"
-        The share of the rows that the anchor is learned on; the others are certified. "auto" is
-        0.25, or 0.4 with ``prior="anchor"``. With 0, complexity is charged against the prior, and
-        a certificate needs ``standardize=False`` and a number for any `clip`.
+        The share of the rows that are anchor rows. "auto" is 0.25, or 0.4 with ``prior="anchor"``.
+        With 0, the prior itself is the reference, and a certificate needs ``standardize=False``
+        and a number for any `clip`.
     predict_with : {"average", "draw"}, default="average"
-        "average" predicts with all the draws. "draw" predicts with one, chosen blind at fit, whose
-        coefficients are `coef_`. It is a little less accurate, and ``target="predict"`` is then as
-        tight as the bound on the draws. Intervals and `summary` still use all the draws.
+        "average" predicts with all the draws. "draw" predicts with one, picked at random in `fit`,
+        whose coefficients are `coef_`. It is a little less accurate, but its certificate on
+        `predict` is about as tight as the default one. Intervals and `summary` use all the draws.
     n_jobs : int, default=None
         Threads; -1 is all cores. The result does not depend on it.
     verbose : int, default=0
@@ -74,23 +90,26 @@ class GibbsRegressor(LinearRegressor):
     Attributes
     ----------
     coef_ : ndarray of shape (n_columns,)
-        The posterior mean; with `features`, on their output. Tools that would take it for the
-        columns of X (``RFE``, ``SelectFromModel``, shap's linear explainer) then get an error.
+        The mean of the draws' coefficients. With `features` they belong to its output, so tools
+        that would take them for X's (``RFE``, ``SelectFromModel``, shap's linear explainer) get an
+        error.
     intercept_ : float
     clip_ : float
-        The residual at which the certified loss is capped.
+        The size of error at which the certificate caps the loss.
     posterior_ : skpacbayes.samplers.Posterior
-        The draws, the log evidence and the sampler's diagnostics.
+        The draws, and the sampler's diagnostics.
     gamma_, prior_scale_ : float
+        The values that were used.
     suspect_ : bool ndarray of shape (n_rows,)
-        The training rows that the robust start distrusts.
+        The training rows that the other rows cannot explain, if the fit looked for them.
     screened_ : bool ndarray of shape (n_rows,)
-        The training rows that the screen left out of R̂.
+        The suspect rows that `screen` left out of the fit.
     contamination_ : float
-        With a robust risk or the screen: the share of outliers found, or the share given.
+        With a robust risk or `screen`: the share of suspect rows, or the share that you gave.
     n_blocks_ : int
         With median of means: the number of blocks.
     features_ : transformer or None
+        The fitted `features`.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         If X had column names.
@@ -152,22 +171,26 @@ class GibbsRegressor(LinearRegressor):
 
 
 class MoMGibbsRegressor(LinearRegressor):
-    """`GibbsRegressor` with median of means for R̂, and robust defaults throughout.
+    """Linear regression that withstands bad rows, with a guarantee on the error on new rows.
+
+    This is `GibbsRegressor` with median of means (MoM) as its risk. It deals the rows into blocks,
+    and scores a model by the median of the blocks' mean losses, so that a few spoiled blocks do not
+    count. It first looks for the rows that the others cannot explain, and marks them in `suspect_`.
 
     Parameters
     ----------
     loss : str, RegressionLoss or Tweedie, default="squared_error"
         As in `GibbsRegressor`.
     contamination : float in [0, 0.5) or "auto", default="auto"
-        The share of bad rows to withstand; "auto" is the share that the robust start finds.
+        The share of bad rows to withstand. "auto" is the share of suspect rows.
     n_blocks : int or "auto", default="auto"
-        A number overrides the one that `contamination` implies. "auto" takes the most blocks that
-        leave the posterior of the trusted rows almost unchanged, which may be one.
+        The number of blocks; a number overrides `contamination`. "auto" takes as many as it can
+        without changing the fit of the good rows, which may be just one.
     partition : {"auto", "packed", "random"}, default="auto"
-        "packed" puts the rows that the robust start suspects into one block, and "random" deals
-        out all rows alike. "auto" packs, unless `n_blocks` or `contamination` is a number.
+        "packed" puts all the suspect rows into one block, and "random" deals out all rows alike.
+        "auto" packs, unless `n_blocks` or `contamination` is a number.
     clip : float or "auto", default="auto"
-        The residual at which the certified loss is capped, as in `GibbsRegressor`.
+        The size of error at which the certificate caps the loss, as in `GibbsRegressor`.
     screen, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
     fit_intercept, standardize, features, anchor_fraction, predict_with
@@ -247,7 +270,13 @@ class MoMGibbsRegressor(LinearRegressor):
 
 
 class GibbsClassifier(LinearClassifier):
-    """Linear classification with the Gibbs posterior ρ ∝ exp(-γR̂)π, and a PAC-Bayes certificate.
+    """Linear classification with uncertainty, and with a guarantee on the error rate.
+
+    By default this is Bayesian logistic regression. `fit` keeps many plausible models, called
+    *draws*, and `predict_proba` averages them. `certificate` gives the guarantee. `GibbsRegressor`
+    explains the terms, and most of the parameters.
+
+    If some rows or labels may be wrong, use `MoMGibbsClassifier`.
 
     Parameters
     ----------
@@ -255,12 +284,12 @@ class GibbsClassifier(LinearClassifier):
         "log_loss", "hinge", "zero_one", or an object of `skpacbayes.losses`. The certificate is
         about the error rate whatever the loss.
     risk : str, Risk or callable, default="mean"
-        The estimator R̂, as in `GibbsRegressor`.
+        How a model's losses on all rows are summed up, as in `GibbsRegressor`.
     class_weight : dict or "balanced", default=None
-        As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.
+        As in scikit-learn. It changes the fit, but the certificate counts every row once.
     threshold : float in (0, 1), default=0.5
         With two classes, `predict` says ``classes_[1]`` strictly above this probability, and
-        certificates follow it. It is frozen at fit.
+        certificates follow it. A change takes effect at the next `fit`.
     screen, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
     fit_intercept, standardize, features, anchor_fraction, predict_with
@@ -272,7 +301,7 @@ class GibbsClassifier(LinearClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
-        The posterior mean; with `features`, in their space.
+        The mean of the draws' coefficients. With `features` they belong to its output.
     intercept_ : ndarray of shape (1,) or (n_classes,)
     posterior_, gamma_, prior_scale_, suspect_, screened_, contamination_, features_
         As in `GibbsRegressor`.
@@ -337,9 +366,10 @@ class GibbsClassifier(LinearClassifier):
 
 
 class MoMGibbsClassifier(LinearClassifier):
-    """`GibbsClassifier` with median of means for R̂, and robust defaults throughout.
+    """Linear classification that withstands bad rows, with a guarantee on the error rate.
 
-    The median is taken within each class, so that a rare class is not outvoted.
+    This is `GibbsClassifier` with median of means (MoM) as its risk, which `MoMGibbsRegressor`
+    explains. The median is taken within each class, so that a rare class is not ignored.
 
     Parameters
     ----------
@@ -348,7 +378,7 @@ class MoMGibbsClassifier(LinearClassifier):
     contamination, n_blocks, partition
         As in `MoMGibbsRegressor`.
     class_weight : dict or "balanced", default=None
-        As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.
+        As in scikit-learn. It changes the fit, but the certificate counts every row once.
     threshold : float in (0, 1), default=0.5
         As in `GibbsClassifier`.
     screen, prior, prior_scale, gamma, temperature, sampler, n_draws

@@ -20,11 +20,14 @@ from skpacbayes._types import Array
 
 
 class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
-    """A hard vote of any classifiers, with exact Gibbs weights and a PAC-Bayes certificate.
+    """A weighted vote of any classifiers, with a guarantee on its error rate.
 
-    Member j has a weight proportional to ``prior_masses[j] * exp(-gamma * risk[j])``, under the
-    0-1 loss. `bound` is about one member drawn by these weights; ``target="predict"`` and
-    ``method="tandem"`` are about the vote.
+    The classifiers, called *members*, are fitted on a random half of the rows, the *anchor rows*.
+    The other rows, the *certified rows*, measure each member's error rate, ``risk[j]``. Member j
+    then gets a weight proportional to ``prior_masses[j] * exp(-gamma * risk[j])``.
+
+    By default `certificate` is about one member picked at random by these weights. Pass it
+    ``target="predict"`` for a bound on the vote.
 
     Parameters
     ----------
@@ -42,21 +45,21 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
     max_depth : int, default=None
         The depth of those trees; 1 gives stumps.
     rule : {"gibbs", "occam"}, default="gibbs"
-        "occam" gives all the weight to the member with the least Occam bound at δ = 0.05, with R̂
-        of the certified loss as its empirical term. It ignores `gamma` and `temperature`.
+        "gibbs" uses the weights above. "occam" gives all the weight to the member with the best
+        bound of its own at 95% confidence, and ignores `gamma` and `temperature`.
     risk : str, Risk or callable, default="mean"
-        The estimator R̂, as in `GibbsRegressor`. It is taken on the certified rows, which no
-        member has seen. A robust risk protects the weights, and not the members' own fits.
+        How a member's losses on the certified rows are summed up, as in `GibbsRegressor`. A robust
+        risk keeps bad rows from deciding the weights, but does not protect the members' own fits.
     class_weight : dict or "balanced", default=None
-        As in scikit-learn. It shapes the posterior, and the certificate stays unweighted.
+        As in scikit-learn. It changes the fit, but the certificate counts every row once.
     gamma : float, "auto" or "bound", default="auto"
-        γ. "auto" is the Bayes-like value of the loss on the certified rows, and "bound" minimises
-        the default certificate, at no cost to its validity.
+        A larger value moves more weight to the best members. "auto" weighs them about as Bayes'
+        rule would. "bound" gives the smallest default certificate, which stays valid.
     temperature : float, default=1.0
-        Divides γ, however it was set.
+        Divides `gamma`, however it was set.
     prior_masses : array-like of shape (n_members,), default=None
-        Positive, fixed without the data, and scaled here to add up to 1. None is uniform.
-        A dropped member keeps its entry, which is ignored.
+        How much to favour each member in advance: positive numbers, chosen without looking at
+        the data. None favours all alike. A dropped member keeps its entry, which is ignored.
     anchor_fraction : float in [0, 1) or "auto", default="auto"
         The share of the rows that the members are fitted on; "auto" is a half. 0 is for members
         that were fitted on other rows, each in a ``sklearn.frozen.FrozenEstimator``.
@@ -78,7 +81,7 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
     named_estimators_ : Bunch
         The fitted members by name; a dropped one is "drop".
     weights_ : ndarray of shape (n_members,)
-        The posterior, in the order of `estimators_`. It adds up to 1.
+        The members' weights, in the order of `estimators_`. They add up to 1.
     gamma_ : float
         Infinite with ``rule="occam"``.
     n_features_in_ : int

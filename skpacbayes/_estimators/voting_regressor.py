@@ -20,11 +20,15 @@ from skpacbayes.losses import RegressionLoss
 
 
 class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
-    """A mean of any regressors, with exact Gibbs weights and a PAC-Bayes certificate.
+    """A weighted mean of any regressors, with a guarantee on the error on new rows.
 
-    Member j has a weight proportional to ``prior_masses[j] * exp(-gamma * risk[j])``. `bound` is
-    about the capped loss of one member drawn by these weights. `loss` weighs the members, and
-    does not change what they are fitted to.
+    The regressors, called *members*, are fitted on a random half of the rows. The other rows
+    measure each member's mean loss, ``risk[j]``, and member j gets a weight proportional to
+    ``prior_masses[j] * exp(-gamma * risk[j])``. So `loss` decides the weights, and does not change
+    how the members are fitted.
+
+    By default `certificate` is about one member picked at random by these weights, and no error
+    counts for more than `clip`.
 
     Parameters
     ----------

@@ -1,8 +1,9 @@
-"""The explorers' settings, and the posterior that a fit returns.
+"""The samplers, which pick random models, called draws, from a fit's posterior.
 
-A fit first *explores*, by any means, to tune a plan. It then runs that plan once, frozen, with
-fresh randomness. Only this sealed run makes the draws, so no setting here can make a certificate
-false; a poor one makes it loose.
+A sampler first *explores*: it makes trial runs to plan a series of steps, or *rungs*, from a simple
+distribution to the posterior. The plan is then frozen and followed once, in the *sealed run*. Only
+that run makes the draws. So no setting here can make a certificate false, though a poor one makes
+the bound larger than it need be.
 """
 
 from skpacbayes.samplers._emcee import Emcee

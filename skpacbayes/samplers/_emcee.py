@@ -16,11 +16,12 @@ _LEAST_TIMES = 50  # emcee's rule: a chain of fewer autocorrelation times undere
 
 
 class Emcee(Explorer):
-    """Explore with emcee, and fit the proposal to the second half of its chain.
+    """Use emcee's ensemble sampler to find the posterior.
 
-    Walkers use each other's positions and give no evidence, so the draws still come from the
-    sealed run. The chain is kept in ``posterior_.diagnostics``. It mixes slowly past a few tens of
-    parameters, and more than 200 are refused.
+    A certificate cannot rest on emcee's own chain, because its walkers move by each other's
+    positions. So the second half of the chain only gives the starting point of a final run like
+    that of `TemperedSMC`, which makes the draws. The chain is kept in ``posterior_.diagnostics``.
+    emcee is slow past a few tens of parameters, and more than 200 are refused.
 
     If that half spans fewer than 50 autocorrelation times, the true time may be well above the one
     measured. ``diagnostics["emcee_is_short"]`` is then True, and `summary` says so.
@@ -32,7 +33,7 @@ class Emcee(Explorer):
     n_steps : int, default=1000
         Steps of the ensemble, of which the first half are discarded.
     effort : float, default=1.0
-        As in `TemperedSMC`, for the sealed run.
+        As in `TemperedSMC`, for the final run.
 
     Examples
     --------

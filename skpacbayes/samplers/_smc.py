@@ -67,18 +67,22 @@ class Explorer(PickledByPublicName, BaseEstimator):
 
 
 class TemperedSMC(Explorer):
-    """Explore by a variational Gaussian fit, then adaptive tempered sequential Monte Carlo.
+    """The default sampler: sequential Monte Carlo, starting from a Gaussian approximation.
+
+    It draws models from a Gaussian that is close to the posterior, and corrects them in steps. Each
+    step copies the draws that suit the posterior better, drops the others, and moves them all a
+    little at random.
 
     Parameters
     ----------
     effort : float, default=1.0
-        Multiplies the most work that a fit may spend on rungs and moves. An easy posterior uses
-        a small part of that; raise it after a ``ConvergenceWarning``.
+        Multiplies the limit on the work that a fit may do. An easy fit uses only a small part of
+        it. Raise it after a ``ConvergenceWarning``.
     ess_target : float in (0, 1), default=0.6
-        The share of the particles that each reweighting should keep effective. A higher share
-        gives a longer ladder and a steadier log evidence.
+        The share of the draws that should effectively survive each step. A higher share gives more
+        and smaller steps, and a steadier ``posterior_.log_evidence``.
     n_moves : int or "auto", default="auto"
-        MCMC moves at each rung. "auto" takes as many as the particles need, within `effort`.
+        The number of random moves at each step. "auto" takes as many as needed, within `effort`.
 
     Examples
     --------
