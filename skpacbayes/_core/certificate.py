@@ -58,6 +58,9 @@ class Certificate(Stored):
         The probability above which the second class is predicted, if it matters and is not 0.5.
     is_averaged : bool
         Whether the bound is on a `predict` that averages the draws.
+    excuses_new_levels : bool
+        Whether a row counts as no loss if it has a category that training never saw, or a gap in a
+        column that had none. This is so for tables read by ``features="auto"`` or ``"flexible"``.
     unit : {"rows", "groups"}
         With groups, the bound is about a new group, and each counts once whatever its size.
     transform : str or None
@@ -87,6 +90,7 @@ class Certificate(Stored):
     subgroup: Any = None
     threshold: float | None = None
     is_averaged: bool = False
+    excuses_new_levels: bool = False
     unit: str = "rows"
     transform: str | None = None
 

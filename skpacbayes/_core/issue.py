@@ -42,6 +42,7 @@ def issue_certificate(
         informative=informative,
         subgroup=None if options.subgroup is None else options.subgroup[1],
         is_averaged=options.is_averaged(part),
+        excuses_new_levels=Assumption("new_levels") in evidence.assumptions,
         unit="groups" if evidence.has_groups else "rows",
         transform=options.transform,
         **details,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _OFTEN = 0.05  # the share of capped losses from which the printout mentions them
 _HIDDEN = 2.0  # an uncapped loss of this many times the bound is hidden by the cap
+_HEAVY_NATS, _HEAVY_SHARE = 20.0, 0.05  # a KL above both, the second for each row, sets the bound
 _LOG_BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
 _SHARES = ("zero_one", "class_error", "balanced_error")
 _BY_CLASS = {
@@ -81,6 +82,8 @@ def _headline(record: "Certificate") -> str:
         where += "on average over new groups, "
     if record.transform and relative_error(record, record.value) is None:
         where += f"on the scale of {record.transform}(y), "
+    if record.excuses_new_levels:
+        claim += ", counting no error on a row with a category or a gap that is new"
     return f"With {_exact(record.delta, of_rest=True)} confidence, {where}{claim}."
 
 
@@ -108,6 +111,12 @@ def _remarks(record: "Certificate") -> Iterator[str]:
         yield "This is an average over the posterior draws. For predict, use target='predict'."
     elif record.is_averaged and record.metric != "brier" and record.method not in MOMENTS:
         yield "A fit with predict_with='draw' would usually get a tighter bound."
+    if record.kl > max(_HEAVY_NATS, _HEAVY_SHARE * record.n_certified):
+        yield (
+            "The model has many parameters for this much data, which makes the bound loose. A "
+            "linear model gets a tighter one, and is a little less accurate, with prior='anchor' "
+            "and gamma='bound'."
+        )
     if record.threshold is not None:
         yield f"The second class is predicted above a probability of {record.threshold:.4g}."
     if record.unit == "groups":
