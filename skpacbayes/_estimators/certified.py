@@ -52,7 +52,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         groups: ArrayLike | None = None,
         subgroups: ArrayLike | None = None,
     ) -> _Self:
-        """Form the posterior, and gather the evidence for its certificates.
+        """Fit the model, and measure what its certificates will need.
 
         If the fit fails or is interrupted, the estimator stays as it was.
 
@@ -61,8 +61,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         X : array-like or sparse matrix of shape (n_rows, n_columns)
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), default=None
-            Weights shape the posterior, and count as repeats in ``gamma="auto"``. Certificates
-            stay about the unweighted risk, and a row of weight 0 is still certified.
+            Weights change the fit, in which by default a weight of 2 counts as two copies of the
+            row. Certificates ignore them: every row counts once there, even one of weight 0.
         groups : array-like of shape (n_rows,), default=None
             A label for rows that may depend on each other, such as a patient's visits. Certificates
             are then about a new group, and ``gamma="calibrated"`` allows for the dependence.
@@ -113,11 +113,12 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         n_bad: int | None = None,
         n_candidates: int = 1,
     ) -> Certificate:
-        """Return a bound on the true risk, with what it is about and what it assumes.
+        """Return a guarantee on the error on new rows, with what it assumes. Print it to read it.
 
-        By default it bounds the mean true loss of the posterior's *draws*: their error rate, or
-        their loss capped at a residual of ``clip_``. That is not the loss of `predict`, and not an
-        uncapped mean squared error. Choose the options before looking at the results, or count
+        A fit keeps many plausible models, called *draws*. By default the bound is on their average
+        error rate or, for a regressor, their average loss when no error counts for more than
+        ``clip_``. So it is not about `predict` unless you pass ``target="predict"``, and it is not
+        an ordinary mean squared error. Choose the options before looking at the results, or count
         the ones you tried in `n_candidates`.
 
         An estimator cannot see what was done before its `fit`. After a pipeline or a search, use
@@ -128,13 +129,15 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         delta : float in (0, 1), default=0.05
             The probability that the bound fails. Any value works without refitting.
         method : str, default="betting"
-            On the capped loss: "betting", "kl", "mcallester" or "catoni". On the unclipped loss,
-            under an assumption of yours: "subgaussian" and "variance" (with `sigma`),
-            "soft_truncation" (`second_moment`), "kurtosis" (`kurtosis`) and "median_of_means"
-            (`sigma` or `kurtosis`). The voting estimators add "occam" and "tandem".
+            The inequality to use. "betting", "kl", "mcallester" and "catoni" bound the error rate
+            or the capped loss. The others bound the loss without a cap, and need an assumption of
+            yours: `sigma` for "subgaussian" and "variance", `second_moment` for "soft_truncation",
+            `kurtosis` for "kurtosis", and either `sigma` or `kurtosis` for "median_of_means". The
+            voting estimators also take "occam" and "tandem".
         target : {"draws", "predict"}, default=None
-            None is "draws", except that "tandem" is always about `predict`. The bound on `predict`
-            is tightest after a fit with ``predict_with="draw"``.
+            Whether the bound is on the draws' average loss, or on the loss of `predict`. The second
+            is smallest after a fit with ``predict_with="draw"``. None is "draws", except that
+            "tandem" is always about `predict`.
         metric : str, default=None
             None is the error rate, or the capped loss. For classifiers: "class_error" (the share
             of the class `label` that is missed), "balanced_error", "brier", and "auc", for which
@@ -150,7 +153,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             Fresh rows that `fit` has not seen. Enough of them may tighten ``target="predict"``;
             they take a share of `delta`, so a few can loosen it.
         sigma : float, default=None
-            The sub-Gaussian parameter of each draw's loss, or else a bound on its sd.
+            A bound on the standard deviation of each draw's loss. For "subgaussian", it is the
+            loss's sub-Gaussian parameter instead.
         second_moment : float, default=None
             A bound on the mean square of each draw's loss.
         kurtosis : float, default=None
@@ -161,7 +165,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         n_bad : int, default=None
             Bound the risk on clean data, if at most this many rows, or groups, were replaced.
         n_candidates : int, default=1
-            How many fits, fixed in advance, this one was chosen from.
+            If this is the best of several fits or options, their number. They share `delta`, and
+            the list of them must have been fixed in advance.
 
         Returns
         -------
