@@ -41,12 +41,17 @@ def certify(
 ) -> Certificate:
     """Return the certificate of a fitted estimator, pipeline or search.
 
-    By default it bounds the mean true loss of the posterior's *draws*: their error rate, or their
-    capped loss. That is not the loss of `predict`, and not an uncapped mean squared error.
+    A certificate is a guarantee on the error on new rows. An estimator's own `certificate` method
+    cannot see the pipeline or the search around it. This function can: it allows for them, or
+    refuses if they make the guarantee invalid.
 
-    A search pays for all its candidates. A pipeline's steps must learn nothing from the rows, or be
-    affine scalers that the estimator's own standardising cancels. A one-hot encoder's categories,
-    and that a function acts row by row, are recorded as assumptions.
+    By default the bound is on the average error rate, or capped loss, of the many models that a fit
+    keeps. It is about `predict` only with ``target="predict"``.
+
+    A search widens the bound a little for each candidate that it tried. A pipeline's steps must
+    learn nothing from the rows, or only shift and rescale each column. For a one-hot encoder, the
+    certificate assumes that the categories were known in advance, and for a function of yours,
+    that it treats each row on its own.
 
     The certificate follows the threshold of a `FixedThresholdClassifier`. Through a
     `TransformedTargetRegressor`, whose function must be fixed, it is on the transformed scale.
