@@ -50,21 +50,26 @@ class _Law(ABC):
 @stored("count_law")
 @dataclass(frozen=True)
 class _Counts(_Law):
-    """The negative binomial with a variance of mean × (1 + `linear` + `quadratic` × mean)."""
+    """The negative binomial with a variance of mean × (1 + `linear` + `quadratic` × mean).
+
+    The last term is divided by the exposure to the power `fading`. That is 0 if rows differ in a
+    lasting way, and 1 if their differences average out over a long exposure.
+    """
 
     linear: float
     quadratic: float
+    fading: float
 
     def relative_variance(self, scores: Array, offset: Array) -> Array:
-        return (1 + self.linear) * np.exp(-scores) + self.quadratic
+        return (1 + self.linear) * np.exp(-scores) + self.quadratic * np.exp(-self.fading * offset)
 
-    def parameters(self, scores: Array) -> tuple[Array, Array]:
+    def parameters(self, scores: Array, offset: Array) -> tuple[Array, Array]:
         mean = np.exp(scores)
-        excess = self.linear + self.quadratic * mean
+        excess = self.linear + self.quadratic * mean * np.exp(-self.fading * offset)
         return mean / excess, 1 / (1 + excess)
 
     def tails(self, y: Array, scores: Array, offset: Array, lots: Array) -> tuple[Array, Array]:
-        n, p = self.parameters(scores)
+        n, p = self.parameters(scores, offset)
         own = stats.nbinom.pmf(y, n, p)
         below, above = stats.nbinom.cdf(y - 1, n, p), stats.nbinom.sf(y, n, p)
         return below + lots * own, above + (1 - lots) * own
@@ -72,7 +77,7 @@ class _Counts(_Law):
     def quantiles(self, z: Array, scores: Array, offset: Array) -> Array:
         # The exact quantile is a search, which would take long or fail far outside the data.
         z, inside = z.clip(-7, 7), scores.clip(-30, math.log(_MOST_COUNT))
-        counts = stats.nbinom.ppf(special.ndtr(z), *self.parameters(inside))
+        counts = stats.nbinom.ppf(special.ndtr(z), *self.parameters(inside, offset))
         return np.round(counts * np.exp((scores - inside).clip(0)))
 
 
@@ -163,7 +168,7 @@ def positive_noise(
     some = sample_positions(len(y), _SAMPLE)
     law: _Law
     if power == 1 and np.array_equal(y, np.round(y)) and y.max() < _MOST_COUNT:
-        law = _fit_counts(y[some], scores[some], weights[some])
+        law = _fit_counts(y[some], scores[some], offset[some], weights[some])
     else:
         law = _fit_amounts(power, y[some], scores[some], offset[some], weights[some])
     below, above = law.tails(y, scores, offset, even_lots(y, scores))
@@ -203,22 +208,24 @@ def chance_of_any(log_events: Array) -> Array:
     return -np.expm1(-np.exp(log_events.clip(-30, 30)))
 
 
-def _fit_counts(y: Array, scores: Array, weights: Array) -> _Counts:
-    typical = max(float(y.mean()), 1e-3)
+def _fit_counts(y: Array, scores: Array, offset: Array, weights: Array) -> _Counts:
+    typical, middle = max(float(y.mean()), 1e-3), float(offset.mean())
 
-    def law(logs: Array) -> _Counts:
-        return _Counts(math.exp(logs[0]), math.exp(logs[1]) / typical)
+    def law(values: Array) -> _Counts:
+        quadratic = math.exp(values[1] + values[2] * middle) / typical
+        return _Counts(math.exp(values[0]), quadratic, float(values[2]))
 
-    def cost(logs: Array) -> float:
-        n, p = law(logs).parameters(scores.clip(-30, 30))
+    def cost(values: Array) -> float:
+        n, p = law(values).parameters(scores.clip(-30, 30), offset)
         chances = n * np.log(p) + y * np.log1p(-p) - special.betaln(n, y + 1) - np.log(n + y)
-        return -float(weights @ chances) / len(y)
+        # If the exposures do not vary, the fading stays halfway.
+        return (values[2] - 0.5) ** 2 - float(weights @ chances)
 
     pearson = np.average(np.square(y - np.exp(scores)), weights=weights) / typical
-    first = np.full(2, math.log(np.clip((pearson - 1) / 2, 0.05, 1e8)))
-    options = {"xatol": 0.1, "fatol": 0.1 / len(y), "initial_simplex": first + np.eye(3, 2)}
-    best = minimize(cost, first, method="Nelder-Mead", bounds=[(-9, 20)] * 2, options=options)
-    return law(best.x)
+    first = np.array([*[math.log(np.clip((pearson - 1) / 2, 0.05, 1e8))] * 2, 0.5])
+    options = {"xatol": 0.2, "fatol": 0.1, "initial_simplex": first + np.eye(4, 3) * [1, 1, 0.3]}
+    limits = [(-9, 20), (-9, 20), (0, 1)]
+    return law(minimize(cost, first, method="Nelder-Mead", bounds=limits, options=options).x)
 
 
 def fit_log_events(log_sizes: Array, is_positive: Array, weights: Array) -> float:
