@@ -1,4 +1,7 @@
-"""One contract for each kind of model, family and quantity. A new one joins a list here."""
+"""One contract for each kind of model, family and quantity. A new one joins a list here.
+
+The contract of a quantity's bound is in certification/test_quantity_contract.py.
+"""
 
 import numpy as np
 import pytest

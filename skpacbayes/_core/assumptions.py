@@ -49,6 +49,8 @@ _WORDING = {
     "mean.",
     "kurtosis_of_errors": "A kurtosis of {0:g} holds only for error rates from 1/{0:g} up, so no "
     "smaller one is claimed.",
+    "moments_of_groups": "The loss in that assumption is a group's mean over its rows.",
+    "moments_in_subgroup": "That assumption must hold within the subgroup, on its rows alone.",
     "contamination": "Each row is an outlier with probability at most {0:g}, and the bound is on "
     "clean data. Any moment assumed here includes the outliers.",
     "replaced_rows": "At most {0} rows were replaced, and the bound is on clean data.",

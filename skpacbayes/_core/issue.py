@@ -74,6 +74,10 @@ def _assumptions(evidence: Evidence, options: Options) -> Iterator[Assumption]:
     if options.kurtosis is not None:
         kind = "kurtosis_of_errors" if evidence.quantity.clip is None else "kurtosis"
         yield Assumption(kind, options.kurtosis)
+    if not options.is_bounded and evidence.has_groups:
+        yield Assumption("moments_of_groups")
+    if not options.is_bounded and options.subgroup is not None:
+        yield Assumption("moments_in_subgroup")
     if options.assumed_contamination:
         yield Assumption(
             "spoiled_groups" if evidence.has_groups else "contamination",

@@ -207,9 +207,9 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             raise ValueError(ONE_GROUP)
         if keywords["target"] is None:
             keywords["target"] = "predict" if keywords["method"] == "tandem" else "draws"
-        check_not_overridden(self, keywords["target"])
         classes = self.classes_.tolist() if hasattr(self, "classes_") else []
         quantity = choose_metric(evidence, classes, metric, label, level)
+        check_not_overridden(self, keywords["target"], metric)
         if subgroup is not None:
             if not (names := getattr(self, "_subgroups_", [])):
                 raise ValueError("subgroup needs each row's label: refit with subgroups=.")

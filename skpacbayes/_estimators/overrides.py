@@ -6,18 +6,20 @@ from typing import Any
 # These only read the fit or hold parameters. The risk may be any function of all the rows.
 _FREE = {
     *("bound", "certificate", "coef_interval", "log_posterior", "outlier_scores", "score"),
-    *("predict_interval", "summary", "to_arviz", "decision_function", "_risk"),
+    *("predict_interval", "summary", "to_arviz", "_risk"),
     "param_interval",
     *("get_metadata_routing", "get_params", "set_params", "_sk_visual_block_"),
 }
-_ONLY_FOR_PREDICT = {"predict", "predict_proba"}
+_ONLY_FOR_PREDICT = {"predict", "predict_proba", "decision_function"}
 
 
-def check_not_overridden(estimator: Any, target: str) -> None:
+def check_not_overridden(estimator: Any, target: str, metric: Any) -> None:
     """Raise unless the fit, and whatever the certificate is about, are this package's own."""
     ours = [c for c in type(estimator).__mro__ if c.__module__.partition(".")[0] == "skpacbayes"]
     methods = {name: method for c in reversed(ours) for name, method in vars(c).items()}
     free = _FREE if target == "predict" else _FREE | _ONLY_FOR_PREDICT
+    if metric != "auc":  # the one metric that is about the scores
+        free = free | {"decision_function"}
     replaced = sorted(
         name
         for name, method in methods.items()

@@ -93,6 +93,17 @@ def test_a_vacuous_bound_says_why(two_classes):
     assert "A lower level" in text
 
 
+def test_a_subclass_with_scores_of_its_own_has_no_auc(two_classes):
+    class Reversed(GibbsClassifier):
+        def decision_function(self, X):
+            return -super().decision_function(X)
+
+    model = Reversed(n_draws=8, random_state=0, **ONE).fit(*two_classes)
+    assert model.bound(**PREDICT) < 0.5 < model.bound(metric="auc")
+    with pytest.raises(ValueError, match="overrides decision_function"):
+        model.bound(metric="auc", **PREDICT)
+
+
 CODES = np.arange(300) * 7 % 30
 WORDS = np.array([f"site {code}" for code in CODES])
 DAYS = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(CODES, "D"))
