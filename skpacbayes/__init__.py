@@ -26,7 +26,7 @@ from skpacbayes._estimators.reports_summary import Summary
 from skpacbayes._estimators.voting_classifier import GibbsVotingClassifier
 from skpacbayes._estimators.voting_regressor import GibbsVotingRegressor
 from skpacbayes._version import __version__
-from skpacbayes.model_selection import certify, compare_posteriors
+from skpacbayes.model_selection import certify, compare_posteriors, predict_interval, summary
 
 __all__ = [
     "Certificate",
@@ -47,9 +47,11 @@ __all__ = [
     "losses",
     "metrics",
     "model_selection",
+    "predict_interval",
     "priors",
     "risks",
     "samplers",
+    "summary",
 ]
 
 # plotting needs matplotlib, so it is imported on first use. A type checker that saw __getattr__

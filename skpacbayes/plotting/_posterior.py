@@ -80,7 +80,8 @@ class PosteriorDisplay(Display):
         ----------
         estimators : dict of str to estimator
             Fitted linear estimators with the same columns and classes, each alone or within a
-            pipeline or a search. After a scaler, the coefficients are in its units.
+            pipeline or a search. After a scaler, the coefficients are in its units. Curves with
+            the same parameters work too.
         level : float in (0, 1), default=0.9
         features : list of str, default=None
             The columns to show, by their names in `skpacbayes.summary`. None is all of them.
@@ -109,7 +110,8 @@ class PosteriorDisplay(Display):
         labels = [names[column] for column in shown]
         if len(classes) > 2:
             labels = [f"{label}: {name}" for label in classes for name in labels]
-        quantity = "coefficient" if scales is None else "coefficient × scale"
+        is_curve = all(hasattr(chain.estimator, "param_names_") for chain in chains.values())
+        quantity = ("parameter" if is_curve else "coefficient") + " × scale" * (scales is not None)
         quantity += f" for {transform}(y)" * bool(transform)
         xlabel = f"{quantity}: mean and {100 * level:g}% credible interval"
         return cls(estimates=estimates, labels=labels, xlabel=xlabel).plot(ax)
@@ -130,11 +132,14 @@ class PosteriorDisplay(Display):
 
 def _layout(chain: Chain) -> tuple[list[str], list[Any], str | None]:
     classes = list(getattr(chain.estimator, "classes_", []))
-    return coefficient_names(chain), classes, transform_name(chain.targets)
+    names = getattr(chain.estimator, "param_names_", None) or coefficient_names(chain)
+    return names, classes, transform_name(chain.targets)
 
 
 def _estimates(model: Any, level: float) -> Array:
-    """Return the mean and the interval, along a last axis. `coef_` may be a single draw's."""
+    """Return the mean and the interval, along a last axis. `coef_` may not be the mean."""
+    if hasattr(model, "param_names_"):
+        return np.column_stack([model.posterior_.params.mean(axis=0), model.param_interval(level)])
     means = model.posterior_.coef.mean(axis=0)
     return np.concatenate([means[..., None], model.coef_interval(level)], axis=-1)
 

@@ -68,10 +68,11 @@ def plan_sweep(X: Any, feature: Any, n_points: int, n_rows: int) -> Sweep:
     """Choose at most `n_points` values of the column that `feature` names, and `n_rows` rows."""
     if sparse.issparse(X):
         raise ValueError("X must be a frame or a dense array. A few thousand rows are enough.")
-    if not hasattr(X, "columns") and np.ndim(X) == 1:
-        X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(X)[:, None]
+    own_name = None
+    if not hasattr(X, "columns") and np.ndim(X) == 1:  # a curve's x
+        own_name, X = getattr(X, "name", None), np.asarray(X)[:, None]
     table = frame_or_array(X)
-    columns = list(named_columns(table))
+    columns = [(str(own_name or name), column) for name, column in named_columns(table)]
     position = _position(feature, [name for name, _ in columns])
     name, column = columns[position]
     cells = read_column(name, column)

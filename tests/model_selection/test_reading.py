@@ -17,8 +17,14 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from skpacbayes import GibbsClassifier, GibbsRegressor, GibbsVotingRegressor, certify
-from skpacbayes.model_selection import predict_interval, summary
+from skpacbayes import (
+    GibbsClassifier,
+    GibbsRegressor,
+    GibbsVotingRegressor,
+    certify,
+    predict_interval,
+    summary,
+)
 
 FAST = {"n_draws": 64, "random_state": 0}
 rng = np.random.default_rng(0)

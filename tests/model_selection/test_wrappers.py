@@ -114,6 +114,11 @@ def test_thresholds_that_do_not_map_are_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             certify(FixedThresholdClassifier(model, **settings))
+    shifted = type("Mine", (GibbsClassifier,), {"decision_function": lambda self, X: X[:, 1]})
+    with pytest.raises(ValueError, match="no decision_function that"):
+        certify(
+            FixedThresholdClassifier(shifted(**FAST), response_method="decision_function").fit(X, Y)
+        )
     with pytest.raises(ValueError, match="X_unlabeled"):
         certify(FixedThresholdClassifier(model), target="predict", X_unlabeled=FRESH)
     with pytest.raises(ValueError, match=r"GridSearchCV\(FixedThresholdClassifier"):

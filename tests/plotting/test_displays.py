@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import (
     GibbsClassifier,
+    GibbsCurveRegressor,
     GibbsRegressor,
     GibbsVotingRegressor,
     MoMGibbsRegressor,
@@ -25,6 +26,7 @@ from skpacbayes import (
 from skpacbayes.plotting import (
     CertificateDisplay,
     ContaminationDisplay,
+    EffectDisplay,
     GammaDisplay,
     OutlierDisplay,
     PosteriorDisplay,
@@ -221,3 +223,18 @@ def test_an_infinite_bound_is_marked(model):
     display = CertificateDisplay.from_estimator(model, metric="error_quantile", level=0.999)
     assert "no finite bound" in legend(display)
     assert display.ax_.get_xlim()[0] < 1e-6
+
+
+@pytest.mark.filterwarnings("error")
+def test_displays_of_a_curve():
+    dose = X["dose"]
+    model = GibbsCurveRegressor(lambda x, base, slope: base + slope * x, [0, 1], **FAST)
+    posterior = PosteriorDisplay.from_estimator(model.fit(dose, y))
+    assert posterior.labels == ["base", "slope"]
+    assert_allclose(posterior.estimates["GibbsCurveRegressor"][:, 1:], model.param_interval())
+    effect = EffectDisplay.from_estimator(model, dose, "dose", n_points=5)
+    assert_allclose(effect.curves["prediction"][:, 0], model.predict(effect.values))
+    assert_allclose(
+        OutlierDisplay.from_estimator(model, dose, y).scores, model.outlier_scores(dose, y)
+    )
+    assert SamplerDisplay.from_estimator(model).n_draws == FAST["n_draws"]
