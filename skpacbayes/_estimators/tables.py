@@ -12,7 +12,8 @@ from skpacbayes._features.learn import learn_table, with_dictionary
 from skpacbayes._features.table import Table
 from skpacbayes._fitting.settings import MOST_DIRECTIONS, MOST_PARAMETERS, Settings
 from skpacbayes._fitting.start import find_suspects
-from skpacbayes._models.linear.groups import Layout
+from skpacbayes._models.linear.layout import Layout
+from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 
 WORDS = ("auto", "flexible")
@@ -55,10 +56,10 @@ def fit_table(
     return table, table.encode(columns)
 
 
-def _suspects(rows: Rows, layout: Layout, settings: Settings) -> Array:
+def _suspects(rows: Rows, layout: Layout, settings: Settings) -> Suspects:
     if not (settings.is_robust or settings.screen):
-        return np.zeros(len(rows), dtype=bool)
-    return find_suspects(rows, replace(settings, layout=layout)).mask
+        return Suspects(*np.zeros((2, len(rows)), dtype=bool))
+    return find_suspects(rows, replace(settings, layout=layout))
 
 
 def _room(n_rows: float, n_outputs: int) -> int:

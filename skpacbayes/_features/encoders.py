@@ -171,7 +171,7 @@ def learn(cells: Cells) -> Encoder:
 
 
 def _learn_dates(cells: Cells, fill: float, flag: str | None) -> Dates:
-    """Keep the waves that the dates go through in full, and that no earlier waves restate."""
+    """Keep the waves that the dates span and resolve, and that no earlier waves restate."""
     zone = None
     if cells.zones is not None:
         names = np.array([str(zone) for zone in cells.zones])
@@ -179,7 +179,7 @@ def _learn_dates(cells: Cells, fill: float, flag: str | None) -> Dates:
     waves = [
         (cycle, k, shape)
         for cycle, (period, n_harmonics) in _CYCLES.items()
-        if np.ptp(cells.values) > 0.9 * period
+        if np.ptp(cells.values) > 0.9 * period > np.diff(np.unique(cells.values)).min()
         for k in range(1, n_harmonics + 1)
         for shape in ("sin", "cos")
     ]

@@ -15,15 +15,16 @@ from skpacbayes._features.table import Table
 from skpacbayes._models.linear.groups import GroupFit
 from skpacbayes._models.linear.layout import Layout
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._robust.curved import scattered
+from skpacbayes._robust.curved import in_region
+from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 
 # Columns of a dictionary. A label says less than a number does, and its posterior costs more to
 # sample, so a classifier gets fewer; several classes share a number of parameters.
 _MOST_COLUMNS, _MOST_FOR_CLASSES, _MOST_PARAMETERS = 400, 240, 640
 _COLUMNS_PER_ROW = 2.5  # of the anchor's, so that all rows usually outnumber the columns
-_OWN_SHARE = 0.85  # of the room, if the table must be cut to fit
-_SPARE_SHARE, _SPARE_PER_SINGLE = 0.05, 4  # room for levels that may yet be appended
+_OWN_SHARE = 0.9  # of the room, if the table must be cut to fit
+_SPARE_SHARE, _SPARE_PER_SINGLE = 0.1, 4  # room for levels that may yet be appended
 
 
 def learn_table(columns: Sequence[Cells], is_named: bool) -> Table:
@@ -34,12 +35,12 @@ def with_dictionary(
     table: Table,
     rows: Rows,
     room: int,
-    suspects: Callable[[Rows, Layout], Array],
+    suspects: Callable[[Rows, Layout], Suspects],
     rng: np.random.Generator,
 ) -> Table:
     """Add curves and interactions, to make at most `room` columns in all.
 
-    `rows` hold what `table` encodes. `suspects` marks the rows to leave out.
+    `rows` hold what `table` encodes. `suspects` finds the rows to leave out.
     """
     n_singles = np.sum(np.count_nonzero(rows.X, axis=0) == 1)
     free = int((1 - _SPARE_SHARE) * room) - _SPARE_PER_SINGLE * n_singles - rows.n_columns
@@ -57,8 +58,9 @@ def with_dictionary(
         return replace(table, dictionary=parts)
 
     # A straight model takes curvature for outliers, so its suspects only shape a first dictionary.
-    first = without(straight := scattered(rows, suspects(rows, table.layout())))
-    curved = suspects(replace(rows, X=first.expand(rows.X)), first.layout())
+    found = suspects(rows, table.layout())
+    first = without(straight := found.mask & ~in_region(rows, found))
+    curved = suspects(replace(rows, X=first.expand(rows.X)), first.layout()).mask
     final = first if np.array_equal(curved, straight) else without(curved)
     if not final.dictionary:
         return final
@@ -68,11 +70,11 @@ def with_dictionary(
 
 
 def _narrowed(table: Table, rows: Rows, most: int) -> Table:
-    if most < rows.n_columns:
-        warnings.warn(
-            f"The table makes {rows.n_columns:,} columns, too many for the limit on parameters. "
-            f"features='flexible' keeps the {most:,} that are most correlated with y.",
-            UserWarning,
-            stacklevel=2,
-        )
+    warnings.warn(
+        f"The table makes {rows.n_columns:,} columns before its rarest levels, too many for the "
+        f"limit on parameters. features='flexible' keeps the {min(most, rows.n_columns):,} that "
+        "are most correlated with y, and no level that the anchor rows lack.",
+        UserWarning,
+        stacklevel=2,
+    )
     return replace(table, kept=np.sort(by_relevance(rows)[:most]))

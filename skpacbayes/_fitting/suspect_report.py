@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from skpacbayes._core.rows import Rows
 from skpacbayes._fitting.start import Start
 from skpacbayes._models.linear.design import make_design
+from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.codes import coded_rows
 from skpacbayes._robust.levels import lost_levels
 from skpacbayes._robust.pattern import is_predictable
@@ -23,9 +25,10 @@ _PLAUSIBLE = np.array([8.0, 30.0])  # sds of y, for the responses and for their 
 _SAMPLE = 512  # suspect rows among which a code is looked for
 _CODE_DISTANCE = 20.0  # sds; a nearer value moves a prediction too little to warn of
 _SWAYED = 1.25  # the factor by which a few rows may raise the others' RMSE in silence
+_CURVES = 'add curves and interactions with features="flexible", '
 _ADVICE = (
     "Look at the rows in suspect_. If they are right, the model does not describe them: transform "
-    "y, add terms with features=, or use risk='mean'."
+    "y, {}or use risk='mean'."
 )
 
 
@@ -77,7 +80,8 @@ def report_suspects(start: Start, names: Sequence[str]) -> SuspectReport:
     pattern, cautions = _pattern(start, names), []
     if start.settings.is_robust or start.screened.any():
         cautions = [text for text in (_ignored_code(start, names), _trusted_tail(start)) if text]
-        doubt = [f"{pattern}, so they may be real and not corrupt. {_ADVICE}"] if pattern else []
+        advice = _ADVICE.format("" if start.settings.layout.has_dictionary else _CURVES)
+        doubt = [f"{pattern}, so they may be real and not corrupt. {advice}"] if pattern else []
         for message in doubt + cautions:
             warnings.warn(message, ContaminationWarning, stacklevel=2)
     n_suspects, n_far = int(start.outliers.sum()), int(np.sum(start.outliers & start.far))
@@ -87,12 +91,22 @@ def report_suspects(start: Start, names: Sequence[str]) -> SuspectReport:
     return SuspectReport(n_suspects, n_far, len(rows), is_label, pattern, tuple(cautions), means)
 
 
+def _own_columns(start: Start) -> Rows:
+    """Return the rows without a dictionary's columns, which come last, and are no levels."""
+    rows, layout = start.rows, start.settings.layout
+    return replace(rows, X=rows.X[:, : layout.is_own.sum()]) if layout.has_dictionary else rows
+
+
 def _ignored_code(start: Start, names: Sequence[str]) -> str | None:
     """Name the furthest value that several suspects share, since new rows will hold it too."""
-    ignored = start.rows.take(start.outliers & start.far)
-    if len(ignored) < 2:
+    if np.count_nonzero(start.outliers & start.far) < 2:
         return None
-    X, scaling = ignored.take(ignored.sample(_SAMPLE)).read(), start.scaling
+    rows, scaling = _own_columns(start), start.scaling
+    if start.settings.layout.has_dictionary:  # whose scaling holds the groups' prior scales
+        trusted = rows.take(~start.outliers & (rows.weights > 0))
+        scaling = fit_scaling(trusted, fit_intercept=scaling.fit_intercept, center=True)
+    ignored = rows.take(start.outliers & start.far)
+    X = ignored.take(ignored.sample(_SAMPLE)).read()
     X = X.toarray() if sparse.issparse(X) else X
     distances = np.abs(X - scaling.x_center) / scaling.x_scale
     ordered = np.sort(np.where(distances > _CODE_DISTANCE, X, np.nan), axis=0)
@@ -107,7 +121,7 @@ def _ignored_code(start: Start, names: Sequence[str]) -> str | None:
     return (
         f"Several suspect rows hold {value:g} in column {names[int(column)]!r}, far from its other "
         "values. The fit ignores them, and may predict badly for new rows that hold it. If it "
-        "stands for a missing value, impute it."
+        "stands for a missing value, write NaN instead, and use features='auto'."
     )
 
 
@@ -156,7 +170,7 @@ def _doubtful_total(start: Start) -> str | None:
 def _pattern(start: Start, names: Sequence[str]) -> str | None:
     """Say what the suspect rows have in common, if they look more like structure than accident."""
     used = start.rows.weights > 0
-    rows, suspect, far = start.rows.take(used), start.outliers[used], start.far[used]
+    rows, suspect, far = _own_columns(start).take(used), start.outliers[used], start.far[used]
     if suspect.sum() < 2:
         return None
     for column, members in lost_levels(rows, suspect).items():
@@ -167,7 +181,7 @@ def _pattern(start: Start, names: Sequence[str]) -> str | None:
             )
     if rows.n_classes:  # wrong labels can be seen only where X predicts the label well
         return None
-    fitted = make_design(rows, start.scaling).scores(start.theta)[:, 0]
+    fitted = make_design(start.rows.take(used), start.scaling).scores(start.theta)[:, 0]
     if is_predictable(rows.take(~far), suspect[~far], fitted[~far]):
         return f"The {np.sum(suspect & ~far)} suspect rows can be predicted from X"
     group, trusted = suspect & far & ~coded_rows(rows), rows.y[~suspect]

@@ -11,24 +11,27 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.preprocessing import QuantileTransformer
+from sklearn.preprocessing import StandardScaler
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.groups import GroupFit
 from skpacbayes._models.linear.layout import Layout
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._robust.leverage import far_rows
-from skpacbayes._robust.outlying import outlying_in_x
+from skpacbayes._robust.outlying import in_clump, outlying_in_x
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 
 _MOST_ROUNDS = 3
+_SETTLED = 0.005  # the share of the rows whose verdict may still change
 _LEAST_GROUP = 3
 _STRAY_SHARE = 0.2  # of the rows that lie apart; a real population has next to no suspects
 _FILLED = 0.4  # the share of suspects around a row, which is near a half at a region's edge
-_SAMPLE, _RANKS = 4096, 256
+# Of the distance by which a region stands out, a fit that has reached it leaves at most this share.
+# One that splits the difference between good and shifted rows leaves half.
+_UNEXPLAINED = 0.4
+_SAMPLE = 2048
 _FOREST = {"n_estimators": 40, "min_samples_leaf": 2, "max_features": 0.5, "max_depth": 6}
-_SETTLED = 0.005  # the share of the rows whose verdict may still change
 
 
 def curved_suspects(
@@ -38,40 +41,60 @@ def curved_suspects(
     own = _with_columns(rows, rows.X[np.ix_(rows.index, layout.is_own)])
     straight = judge(own, fit_intercept)
     apart = straight.far & outlying_in_x(own).apart if straight.far.any() else straight.far
-    strays = _strays(apart, straight.mask)
-    mask = scattered(own, straight.mask) | apart
+    strays, region = _strays(apart, straight.mask), in_region(own, straight)
+    mask = (straight.mask & ~region) | (apart & ~_spares_a_class(rows, apart))
     for _ in range(_MOST_ROUNDS):
         trusted = rows.take(~mask)
         scaling = fit_scaling(trusted, fit_intercept=fit_intercept, center=True, spare=rows)
         scores = GroupFit(trusted, scaling, layout).held_out_scores(rows, ~mask)
         found = judge(_with_columns(rows, np.hstack([own.X, scores])), fit_intercept).mask
-        strays |= _strays(apart, found | strays)
-        mask, earlier = found | strays, mask
+        if not rows.n_classes and region.any():
+            targets = make_design(rows.take(region), scaling).targets
+            found[region] &= ~_reached(targets, scores[region, 0])
+        strays |= _strays(apart, found)
+        mask, earlier = found | (strays & ~_spares_a_class(rows, found | strays)), mask
         if np.mean(mask != earlier) <= _SETTLED:
             break
     return Suspects(mask, straight.far)
 
 
-def scattered(rows: Rows, suspect: Array) -> Array:
-    """Return the suspects but for those that fill a region of X, where a curve may reach them."""
-    picked = rows.sample(_SAMPLE)
-    if suspect[picked].sum() < _LEAST_GROUP:
-        return suspect
-    accused, inner = np.flatnonzero(suspect), rows.take(picked)
+def in_region(rows: Rows, suspects: Suspects) -> Array:
+    """Mark the suspects that fill a region of X, where a curve may reach them.
+
+    Far rows and clumps of near copies are no region.
+    """
+    near, picked = suspects.mask & ~suspects.far, rows.sample(_SAMPLE)
+    if near[picked].sum() < _LEAST_GROUP:
+        return np.zeros_like(near)
+    scaler = StandardScaler().fit(rows.take(picked[~suspects.far[picked]]).read())
+    # The asinh keeps wild values within the trees' float32.
+    sample, accused = (scaler.transform(rows.take(each).read()) for each in (picked, near))
     forest = RandomForestRegressor(**_FOREST, oob_score=True, random_state=0)
-    # Ranks spare the trees' float32 from timestamps and from wild values.
-    ranks = QuantileTransformer(n_quantiles=min(len(inner), _RANKS), subsample=None)
-    forest.fit(ranks.fit_transform(inner.read()), suspect[picked])
+    forest.fit(np.arcsinh(sample), near[picked] & ~in_clump(sample))
     shares = np.zeros(len(rows))
-    shares[accused] = forest.predict(ranks.transform(rows.take(accused).read()))
+    shares[near] = forest.predict(np.arcsinh(accused))
     shares[picked] = forest.oob_prediction_
-    return suspect & ((shares < _FILLED) | far_rows(rows))
+    return near & (shares >= _FILLED)
+
+
+def _reached(targets: Array, scores: Array) -> Array:
+    """Mark the rows of a region that the fit goes over half way to, if it reaches most of them."""
+    misses = np.abs(targets - scores)
+    is_reached = np.median(misses) < _UNEXPLAINED * np.median(np.abs(targets))
+    return is_reached & (misses < np.abs(scores))
 
 
 def _strays(apart: Array, suspect: Array) -> Array:
     """Rows beyond a gap in X are judged together: where a model is flat, many fit by chance."""
     n_found = np.count_nonzero(apart & suspect)
     return apart & (n_found >= max(_LEAST_GROUP, _STRAY_SHARE * apart.sum()))
+
+
+def _spares_a_class(rows: Rows, mask: Array) -> Array | np.bool_:
+    """Mark the classes of which `mask` would leave no row."""
+    if not rows.n_classes:
+        return mask.all()
+    return (np.bincount(rows.y[~mask], minlength=rows.n_classes) == 0)[rows.y]
 
 
 def _with_columns(rows: Rows, X: Array) -> Rows:

@@ -1,0 +1,122 @@
+"""Whatever replaces the certified rows, only the appended levels and gaps may change."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
+from skpacbayes._core.anchor import UnseenColumns
+from skpacbayes._estimators import linear, tables
+from skpacbayes._fitting import fit
+
+N_ANCHOR = 60
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture
+def terms(monkeypatch):
+    """Make the first rows the anchor's, and collect the terms as the certificate uses them."""
+    fixed, fix = [], fit.terms_before_appending
+    monkeypatch.setattr(
+        linear, "split_rows", lambda n, *_: (np.arange(N_ANCHOR), np.arange(N_ANCHOR, n))
+    )
+    monkeypatch.setattr(
+        fit, "terms_before_appending", lambda *a, **k: fixed.append(fix(*a, **k)) or fixed[-1]
+    )
+    return fixed
+
+
+def make_tables(n_other=200):
+    """Return two tables that share only their anchor rows. The second has more levels and gaps."""
+    rng = np.random.default_rng(0)
+
+    def draw(n, levels, stretch):
+        X = pd.DataFrame({"u": stretch * rng.normal(size=n), "town": rng.choice(levels, n)})
+        X["v"] = np.where(rng.random(n) < 0.1, np.nan, stretch * rng.lognormal(size=n))
+        X["day"] = pd.Timestamp("2020") + pd.to_timedelta(stretch * rng.integers(300, size=n), "D")
+        X["note"] = None
+        return X, np.sin(2 * X["u"]) + (X["town"] == "d") + stretch * 0.2 * rng.normal(size=n)
+
+    (X, y), (Z, z) = draw(200, list("bcdefg"), 1), draw(n_other - N_ANCHOR, list("aagggh"), 9)
+    Z.loc[:9, "u"], Z.loc[5:7, "note"], y[:4] = np.nan, "sold twice", 30
+    return (X, y), (pd.concat([X[:N_ANCHOR], Z]), pd.concat([y[:N_ANCHOR], z]))
+
+
+def prints(model, fixed, X):
+    """Return all that the anchor rows alone must fix, read without the appended columns."""
+    table, anchor = model.features_, fixed.anchor
+    known, scaling = ~table.layout().is_appended, anchor.model.scaling
+    is_known = np.tile(np.append(known, True), scaling.n_outputs)
+    theta = np.zeros((3, len(is_known)))
+    theta[:, is_known] = np.random.default_rng(1).normal(size=(3, is_known.sum()))
+    appended = UnseenColumns(None, np.zeros((3, scaling.n_outputs, np.sum(~known))))
+    return [
+        table.get_feature_names_out()[known].tolist(),
+        table.transform(X)[:, known].tolist(),
+        (scaling.x_center[known].tolist(), scaling.x_scale[known].tolist(), scaling.y_scale),
+        (fixed.stake, fixed.quantity.clip),
+        pytest.approx(anchor.log_density(theta, anchor.model) - appended.log_density(), rel=1e-10),
+    ]
+
+
+def is_blind(model, terms, n_other=200):
+    pair, found = make_tables(n_other), []
+    for X, y in pair:
+        y = np.digitize(y, [0, 1]) if hasattr(model, "predict_proba") else y
+        groups = None if n_other == 200 else np.minimum(np.arange(len(y)), 199) // 2
+        model.set_params(random_state=0, n_draws=16).fit(X, y, groups=groups)
+        found.append(prints(model, terms[-1], pair[1][0]))
+    appended = model.features_.get_feature_names_out()[model.features_.layout().is_appended]
+    found[0][-1] = found[0][-1].expected
+    return found[0] == found[1] and appended.tolist() == [
+        "u is missing",
+        "town=a",
+        "town=h",
+        "note=sold twice",
+    ]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GibbsRegressor(features="auto", prior="anchor"),
+        MoMGibbsClassifier(features="auto"),
+        MoMGibbsRegressor(features="flexible"),
+        GibbsClassifier(features="flexible"),
+    ],
+    ids=str,
+)
+def test_the_certified_rows_only_append(model, terms):
+    assert is_blind(model, terms)
+
+
+def test_the_size_of_a_certified_group_stays_unknown(terms):
+    assert is_blind(GibbsRegressor(features="flexible"), terms, n_other=3500)
+
+
+def test_encoders_that_see_one_certified_row_are_caught(terms, monkeypatch):
+    def leaking(word, rows, anchor_rows, *others):
+        return tables.fit_table(word, rows, np.append(anchor_rows, len(rows) - 1), *others)
+
+    monkeypatch.setattr(linear, "fit_table", leaking)
+    assert not is_blind(GibbsRegressor(features="auto"), terms)
+
+
+def test_a_dictionary_that_sees_one_certified_response_is_caught(terms, monkeypatch):
+    def leaking(word, rows, *others):
+        return tables.fit_table(word, replace(rows, y=np.roll(rows.y, 1)), *others)
+
+    monkeypatch.setattr(linear, "fit_table", leaking)
+    assert not is_blind(GibbsRegressor(features="flexible"), terms)
+
+
+def test_an_anchor_that_sees_the_appended_columns_is_caught(terms, monkeypatch):
+    def leaking(rows, settings, recipe):
+        terms.append(recipe(rows, settings))
+        return terms[-1]
+
+    monkeypatch.setattr(fit, "terms_before_appending", leaking)
+    assert not is_blind(MoMGibbsClassifier(features="auto"), terms)
