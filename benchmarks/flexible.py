@@ -23,10 +23,58 @@ from threadpoolctl import threadpool_limits
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 
 N_SPLITS, TIMED_ROWS, BAD_SHARE = 3, 5000, 0.1
-REGRESSION = ["modeldata/concrete", "ggplot2/diamonds", "AER/Guns", "AER/CPS1988", "AER/PSID7682", "Ecdat/Computers", "Ecdat/BudgetFood", "ISLR/College", "ISLR/Wage", "MASS/Boston", "modeldata/ames", "modeldata/deliveries", "modeldata/car_prices", "mosaicData/SaratogaHouses", "datasets/quakes", "wooldridge/gpa2"]
-CORRUPTED = ["modeldata/concrete", "ggplot2/diamonds", "Ecdat/Computers", "ISLR/College", "MASS/Boston", "modeldata/car_prices", "mosaicData/SaratogaHouses", "datasets/quakes"]
-CLASSIFICATION = ["AER/HMDA", "carData/BEPS", "carData/TitanicSurvival", "carData/Wells", "DAAG/spam7", "ISLR/OJ", "modeldata/attrition", "modeldata/cells", "modeldata/credit_data", "modeldata/hpc_data", "modeldata/mlc_churn", "openintro/email"]
-TIMED = ["ggplot2/diamonds", "AER/CPS1988", "Ecdat/Computers", "modeldata/deliveries", "modeldata/mlc_churn", "ISLR/Default", "AER/HealthInsurance", "modeldata/lending_club"]
+REGRESSION = [
+    "modeldata/concrete",
+    "ggplot2/diamonds",
+    "AER/Guns",
+    "AER/CPS1988",
+    "AER/PSID7682",
+    "Ecdat/Computers",
+    "Ecdat/BudgetFood",
+    "ISLR/College",
+    "ISLR/Wage",
+    "MASS/Boston",
+    "modeldata/ames",
+    "modeldata/deliveries",
+    "modeldata/car_prices",
+    "mosaicData/SaratogaHouses",
+    "datasets/quakes",
+    "wooldridge/gpa2",
+]
+CORRUPTED = [
+    "modeldata/concrete",
+    "ggplot2/diamonds",
+    "Ecdat/Computers",
+    "ISLR/College",
+    "MASS/Boston",
+    "modeldata/car_prices",
+    "mosaicData/SaratogaHouses",
+    "datasets/quakes",
+]
+CLASSIFICATION = [
+    "AER/HMDA",
+    "carData/BEPS",
+    "carData/TitanicSurvival",
+    "carData/Wells",
+    "DAAG/spam7",
+    "ISLR/OJ",
+    "modeldata/attrition",
+    "modeldata/cells",
+    "modeldata/credit_data",
+    "modeldata/hpc_data",
+    "modeldata/mlc_churn",
+    "openintro/email",
+]
+TIMED = [
+    "ggplot2/diamonds",
+    "AER/CPS1988",
+    "Ecdat/Computers",
+    "modeldata/deliveries",
+    "modeldata/mlc_churn",
+    "ISLR/Default",
+    "AER/HealthInsurance",
+    "modeldata/lending_club",
+]
 PLAIN, ROBUST = (GibbsRegressor, GibbsClassifier), (MoMGibbsRegressor, MoMGibbsClassifier)
 BOOSTING = (HistGradientBoostingRegressor, HistGradientBoostingClassifier)
 

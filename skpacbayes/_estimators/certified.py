@@ -27,8 +27,9 @@ _Self = TypeVar("_Self", bound="CertifiedEstimator")
 class CertifiedEstimator(Stored, BaseEstimator, ABC):
     """Base class of the estimators."""
 
-    # As a splitter does, so that groups given to a search reach the certificate unasked.
-    __metadata_request__fit: ClassVar = {"groups": True}
+    # Groups that are meant for a splitter alone must not be an error, nor reach a wrapper or a
+    # subclass that cannot take them. `certify` refuses a search that kept them from the fit.
+    __metadata_request__fit: ClassVar = {"groups": False}
     _has_one_group_ = False
 
     @abstractmethod

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.parts import parameters, walk
 
 
 def check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool) -> None:
@@ -19,8 +20,9 @@ def check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool
             raise ValueError(
                 f"Cannot certify this search: its {type(splitter).__name__} says that the rows "
                 "come in groups, but the estimator was fitted without them, and would count every "
-                "row as independent. Call sklearn.set_config(enable_metadata_routing=True), and "
-                f"fit again with groups=.{_remedy_without_routing(fitted)}"
+                "row as independent. Call sklearn.set_config(enable_metadata_routing=True) and the "
+                "estimator's set_fit_request(groups=True), and fit again with groups=."
+                f"{_remedy_without_routing(fitted)}"
             )
         if _follows_time(splitter):
             warnings.warn(
@@ -33,12 +35,15 @@ def check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool
 
 
 def fit_with(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any = None) -> Any:
-    """Fit any estimator, giving `groups` to each of its parts that asks for them."""
+    """Fit any estimator, giving `groups` to ours within it, and to other parts that ask."""
     given = {"groups": groups, "sample_weight": sample_weight}
     given = {name: value for name, value in given.items() if value is not None}
     if not given or isinstance(model, CertifiedEstimator):
         return model.fit(X, y, **given)
     with config_context(enable_metadata_routing=True):
+        for _, part in walk(model, parameters) if groups is not None else ():
+            if isinstance(part, CertifiedEstimator):
+                part.set_fit_request(groups=True)
         if not get_routing_for_object(model).consumes("fit", ["groups"]):
             given.pop("groups", None)
         return model.fit(X, y, **given)

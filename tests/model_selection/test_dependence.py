@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingRegressor
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import (
@@ -17,6 +18,7 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skpacbayes import GibbsRegressor, certify, compare_posteriors
 
@@ -31,6 +33,11 @@ def gibbs():
     return GibbsRegressor(n_draws=32, random_state=0)
 
 
+def asking():
+    with config_context(enable_metadata_routing=True):
+        return gibbs().set_fit_request(groups=True)
+
+
 def scaled(model):
     return make_pipeline(StandardScaler(), model)
 
@@ -40,23 +47,30 @@ def search(model, cv=None):
 
 
 @pytest.mark.parametrize(
-    "model",
+    "wrap",
     [
-        search(gibbs()),
-        search(scaled(gibbs())),
-        search(TransformedTargetRegressor(gibbs())),
-        HalvingGridSearchCV(gibbs(), {}, cv=GroupKFold(2), min_resources=240),
+        search,
+        lambda model: search(scaled(model)),
+        lambda model: search(TransformedTargetRegressor(model)),
+        lambda model: HalvingGridSearchCV(model, {}, cv=GroupKFold(2), min_resources=240),
     ],
 )
-def test_groups_that_only_the_splitter_saw_are_refused_and_the_remedy_works(model):
-    model.fit(X, Y, groups=GROUPS)
+def test_groups_that_only_the_splitter_saw_are_refused_and_the_remedy_works(wrap):
     with pytest.raises(ValueError, match="enable_metadata_routing=True"):
-        certify(model)
+        certify(wrap(asking()).fit(X, Y, groups=GROUPS))
     with config_context(enable_metadata_routing=True):
-        model.fit(X, Y, groups=GROUPS)
+        with pytest.raises(ValueError, match="set_fit_request"):
+            certify(wrap(gibbs()).fit(X, Y, groups=GROUPS))
+        model = wrap(asking()).fit(X, Y, groups=GROUPS)
     found, alone = certify(model), gibbs().fit(X, Y, groups=GROUPS).certificate()
     assert (found.unit, found.n_certified) == ("groups", alone.n_certified)
     assert found.value == pytest.approx(alone.value, rel=0.05)
+
+
+def test_groups_routed_to_a_splitter_leave_other_wrappers_working():
+    stack = StackingRegressor([("ours", gibbs())], Ridge(), cv=2)
+    with config_context(enable_metadata_routing=True):
+        assert search(stack).fit(X, Y, groups=GROUPS).best_score_ > 0
 
 
 def test_the_remedy_without_routing_names_the_keyword():
@@ -87,7 +101,7 @@ def test_time_order_warns():
 def test_a_fold_of_one_group_is_fitted_and_not_certified():
     with config_context(enable_metadata_routing=True), pytest.warns(UserWarning, match="one group"):
         result = cross_validate(
-            gibbs(),
+            asking(),
             X,
             Y,
             cv=LeaveOneGroupOut(),
@@ -100,15 +114,13 @@ def test_a_fold_of_one_group_is_fitted_and_not_certified():
 
 
 def test_a_comparison_gives_the_groups_to_folds_fits_and_searches():
-    with config_context(enable_metadata_routing=True):
-        deaf = scaled(gibbs().set_fit_request(groups=False))
-    models = {"bare": gibbs(), "search": search(scaled(gibbs())), "deaf": deaf}
+    models = {"bare": gibbs(), "search": search(scaled(gibbs()))}
     models |= {"ridge": scaled(Ridge()), "searched ridge": search(Ridge())}
     result = compare_posteriors(models, X, Y, groups=[f"p{g}" for g in GROUPS], cv=2, **QUIET)
     first = {record["estimator"]: record for record in result.records}
     assert (first["bare"]["refusal"], first["bare"]["caveat"]) == (None, None)
     assert first["search"]["certificate"] == pytest.approx(first["bare"]["certificate"], rel=0.05)
-    assert "did not reach" in first["deaf"]["refusal"]
+    assert not get_routing_for_object(models["search"].estimator).consumes("fit", ["groups"])
     assert "in a new group" in " ".join(str(result).split())
 
 
