@@ -3,12 +3,15 @@
 The contract of a quantity's bound is in certification/test_quantity_contract.py.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from skpacbayes import losses
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import Classes
+from skpacbayes._families.positive import Positive
 from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.curve.function import Curve
@@ -18,11 +21,16 @@ from skpacbayes._models.curve.search import least_squares
 from skpacbayes._models.finite.model import FiniteModel
 from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._models.linear.scaling import fit_scaling
+from skpacbayes._quantities.capped_deviance import CappedDeviance
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._quantities.error_rate import ErrorRate
 
 FAMILIES = [(Real(), losses.Huber()), (Classes(2), losses.LogLoss()), (Classes(3), losses.Hinge())]
+DEVIANCES = [
+    (Positive(loss), loss) for loss in (losses.Poisson(), losses.Tweedie(), losses.Gamma())
+]
 QUANTITIES = [
+    *((family, CappedDeviance(loss, 1.5, 1.0)) for family, loss in DEVIANCES),
     (Real(), CappedLoss(losses.Quantile(0.8), 1.5, 1.0)),
     (Classes(2), ErrorRate()),
     (Classes(3), ErrorRate()),
@@ -30,6 +38,8 @@ QUANTITIES = [
 
 
 def responses(family, rng, n=40):
+    if isinstance(family, Positive):
+        return rng.poisson(1.5, n) + 0.5 * (family.power >= 2)
     return rng.integers(family.n_classes, size=n) if family.n_classes else 9 + rng.normal(size=n)
 
 
@@ -43,6 +53,9 @@ def linear(family, rng):
     theta = rng.normal(size=(6, one.n_parameters))
     coef, intercept = one.in_user_units(theta, True)
     expected = np.einsum("ij,skj->iks", rows.X, coef) + intercept.T
+    if isinstance(family, Positive):
+        rows = replace(rows, offset=rng.normal(size=40))
+        expected += rows.offset[:, None, None]
     return LinearModel(one), LinearModel(other), theta, rows, expected
 
 
@@ -81,6 +94,7 @@ def curve(family, rng):
 
 
 CASES = [(make, family) for make in (linear, finite) for family, _ in FAMILIES] + [(curve, Real())]
+CASES.append((linear, DEVIANCES[0][0]))
 
 
 @pytest.mark.parametrize(("make", "family"), CASES)
@@ -122,9 +136,11 @@ def test_a_density_keeps_its_mass_in_a_curves_coordinates(rng):
     assert abs(ratios.mean() - 1) < 4 * error < 0.06
 
 
-@pytest.mark.parametrize(("family", "plugin"), FAMILIES)
+@pytest.mark.parametrize(("family", "plugin"), FAMILIES + DEVIANCES)
 def test_a_family(family, plugin, rng):
-    y, loss = responses(family, rng), WorkingLoss(plugin)
+    rows = family.absorb_weights(Rows.of(None, responses(family, rng), rng.random(40), family))
+    family.check(rows.y)
+    y, loss = family.targets(rows, 0.0, 1.0), family.bind(WorkingLoss(plugin), rows, 0.0)
     scores = rng.normal(size=(40, family.n_outputs))
     assert sorted(np.concatenate(family.strata(y))) == list(range(40))
     plain = loss(family.arguments(loss, scores.copy(), y))
@@ -132,7 +148,21 @@ def test_a_family(family, plugin, rng):
     assert floored.min() > 0
     assert np.all(floored >= plain)
     assert floored.max() == plain.max()
-    assert family.scaling(y[:1], np.ones(1), center=True)[1] > 0
+    assert family.scaling(rows.y[:1], np.ones(1), center=True)[1] > 0
+    part = slice(5, 12)
+    alone = loss.at(part)(family.arguments(loss, scores[part].copy(), y[part]))
+    np.testing.assert_allclose(alone, plain[part])
+    assert np.all(np.diff(family.mean(np.array([-1e9, -1, 0, 1, 1e9]))) > 0)
+
+
+@pytest.mark.parametrize(("family", "plugin"), [(Real(), losses.SquaredError()), *DEVIANCES])
+def test_a_regressions_working_responses_have_the_slope_of_its_loss(family, plugin, rng):
+    rows = family.absorb_weights(Rows.of(None, responses(family, rng), rng.random(40), family))
+    y, loss = family.targets(rows, 0.4, 1.0), family.bind(WorkingLoss(plugin), rows, 0.4)
+    scores = rng.normal(size=(40, 1))
+    low, high = (loss(family.arguments(loss, scores + step, y)) for step in (-1e-6, 1e-6))
+    working, weights = family.linearised(y, scores, rows, 0.4)
+    np.testing.assert_allclose(2 * weights * (scores - working), (high - low)[:, None] / 2e-6, 1e-5)
 
 
 @pytest.mark.parametrize(("family", "quantity"), QUANTITIES)

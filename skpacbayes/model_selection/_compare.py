@@ -84,7 +84,8 @@ def compare_posteriors(
     corruption : str, list of str or None, default=None
         Kinds of `skpacbayes.datasets.contaminate`, applied to the training folds only. There a
         certificate is about the corrupted distribution, and is marked as indicative, because
-        the corruption ties the rows together through their column statistics.
+        the corruption ties the rows together through their column statistics. For a model of counts
+        or amounts, no response is taken below the fold's least.
     fractions : list of float in [0, 1], default=None
         The shares of rows to corrupt; None is 0, 0.1 and 0.2.
     delta : float in (0, 1), default=0.05

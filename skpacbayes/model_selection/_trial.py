@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import root_mean_squared_error, zero_one_loss
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, get_tags
 
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._core.rows import Rows
@@ -57,6 +57,8 @@ def run_trial(
         X_train, y_train, _ = contaminate(
             X_train, y_train, kind=kind, fraction=fraction, random_state=split.corruption_seed
         )
+        if any(get_tags(part).target_tags.positive_only for part in ours_in(template)):
+            y_train = np.maximum(y_train, y[split.train].min())
     model, clips = _prepared(template, split, y[split.test])
     start = time.perf_counter()
     fit_with(model, X_train, y_train, groups=split.groups)

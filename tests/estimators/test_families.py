@@ -17,6 +17,7 @@ from skpacbayes import GibbsRegressor, GibbsVotingRegressor, MoMGibbsRegressor, 
 from skpacbayes._fitting.anchor import fix_terms
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.metrics import robust_scorer
+from skpacbayes.model_selection import compare_posteriors
 
 pytestmark = pytest.mark.filterwarnings("error")
 each_loss = pytest.mark.parametrize("loss", POWERS)
@@ -286,3 +287,13 @@ def test_what_a_deviance_cannot_do_is_refused(rng):
         with pytest.raises(ValueError, match="convex in the score"):
             fit(losses.Tweedie(2.5), X, y).certificate(target="predict", **options)
     assert fit(losses.Tweedie(2.5), X, y, predict_with="draw").certificate(target="predict").value
+
+
+def test_a_comparison_keeps_corrupted_amounts_in_range(rng):
+    X, y, _ = claims("gamma", 200, rng)
+    models = {"robust": MoMGibbsRegressor(loss="gamma", n_draws=128)}
+    settings = {"corruption": "leverage", "fractions": [0, 0.1], "random_state": 0, "verbose": 0}
+    half = [(np.arange(100), np.arange(100, 200))]
+    clean, dirty = compare_posteriors(models, X, y, cv=half, **settings).records
+    assert clean["certified_loss"] == "gamma deviance"
+    assert dirty["score"] < 1.1 * clean["score"]
