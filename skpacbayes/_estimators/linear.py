@@ -247,10 +247,11 @@ class LinearGibbs(CertifiedEstimator):
     def to_arviz(self) -> Any:
         """Return the draws of ``coef`` and ``intercept`` for ArviZ, which must be installed.
 
-        The ``posterior`` group holds the draws as one chain. They are particles, in no time
-        order: R-hat, which compares chains, says nothing about them, and ArviZ's ESS sees only
-        the likeness of neighbours, so prefer ``posterior_.ess``. To check convergence, fit with
-        several seeds and join the results along ``chain``.
+        The ``posterior`` group has one chain for each run of the sampler. By default there is one
+        run, and R-hat, which compares chains, then says nothing. To check convergence, fit with
+        ``sampler=TemperedSMC(n_runs=4)``; the first chain holds the draws that predict. The runs
+        are independent, but all set out from the same first fit. Draws are in no time order, so
+        prefer ``posterior_.ess`` to ArviZ's ESS.
 
         After ``sampler="emcee"``, ``posterior`` holds emcee's thinned chain, with a chain for
         each walker, and the draws that predict and are certified are in the group ``sealed``.

@@ -85,7 +85,11 @@ def to_arviz(estimator: Any) -> Any:
     posterior, diagnostics = estimator.posterior_, estimator.posterior_.diagnostics
     is_curve = hasattr(estimator, "param_names_")
     label, kinds = (_curve_dataset, ["params"]) if is_curve else (_dataset, ["coef", "intercept"])
-    draws = label(estimator, *(getattr(posterior, kind)[None] for kind in kinds))
+    runs = [
+        np.array([getattr(posterior, kind), *diagnostics.get(f"rerun_{kind}", ())])
+        for kind in kinds
+    ]
+    draws = label(estimator, *runs)
     groups = {"posterior": draws}
     if "emcee_acceptance" in diagnostics:
         walkers = label(estimator, *(diagnostics[f"emcee_{kind}"] for kind in kinds))

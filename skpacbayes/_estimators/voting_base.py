@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn import get_config
 from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import (
@@ -47,6 +46,7 @@ from skpacbayes._estimators.voting_members import (
 )
 from skpacbayes._estimators.voting_metadata import (
     Route,
+    asks_for_groups,
     check_metadata,
     find_routes,
     member_routing,
@@ -200,7 +200,7 @@ class GibbsVoting(CertifiedEstimator):
         check_columns(self, X, reset=True)
         check_consistent_length(X, y)
         labelling, ships_one_draw = self._label(groups, subgroups, len(y)), check_one_draw(self)
-        if groups is not None and get_config()["enable_metadata_routing"] and not is_default:
+        if groups is not None and asks_for_groups(self._kept()):
             metadata["groups"] = groups
         routes = find_routes(self, self._kept(), metadata, sample_weight)
         check_metadata(metadata, len(y))

@@ -62,6 +62,12 @@ def _requests(routing: Any, methods: tuple[str, ...]) -> Iterator[Any]:
         yield from (getattr(routing, method) for method in methods)
 
 
+def asks_for_groups(members: dict[str, Any]) -> bool:
+    return get_config()["enable_metadata_routing"] and any(
+        _routing(member).consumes("fit", ["groups"]) for member in members.values()
+    )
+
+
 def find_routes(
     vote: Any, members: dict[str, Any], metadata: dict[str, Any], sample_weight: Any
 ) -> dict[str, Route]:

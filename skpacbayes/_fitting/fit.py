@@ -101,7 +101,7 @@ def fit_posterior(
 
 
 def describe_run(run: SealedRun, exploration: Exploration) -> dict[str, Any]:
-    """Return a posterior's diagnostics, with any chain still in the model's coordinates."""
+    """Return a posterior's diagnostics, but for the explorer's chains."""
     return {
         "beta": np.array([rung.beta for rung in exploration.plan.rungs]),
         "n_moves": np.array([rung.n_moves for rung in exploration.plan.rungs]),
@@ -114,9 +114,9 @@ def describe_run(run: SealedRun, exploration: Exploration) -> dict[str, Any]:
 def _describe_draws(problem: Problem, run: SealedRun, exploration: Exploration) -> Posterior:
     scaling, is_classifier = problem.start.scaling, problem.start.rows.n_classes > 0
     diagnostics = describe_run(run, exploration)
-    if "emcee_chain" in diagnostics:
-        chain = scaling.in_user_units(diagnostics.pop("emcee_chain"), is_classifier)
-        diagnostics["emcee_coef"], diagnostics["emcee_intercept"] = chain
+    for kind, chain in exploration.chains.items():
+        parts = scaling.in_user_units(chain, is_classifier)
+        diagnostics[f"{kind}_coef"], diagnostics[f"{kind}_intercept"] = parts
     return Posterior(run.theta, scaling, is_classifier, run.log_normaliser, run.ess, diagnostics)
 
 

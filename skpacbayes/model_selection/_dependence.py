@@ -41,12 +41,15 @@ def fit_with(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any = No
     if not given or isinstance(model, CertifiedEstimator):
         return model.fit(X, y, **given)
     with config_context(enable_metadata_routing=True):
-        for _, part in walk(model, parameters) if groups is not None else ():
-            if isinstance(part, CertifiedEstimator):
-                part.set_fit_request(groups=True)
+        for part in ours_in(model) if groups is not None else ():
+            part.set_fit_request(groups=True)
         if not get_routing_for_object(model).consumes("fit", ["groups"]):
             given.pop("groups", None)
         return model.fit(X, y, **given)
+
+
+def ours_in(model: Any) -> list[CertifiedEstimator]:
+    return [part for _, part in walk(model, parameters) if isinstance(part, CertifiedEstimator)]
 
 
 def _takes_groups(splitter: Any) -> bool:

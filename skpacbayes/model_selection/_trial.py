@@ -12,10 +12,8 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._core.rows import Rows
-from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.parameters import check_regression_loss
-from skpacbayes._estimators.parts import parameters, walk
 from skpacbayes._families.positive import Positive
 from skpacbayes._quantities.capped_deviance import auto_clip
 from skpacbayes._quantities.capped_loss import capped_loss
@@ -24,7 +22,7 @@ from skpacbayes.datasets import contaminate
 from skpacbayes.losses import AbsoluteError, Tweedie
 from skpacbayes.metrics import robust_scorer
 from skpacbayes.model_selection._certify import certify
-from skpacbayes.model_selection._dependence import fit_with
+from skpacbayes.model_selection._dependence import fit_with, ours_in
 from skpacbayes.model_selection._question import Question
 from skpacbayes.model_selection._steps import is_identity, scaler_slopes
 from skpacbayes.model_selection._unwrap import unwrap
@@ -91,10 +89,6 @@ def _shared_clip(loss: Any, clip: float | str, y_test: Array) -> float:
         (family := Positive(plugin)).check(y_test)
         return auto_clip(Rows.of(np.empty((len(y_test), 0)), y_test, None, family))
     return capped_loss(AbsoluteError(), None, y_test).clip
-
-
-def ours_in(model: Any) -> list[CertifiedEstimator]:
-    return [part for _, part in walk(model, parameters) if isinstance(part, CertifiedEstimator)]
 
 
 def _scores(model: Any, X: Any, y: Array, rows: Array) -> dict[str, float]:

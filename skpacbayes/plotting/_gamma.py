@@ -15,8 +15,7 @@ from skpacbayes._core.certificate import Certificate
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._types import Array
 from skpacbayes.model_selection import certify
-from skpacbayes.model_selection._dependence import fit_with
-from skpacbayes.model_selection._trial import ours_in
+from skpacbayes.model_selection._dependence import fit_with, ours_in
 from skpacbayes.model_selection._unwrap import unwrap
 from skpacbayes.plotting._display import (
     Display,

@@ -78,11 +78,10 @@ class Emcee(Explorer):
         proposal = refit(guess, chain.reshape(-1, n_parameters), n_walkers * len(chain) / slowest)
         pilot = self._pilot(target, proposal, budget, rng)
         diagnostics = {
-            "emcee_chain": guess.color(chain[:: -(-len(chain) // _KEPT_STEPS)].swapaxes(0, 1)),
             "emcee_autocorrelation_time": slowest,
             "emcee_is_short": len(chain) < _LEAST_TIMES * slowest,
             "emcee_acceptance": float(sampler.acceptance_fraction.mean()),
         }
-        return Exploration(
-            Plan(pilot.proposal, within_budget(pilot.rungs, budget), n_draws), diagnostics
-        )
+        thinned = guess.color(chain[:: -(-len(chain) // _KEPT_STEPS)].swapaxes(0, 1))
+        plan = Plan(pilot.proposal, within_budget(pilot.rungs, budget), n_draws)
+        return Exploration(plan, diagnostics, {"emcee": thinned})

@@ -29,7 +29,8 @@ class Posterior(Stored):
         ``emcee_autocorrelation_time`` (the longest, in steps), ``emcee_is_short`` (whether the
         chain is too short to show that time, which may then be longer), and the thinned chain as
         ``emcee_coef`` and ``emcee_intercept``, or ``emcee_params``, with leading axes
-        (n_walkers, n_steps).
+        (n_walkers, n_steps). With ``TemperedSMC(n_runs=...)``, the further runs' draws are
+        ``rerun_coef`` and ``rerun_intercept``, or ``rerun_params``.
     """
 
     _theta: Array = field(repr=False)

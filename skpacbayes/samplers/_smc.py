@@ -12,8 +12,10 @@ from skpacbayes._core.cloud import Cloud, weight_ess
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.plan import Plan
 from skpacbayes._core.proposal import Proposal
+from skpacbayes._core.seal import seal
 from skpacbayes._core.target import Target
 from skpacbayes._public_name import PickledByPublicName
+from skpacbayes._types import Array
 from skpacbayes.samplers._refit import recenter, refit
 from skpacbayes.samplers._temper import Pilot, temper, within_budget
 
@@ -24,6 +26,7 @@ _MOST_REFITS = 3
 _LEAST_REFIT_ESS = 10
 _FAR_OFF = 4.0  # mean squared shift, in variances of the proposal
 _LONG_LADDER = 8
+_MOST_RUNS = 32  # each keeps all its draws
 # The sealed run's budget is in evaluations of the whole cloud. A small problem gets as many as
 # fit a nominal time, and a large one a fixed number, so that its time is linear in its rows.
 # No clock is read: a seed gives the same draws on a slow machine.
@@ -34,10 +37,14 @@ _BUDGET_PER_PARAMETER = 0.5
 
 @dataclass(frozen=True)
 class Exploration:
-    """A plan, and whatever the explorer wants the user to see."""
+    """A plan, and whatever the explorer wants the user to see.
+
+    `chains` hold parameters in the target's coordinates, with leading axes (n_chains, n_steps).
+    """
 
     plan: Plan
     diagnostics: dict[str, Any] = field(default_factory=dict)
+    chains: dict[str, Array] = field(default_factory=dict)
 
 
 class Explorer(PickledByPublicName, BaseEstimator):
@@ -83,6 +90,10 @@ class TemperedSMC(Explorer):
         and smaller steps, and a steadier ``posterior_.log_evidence``.
     n_moves : int or "auto", default="auto"
         The number of random moves at each step. "auto" takes as many as needed, within `effort`.
+    n_runs : int, default=1
+        With more than 1, the sampler is run that often, each time with its own tuning and random
+        numbers, and ``to_arviz()`` gives a chain for each run, so that R-hat has a meaning. The
+        further runs only check the first, which alone predicts and is certified.
 
     Examples
     --------
@@ -90,14 +101,33 @@ class TemperedSMC(Explorer):
     >>> careful = MoMGibbsRegressor(sampler=TemperedSMC(effort=4), n_draws=1024)
     """
 
+    n_runs = 1  # for one that was stored in format 1
+
     def __init__(
-        self, *, effort: float = 1.0, ess_target: float = _LEAST_ESS, n_moves: int | str = "auto"
+        self,
+        *,
+        effort: float = 1.0,
+        ess_target: float = _LEAST_ESS,
+        n_moves: int | str = "auto",
+        n_runs: int = 1,
     ) -> None:
         self.effort = effort
         self.ess_target = ess_target
         self.n_moves = n_moves
+        self.n_runs = n_runs
 
     def _explore(self, target: Target, n_draws: int, rng: np.random.Generator) -> Exploration:
+        n_runs = check_count("n_runs", self.n_runs)
+        if n_runs > _MOST_RUNS:
+            raise ValueError(f"n_runs={n_runs} is too many: the limit is {_MOST_RUNS}.")
+        checks = [
+            seal(self._plan(target, n_draws, own), target, own).theta
+            for own in rng.spawn(n_runs - 1)
+        ]
+        chains = {"rerun": np.array(checks)} if checks else {}
+        return Exploration(self._plan(target, n_draws, rng), chains=chains)
+
+    def _plan(self, target: Target, n_draws: int, rng: np.random.Generator) -> Plan:
         least_ess = check_number("ess_target", self.ess_target, 0, 1)
         n_moves = check_count("n_moves", self.n_moves, words=("auto",))
         budget = self._budget(target)
@@ -116,7 +146,7 @@ class TemperedSMC(Explorer):
             rungs = within_budget(pilot.rungs, budget)
         else:
             rungs = tuple(replace(rung, n_moves=n_moves) for rung in pilot.rungs)
-        return Exploration(Plan(pilot.proposal, rungs, n_draws))
+        return Plan(pilot.proposal, rungs, n_draws)
 
     def _search(
         self,

@@ -8,7 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 
 from skpacbayes import GibbsClassifier, GibbsRegressor
-from skpacbayes.samplers import Emcee
+from skpacbayes.risks import MedianOfMeans
+from skpacbayes.samplers import Emcee, TemperedSMC
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(150, 2)), columns=["<b>age</b>", "dose"])
@@ -110,3 +111,23 @@ def test_arviz_gets_the_walkers_and_the_sealed_draws(az, labels, extra):
     assert_array_equal(walkers.values.ravel(), model.posterior_.diagnostics["emcee_coef"].ravel())
     assert_array_equal(data["sealed"]["coef"].values.ravel(), model.posterior_.coef.ravel())
     assert np.isfinite(az.summary(data, round_to="none")["r_hat"]).all()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_several_runs_give_an_r_hat_that_tells_a_good_sampler_from_a_starved_one(line):
+    import arviz
+
+    X, y = line
+    good = GibbsRegressor(sampler=TemperedSMC(n_runs=4), n_draws=256, random_state=0).fit(X, y)
+    once = GibbsRegressor(n_draws=256, random_state=0).fit(X, y)
+    np.testing.assert_array_equal(good.posterior_.coef, once.posterior_.coef)
+    assert good.certificate() == once.certificate()
+    draws = good.to_arviz().posterior["coef"]
+    assert draws.shape == (4, 256, 3)
+    np.testing.assert_array_equal(draws[0], good.posterior_.coef)
+    assert arviz.rhat(good.to_arviz())["coef"].max() < 1.02
+
+    rough = MedianOfMeans(n_blocks=101, n_partitions=1)
+    starved = TemperedSMC(n_runs=4, effort=0.05, n_moves=1)
+    poor = GibbsRegressor(risk=rough, sampler=starved, temperature=0.01, n_draws=64, random_state=0)
+    assert arviz.rhat(poor.fit(X, y).to_arviz())["coef"].max() > 1.2

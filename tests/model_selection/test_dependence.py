@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skpacbayes import GibbsRegressor, certify, compare_posteriors
+from skpacbayes import GibbsRegressor, GibbsVotingRegressor, certify, compare_posteriors
 
 rng = np.random.default_rng(0)
 GROUPS = np.arange(240) // 4
@@ -130,3 +130,10 @@ def test_a_comparison_checks_folds_against_the_groups():
         compare_posteriors(models, X, Y, groups=GROUPS, cv=[(rows[::2], rows[1::2])], **QUIET)
     by_size = compare_posteriors(models, X, Y, groups=GROUPS, cv=GroupKFold(2), **QUIET)
     assert "no guarantee" in by_size.records[0]["caveat"]
+
+
+@pytest.mark.parametrize("member", [Ridge(), search(Ridge())], ids=["deaf", "asking"])
+def test_a_vote_takes_routed_groups_whether_or_not_a_member_asks(member):
+    with config_context(enable_metadata_routing=True):
+        vote = GibbsVotingRegressor([member], random_state=0).fit(X, Y, groups=GROUPS)
+    assert vote.certificate().n_certified == 30

@@ -192,9 +192,9 @@ def _pose(rows: Rows, settings: CurveSettings, anchor: Any) -> _CurveProblem:
 
 def _describe_draws(notes: _Notes, run: SealedRun, params: Array) -> Posterior:
     diagnostics = describe_run(run, notes.exploration)
-    if (chain := diagnostics.pop("emcee_chain", None)) is not None:
+    for kind, chain in notes.exploration.chains.items():
         walkers = notes.model.params(chain.reshape(-1, chain.shape[-1]))
-        diagnostics["emcee_params"] = walkers.reshape(*chain.shape[:2], -1)
+        diagnostics[f"{kind}_params"] = walkers.reshape(*chain.shape[:2], -1)
     return Posterior(params, None, False, run.log_normaliser, run.ess, diagnostics)
 
 
