@@ -22,6 +22,7 @@ from skpacbayes._types import Array
 # Columns of a dictionary. A label says less than a number does, and its posterior costs more to
 # sample, so a classifier gets fewer; several classes share a number of parameters.
 _MOST_COLUMNS, _MOST_FOR_CLASSES, _MOST_PARAMETERS = 400, 240, 640
+_MOST_WHEN_LONG, _ROWS_PER_COLUMN = 720, 8  # a long table can afford more, and gains from them
 _COLUMNS_PER_ROW = 2.5  # of the anchor's, so that all rows usually outnumber the columns
 _OWN_SHARE = 0.9  # of the room, if the table must be cut to fit
 _SPARE_SHARE, _SPARE_PER_SINGLE = 0.1, 4  # room for levels that may yet be appended
@@ -48,10 +49,7 @@ def with_dictionary(
         table = _narrowed(table, rows, max(int(_OWN_SHARE * room), 1))
         rows = replace(rows, X=rows.X[:, table.kept])
         free = room - rows.n_columns
-    most = min(
-        _MOST_FOR_CLASSES if rows.n_classes else _MOST_COLUMNS, _MOST_PARAMETERS // rows.n_outputs
-    )
-    size = int(min(free, most, _COLUMNS_PER_ROW * len(rows)))
+    size = min(free, _size(rows))
 
     def without(mask: Array) -> Table:
         parts = learn_dictionary(rows.take(~mask), size, copy.deepcopy(rng))
@@ -67,6 +65,15 @@ def with_dictionary(
     trusted = replace(rows, X=final.expand(rows.X)).take(~curved)
     scaling = fit_scaling(trusted, fit_intercept=True, center=True)
     return replace(final, guide=GroupFit(trusted, scaling, final.layout()).variances())
+
+
+def _size(rows: Rows) -> int:
+    """Return how many columns a dictionary should have, given its anchor rows."""
+    usual = _MOST_COLUMNS
+    if rows.n_classes:
+        usual = min(_MOST_FOR_CLASSES, _MOST_PARAMETERS // rows.n_outputs)
+    long = min(len(rows) // _ROWS_PER_COLUMN, _MOST_WHEN_LONG) // rows.n_outputs
+    return min(max(usual, long), int(_COLUMNS_PER_ROW * len(rows)))
 
 
 def _narrowed(table: Table, rows: Rows, most: int) -> Table:
