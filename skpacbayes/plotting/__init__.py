@@ -7,8 +7,10 @@ in ``ax_`` and its figure in ``figure_``.
 from skpacbayes.plotting._certificate import CertificateDisplay
 from skpacbayes.plotting._contamination import ContaminationDisplay
 from skpacbayes.plotting._effect import EffectDisplay
+from skpacbayes.plotting._fit import FitDisplay
 from skpacbayes.plotting._gamma import GammaDisplay
 from skpacbayes.plotting._outliers import OutlierDisplay
+from skpacbayes.plotting._pairs import PairsDisplay
 from skpacbayes.plotting._posterior import PosteriorDisplay
 from skpacbayes.plotting._sampler import SamplerDisplay
 
@@ -16,8 +18,10 @@ __all__ = [
     "CertificateDisplay",
     "ContaminationDisplay",
     "EffectDisplay",
+    "FitDisplay",
     "GammaDisplay",
     "OutlierDisplay",
+    "PairsDisplay",
     "PosteriorDisplay",
     "SamplerDisplay",
 ]
