@@ -7,8 +7,8 @@ An ELISA assay measures the optical density of wells at eight concentrations of 
 curve is halfway up. We fit the first three runs as they were measured, and again after spoiling six
 of their 48 wells.
 
-The spoiled wells pull the plain fit away and widen its interval. The robust fit marks them, and
-gives nearly the answer of the clean data.
+The spoiled wells flatten the plain fit, which then warns that the data do not determine the EC50.
+The robust fit marks those wells, and gives nearly the answer of the clean data.
 """
 
 import matplotlib.pyplot as plt
@@ -28,7 +28,7 @@ conc, clean = wells["conc"], wells["density"]
 spoiled = clean.copy()
 spoiled.iloc[[5, 13, 20, 27, 38, 46]] = [1.1, 0.3, 1.3, 0.2, 1.5, 0.6]
 
-figure, axes = plt.subplots(1, 3, figsize=(12, 4), sharey=True, layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(13, 5), sharey=True, layout="constrained")
 cases = [
     ("Clean wells", clean, "mean"),
     ("Spoiled wells, plain fit", spoiled, "mean"),
@@ -40,7 +40,7 @@ for ax, (title, density, risk) in zip(axes, cases, strict=True):
     ).fit(conc, density)
     FitDisplay.from_estimator(model, conc, density, log_x=True, ax=ax)
     low, high = model.param_interval(0.9)[2]
-    ax.set_title(f"{title}\nEC50 {model.params_[2]:.2f}, 90% interval {low:.2f} to {high:.2f}")
+    ax.set_title(f"{title}\nEC50 {model.params_[2]:.3g}, 90% interval {low:.3g} to {high:.3g}")
 
 # %%
 # The summary of the robust fit counts the suspect wells. Its certificate is loose, because 48 rows

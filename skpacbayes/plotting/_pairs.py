@@ -82,8 +82,8 @@ class PairsDisplay(Display):
         shown = [j for name in wanted for j, row in enumerate(rows) if row[-1] == name]
         if len(shown) > _MOST_PARAMETERS:
             raise ValueError(
-                f"A pairs plot shows at most {_MOST_PARAMETERS} parameters, and this one would have "
-                f"{len(shown)}. Choose some with features=, among {names[:20]}."
+                f"A pairs plot shows at most {_MOST_PARAMETERS} parameters, and this one would "
+                f"have {len(shown)}. Choose some with features=, among {names[:20]}."
             )
         labels = [": ".join(map(str, rows[j])) for j in shown]
         return cls(draws=draws[:, shown], labels=labels).plot(ax)

@@ -68,7 +68,7 @@ def doubts_of_reach(log_ratios: Array) -> list[str]:
 
 def warn_of(doubts: list[str]) -> None:
     for doubt in doubts:
-        warnings.warn(doubt, ConvergenceWarning, stacklevel=3)
+        warnings.warn(doubt, ConvergenceWarning, stacklevel=6)
 
 
 def report_curve_suspects(start: CurveStart, n_rows: int) -> SuspectReport:

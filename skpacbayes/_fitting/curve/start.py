@@ -29,6 +29,8 @@ _SEARCH_ROWS, _SEARCH_ROWS_PER_PARAMETER = 400, 30
 _N_STEPS, _LAST_STEPS = 40, 300
 _MOST_OPTIMA = 24
 _UNDETERMINED = 0.85  # of the prior's spread, if the data leave so much
+_PULL, _N_PULLS = 0.1, 4  # nats for a factor of e, and rounds in which that pull is renewed
+_UNNOTICED = 1.0  # variances of the noise
 _LOADING = 0.2
 _FAR = 30.0  # sds of the noise, beyond which a built-in loss other than the squared one is straight
 _SMOOTHING = 0.02  # sds of the noise, over which a loss's slope is read
@@ -177,12 +179,27 @@ def _default_prior(
     prior, factor = around(optima.take(slice(1)))
     # Optima along a flat ridge give one curve, but are no twins.
     is_flat = _undetermined(factor, prior, optima.params[0]).any()
-    twins = find_twins(squares, optima.take(slice(1 if is_flat else None)))
+    twins = find_twins(squares, _drawn_back(squares, optima.take(slice(1))) if is_flat else optima)
     if not np.array_equal(twins[0], optima.params[0]):
         fitted = squares.curve.values(squares.x, twins[:1])
         prior, factor = around(Descent(twins[:1], fitted, optima.costs[:1]))
     fence = fence_off(twins, squares.amplitudes, factor)
     return prior, fence, np.vstack([twins[:1], optima.params[fence.admits(optima.params)]])
+
+
+def _drawn_back(squares: Squares, best: Descent) -> Descent:
+    """Return from far out on a flat ridge toward `p0`, as far as the data hardly notice.
+
+    A curve that never levels off has its optimum at infinity, which is no place for a prior.
+    """
+    curve, misfit = squares.curve, np.square(squares.y - best.fitted[0]) @ squares.weights
+    for _ in range(_N_PULLS):
+        precision = _PULL / (np.square(curve.units) + np.square(best.params[0] - curve.p0))
+        nearer = replace(squares, loc=curve.p0, precision=precision).descend(best.params, _N_STEPS)
+        if not np.square(squares.y - nearer.fitted[0]) @ squares.weights < misfit + _UNNOTICED:
+            break
+        best = nearer
+    return best
 
 
 def _modes(
