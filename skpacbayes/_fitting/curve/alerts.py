@@ -48,8 +48,8 @@ def doubts_of_fit(start: CurveStart, params: Array) -> list[str]:
     if start.has_default_prior and is_open.any():
         names = ", ".join(np.array(curve.names)[is_open])
         doubts.append(
-            f"The data do not determine {names}: their values and intervals depend on the default "
-            "prior. Give bounds or a prior, or use fewer parameters. If x is far from 0, as years "
+            f"The data do not determine {names}, so the default prior decides where the intervals "
+            "end. Give bounds or a prior, or use fewer parameters. If x is far from 0, as years "
             "are, subtract a round number from it."
         )
     return doubts
