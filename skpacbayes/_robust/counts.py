@@ -12,7 +12,7 @@ import numpy as np
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.positive import log_exposure
-from skpacbayes._families.positive_noise import chance_of_any, fit_log_events, log_information
+from skpacbayes._families.positive_laws import chance_of_any, fit_log_events, log_information
 from skpacbayes._families.real import Real
 from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import make_design

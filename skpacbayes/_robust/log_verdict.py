@@ -10,16 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.noise import LEAST_SCALE
+from skpacbayes._families.noise import LEAST_SCALE, sample_positions
 from skpacbayes._families.noise_profile import fit_profile
 from skpacbayes._families.positive import log_exposure
-from skpacbayes._families.positive_noise import (
-    chance_of_any,
-    even_lots,
-    fit_log_events,
-    log_information,
-    sample_positions,
-)
+from skpacbayes._families.positive_laws import chance_of_any, fit_log_events, log_information
+from skpacbayes._families.positive_noise import even_lots
 from skpacbayes._models.linear.conditioning import score_variances
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.log_link import fit_log_link
