@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_choice, check_flag, check_number
@@ -171,6 +171,11 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # func need not suit the data of a generic check
+        return tags
+
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
         y, settings = responses(self, y), check_curve_settings(self)
         curve, shared = settings.curve, settings.shared
@@ -294,7 +299,12 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         if check_choice("kind", kind, ("prediction", "mean")) == "prediction":
             return self._fit_.noise.interval(levels, *self._moments(X))
         warn_if_misweighted(self._fit_.density.repeats)
-        return self._reduce(X, lambda values: np.nanquantile(values, levels, axis=1).T)
+
+        def ends(values: Array) -> Array:
+            quantile = np.nanquantile if np.isnan(values).any() else np.quantile  # which is faster
+            return np.transpose(quantile(values, levels, axis=1))
+
+        return self._reduce(X, ends)
 
     def param_interval(self, level: float = 0.9) -> Array:
         """Return central credible intervals for the parameters.

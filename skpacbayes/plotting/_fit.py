@@ -171,7 +171,7 @@ def _grid(x: Array, is_log: bool) -> Array:
     if not is_log:
         return np.linspace(x.min(), x.max(), _N_POINTS)
     size = _least_size(x)
-    bent = np.linspace(*np.arcsinh(np.array([x.min(), x.max()]) / size), _N_POINTS)
+    bent = np.linspace(np.arcsinh(x.min() / size), np.arcsinh(x.max() / size), _N_POINTS)
     return (size * np.sinh(bent)).clip(x.min(), x.max())
 
 

@@ -95,6 +95,22 @@ def test_twins_share_a_given_prior_and_the_default_keeps_the_nearest(rng):
     assert "nearest to p0" in str(model.summary())
 
 
+def test_several_modes_get_the_mass_that_quadrature_gives_them():
+    def wave(x, height, rate):
+        return height * np.sin(rate * x)
+
+    rng = np.random.default_rng(6)
+    x = rng.uniform(0, 10, 12)
+    y = wave(x, 1, 2) + rng.normal(0, 0.7, 12)
+    model = curve(wave, bounds=(0, [5, 20]), n_draws=2048).fit(x, y)
+    grid = np.mgrid[0:5:60j, 0:20:1000j].reshape(2, -1).T
+    edges, masses = np.arange(0.5, 21), np.exp(model.log_posterior(grid, x, y))
+    expected = np.histogram(grid[:, 1], edges, weights=masses / masses.sum())[0]
+    found = np.histogram(model.posterior_.params[:, 1], edges)[0] / 2048
+    np.testing.assert_allclose(found, expected, atol=0.03)
+    assert expected.max() < 0.7
+
+
 def test_a_lazy_start_finds_a_frequency_and_not_its_alias(rng):
     def wave(x, a, b, period):
         return a * np.sin(2 * np.pi * x / period) + b * np.cos(2 * np.pi * x / period)
@@ -243,7 +259,6 @@ def test_scikit_learns_checks():
     expected = {
         "check_fit1d": "X may be a vector.",
         "check_sample_weight_equivalence_on_dense_data": weights,
-        "check_regressors_train": "This func reads one column, and the check needs another.",
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -13,9 +13,11 @@ MARGIN = 20.0  # nats behind the best, within which an optimum may still hold ma
 _LEAST_NOISE = 1e-12  # of the size of y: float64 resolves a posterior no narrower
 _N_GUESSES, _N_STARTS = 192, 10
 _N_STEPS = 60
+_ALIKE = 0.02  # the squared distance between two curves, over their cost
 _MOST_ROUNDS, _PATIENCE = 10, 3
 _WIDER = 6  # times as many guesses, once the first have left doubt
 _N_PROBES, _PROBE_ROWS = 24, 32
+_RIVALS = (0.5, 5.0)  # nats behind: where one other curve fits nearly as well, more may
 _STRUCTURE = 2.0  # standard errors of the neighbours' correlation
 
 
@@ -32,7 +34,8 @@ def least_squares(curve: Curve, x: Array, y: Array, weights: Array) -> Squares:
 def find_optima(squares: Squares, hints: Array) -> Descent:
     """Return the ends of many descents, the best first. The first round starts at `hints` too.
 
-    The search goes on while it finds better curves, or while the best one leaves a pattern.
+    The search goes on while it finds better curves, and for longer if the best has rivals or leaves
+    a pattern.
     """
     curve, rng = squares.curve, np.random.default_rng(0)
     center, size, idle = curve.p0, _N_GUESSES, 0
@@ -44,12 +47,12 @@ def find_optima(squares: Squares, hints: Array) -> Descent:
     found: Descent | None = None
     for _ in range(_MOST_ROUNDS):
         guesses = squares.settle(_guesses(curve, squares.x, squares.y, center, size, rng))
-        starts = np.vstack([given, _promising(squares, guesses)])
+        starts = np.vstack([given, _promising(squares, guesses, found)])
         ends = squares.descend(starts, _N_STEPS, MARGIN)
         gain = squares.nats(ends.costs[0]) - squares.nats(ends.costs.min())
         found = _ranked(ends if found is None else joined(found, ends))
         idle = 0 if gain > 0.5 else idle + 1
-        if idle >= (_PATIENCE if _leaves_doubt(squares, found.fitted[0]) else 1):
+        if idle >= (_PATIENCE if _leaves_doubt(squares, found) else 1):
             break
         center, given, size = found.params[0], found.params[:1], _WIDER * _N_GUESSES
     assert found is not None
@@ -70,10 +73,13 @@ def neighbour_correlation(x: Array, residuals: Array) -> float:
     return max(float(each[1:] @ each[:-1] / total) for each in ordered) if total > 0 else 0.0
 
 
-def _leaves_doubt(squares: Squares, fitted: Array) -> bool:
+def _leaves_doubt(squares: Squares, found: Descent) -> bool:
+    fitted, nats = found.fitted[0], squares.nats(found.costs)
     residuals = squares.y - fitted
     if np.abs(residuals).max() <= 1e3 * squares.least_noise:
         return False
+    if np.any((nats > nats[0] + _RIVALS[0]) & (nats < nats[0] + _RIVALS[1])):
+        return True
     has_pattern = neighbour_correlation(squares.x, residuals) > _STRUCTURE / math.sqrt(len(fitted))
     return has_pattern or residuals @ residuals > 0.5 * len(fitted) * squares.y.var()
 
@@ -82,15 +88,17 @@ def _ranked(descent: Descent) -> Descent:
     return descent.take(np.argsort(descent.costs, kind="stable"))
 
 
-def _promising(squares: Squares, guesses: Descent) -> Array:
-    """Return the best guesses, passing over those whose curve is much like a better one's."""
+def _promising(squares: Squares, guesses: Descent, found: Descent | None) -> Array:
+    """Return the best guesses, passing over those whose curve is much like a known one."""
     ranked = _ranked(guesses).take(slice(len(guesses.costs) // 3))
     is_open = np.isfinite(ranked.costs)
     chosen: list[int] = []
+    for fitted in () if found is None else found.fitted[: 3 * _N_STARTS]:
+        is_open &= np.square(ranked.fitted - fitted) @ squares.weights > _ALIKE * ranked.costs
     while is_open.any() and len(chosen) < _N_STARTS:
         chosen.append(first := int(is_open.argmax()))
         gaps = np.square(ranked.fitted - ranked.fitted[first]) @ squares.weights
-        is_open &= gaps > 0.02 * ranked.costs[first]
+        is_open &= gaps > _ALIKE * ranked.costs[first]
     return ranked.params[chosen]
 
 
