@@ -95,6 +95,17 @@ def test_twins_share_a_given_prior_and_the_default_keeps_the_nearest(rng):
     assert "nearest to p0" in str(model.summary())
 
 
+def test_terms_that_p0_does_not_tell_apart_come_in_rising_order(rng):
+    x = rng.uniform(0, 10, 200)
+    y = decay(x, 5, 3) + decay(x, 2, 0.2) + rng.normal(0, 0.05, 200)
+    for seed in range(3):
+        model = curve(
+            lambda x, a, k, b, m: decay(x, a, k) + decay(x, b, m), None, random_state=seed
+        )
+        np.testing.assert_allclose(model.fit(x, y).params_, [2, 0.2, 5, 3], rtol=0.1)
+        assert model.certificate().kl < 10
+
+
 def test_several_modes_get_the_mass_that_quadrature_gives_them():
     def wave(x, height, rate):
         return height * np.sin(rate * x)

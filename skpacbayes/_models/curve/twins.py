@@ -20,6 +20,8 @@ _MOST_STEPS = 8
 _SMOOTH_GAPS = 500  # between rows, in which a curve is watched for swings
 _MOST_PAIRED = 9  # parameters, among which two changes at once are tried
 _PROBE_ROWS = 8  # and three for each parameter
+# Where p0 repeats a value, twins come in rising order, so that the anchor agrees with the posterior.
+_TILT = 0.005
 _AMPLITUDE_WEIGHT = 0.03  # people guess amplitudes least carefully
 
 
@@ -102,7 +104,7 @@ def _ranked(squares: Squares, params: Array) -> Array:
     knees = 1e-3 * curve.units
     knees[squares.amplitudes] = curve.units[squares.amplitudes]
     bent, origin = (np.arcsinh(each / knees) for each in (params, curve.p0))
-    distances = np.square(bent - origin)
+    distances = np.square(bent - origin - _TILT * np.arange(len(origin)))
     distances[:, squares.amplitudes] *= _AMPLITUDE_WEIGHT
     return params[np.lexsort([distances.sum(axis=1), ~_smoothest(squares, params)])]
 
