@@ -2,38 +2,69 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from skpacbayes._core.gaussian import Gaussian, standard_log_density
 from skpacbayes._core.model import Model
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
+
+def _scale_mixture(step: float) -> tuple[Array, Array]:
+    """Return log masses and log sds for Gaussians of sd 4**k, most of the mass being near k = 0."""
+    powers = np.arange(-20, 20 + step, step)
+    return log_softmax(-np.log1p((powers / 6) ** 2)), powers * math.log(4)
+
+
 # A column that is constant on the anchor rows says nothing about its coefficient, not even the
-# unit. It gets Gaussians of sd 4**k, most of the mass being near k = 0: two or three nats.
-_OCTAVES = np.arange(-20, 21)
-_LOG_SDS = _OCTAVES * math.log(4)
-_LOG_MASSES = -np.log1p((_OCTAVES / 6) ** 2) - logsumexp(-np.log1p((_OCTAVES / 6) ** 2))
+# unit, which costs two or three nats. Columns of one unit, such as indicators, can pay that once.
+_OWN_SCALE, _SHARED_SCALE = _scale_mixture(1), _scale_mixture(0.25)
 
 
 @stored("unseen_columns")
 @dataclass(frozen=True)
 class UnseenColumns:
-    """The draws' coefficients, (n_draws, n_outputs, n), on columns constant on the anchor rows."""
+    """The draws' coefficients, (n_draws, n_outputs, n), on columns constant on the anchor rows.
+
+    Each column has its own scale; or, if they `may_share`, with probability ½ all have the same.
+    Either way, a further column would not change the density of these.
+    """
 
     columns: Array
     coef: Array
+    may_share: bool = False  # as in format 1
 
     def log_density(self, slopes: Array | float = 1.0) -> Array:
         """Return their log density under the anchor, whose unit of x is `slopes` of ours."""
-        n_outputs, squares = self.coef.shape[1], np.square(self.coef * slopes).sum(axis=1)
-        total = np.full(squares.shape, -np.inf)
-        for log_mass, log_sd in zip(_LOG_MASSES, _LOG_SDS, strict=True):  # one sd for all outputs
-            term = log_mass - n_outputs * log_sd - 0.5 * squares * math.exp(-2 * log_sd)
-            total = np.logaddexp(total, term)
-        return (total + n_outputs * (np.log(slopes) - 0.5 * math.log(2 * math.pi))).sum(axis=1)
+        _, n_outputs, n = self.coef.shape
+        squares = np.square(self.coef * slopes).sum(axis=1)
+        density = _mixed(squares, n_outputs, *_OWN_SCALE).sum(axis=1)
+        if self.may_share and n:
+            shared = _mixed(squares.sum(axis=1), n_outputs * n, *_SHARED_SCALE)
+            density = np.logaddexp(density, shared) - math.log(2)
+        return density + n_outputs * np.sum(np.log(slopes) * np.ones(n))
+
+
+def _mixed(squares: Array, size: int, log_masses: Array, log_sds: Array) -> Array:
+    """Return the log density of `size` Gaussians of one unknown sd, given their sum of squares."""
+    total = np.full(squares.shape, -np.inf)
+    for log_mass, log_sd in zip(log_masses, log_sds, strict=True):
+        term = log_mass - size * log_sd - 0.5 * squares * math.exp(-2 * log_sd)
+        total = np.logaddexp(total, term)
+    return total - 0.5 * size * math.log(2 * math.pi)
+
+
+class AnchorDensity(Protocol):
+    """What the core asks of an anchor."""
+
+    def log_density(self, theta: Array, model: Any) -> Array:
+        """Return the log density, of mass at most 1, in the coordinates of `model`."""
+
+    def unseen_columns(self, theta: Array, model: Any) -> UnseenColumns | None:
+        """Return the part of the draws whose density a scaler in front would change."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +81,8 @@ class Anchor:
     unseen: Array
 
     def unseen_columns(self, theta: Array, model: Model) -> UnseenColumns:
-        return UnseenColumns(self.unseen[0], model.convert(theta, self.model)[:, self.unseen])
+        coef = model.convert(theta, self.model)[:, self.unseen]
+        return UnseenColumns(self.unseen[0], coef, may_share=True)
 
     def log_density(self, theta: Array, model: Model) -> Array:
         """Return the normalised log density of parameters of `model`, in its coordinates."""

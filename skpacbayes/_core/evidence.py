@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._core.anchor import Anchor, UnseenColumns
+from skpacbayes._core.anchor import AnchorDensity, UnseenColumns
 from skpacbayes._core.assumptions import Assumption
 from skpacbayes._core.model import Model
 from skpacbayes._core.quantity import MeanLoss
@@ -54,7 +54,7 @@ class Terms:
     has_learned_anchor: bool
     gauges: Mapping[str, Gauge] = field(default_factory=dict)
     measures: Mapping[str, Callable[[Draws, Rows], Any]] = field(default_factory=dict)
-    anchor: Anchor | None = None
+    anchor: AnchorDensity | None = None
     stake: float | None = None
     ships_one_draw: bool = False
     is_mirrored: bool = False

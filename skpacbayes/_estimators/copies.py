@@ -71,7 +71,8 @@ def _columns(X: Any) -> Iterator[Array]:
     if len(X.shape) != 2:
         return
     for position in range(0, X.shape[1], (X.shape[1] - 1) // _MOST_COLUMNS + 1):
-        column = np.asarray(_safe_indexing(X, position, axis=1))
+        is_array = isinstance(X, np.ndarray)  # for which _safe_indexing is slow
+        column = np.asarray(X[:, position] if is_array else _safe_indexing(X, position, axis=1))
         try:
             yield column if column.dtype.kind in "fiub" else column.astype(float)
         except (TypeError, ValueError):  # text

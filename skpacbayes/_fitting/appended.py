@@ -29,7 +29,7 @@ def terms_before_appending(
         return recipe(rows, settings)
     terms = recipe(replace(rows, X=np.ascontiguousarray(rows.X[:, known])), settings)
     assert terms is not None
-    assert terms.anchor is not None
+    assert isinstance(terms.anchor, Anchor)
     return replace(terms, anchor=_widened(terms.anchor, known))
 
 

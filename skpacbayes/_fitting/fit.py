@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from skpacbayes._core.anchor import Anchor
 from skpacbayes._core.assumptions import base_assumptions
 from skpacbayes._core.evidence import Evidence, Terms
 from skpacbayes._core.rows import Rows
@@ -71,6 +72,7 @@ def fit_posterior(
 
     def explore(terms: Terms | None, rng: np.random.Generator) -> Setup[Any]:
         anchor = None if terms is None else terms.anchor
+        assert anchor is None or isinstance(anchor, Anchor)
         problem = pose_problem(rows, split[1], settings, anchor)
         gamma = problem.first_gamma
         if settings.gamma == "bound":

@@ -17,6 +17,8 @@ from skpacbayes._models.linear.model import LinearModel
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._types import Array
 
+_RARE_EFFECT = 0.25  # the prior sd of a level that the anchor rows lack, in standardised scores
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -58,6 +60,8 @@ def pose_problem(
         # As a prior, the anchor may take an unseen column's unit from the other rows.
         scaling, x_scale = anchor.model.scaling, anchor.model.scaling.x_scale.copy()
         x_scale[anchor.unseen[0]] = start.scaling.x_scale[anchor.unseen[0]]
+        if not settings.layout.has_dictionary:  # which has a scale for each category's levels
+            x_scale[np.flatnonzero(settings.layout.is_appended)] = 1 / _RARE_EFFECT
         start, prior = start.rescaled(replace(scaling, x_scale=x_scale)), anchor.gaussian
     return problem_of(start, start.prior() if prior is None else prior, in_start)
 

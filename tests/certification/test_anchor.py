@@ -121,11 +121,21 @@ def test_density_with_an_unseen_column_integrates_to_one(prior, line, anchors):
     assert total == pytest.approx(1, abs=0.01)
 
 
-def test_unseen_density_of_several_outputs_integrates_to_one():
+def test_a_further_unseen_column_leaves_the_density_of_the_others_alone():
+    other = np.exp(np.arange(-60, 40, 0.05))
+    for own in (1e-3, 0.7, 50.0):
+        coef = np.column_stack([np.full(len(other), own), other])[:, None]
+        joint = UnseenColumns(np.arange(2), coef, may_share=True).log_density(np.array([3.0, 5.0]))
+        alone = UnseenColumns(np.arange(1), coef[:1, :, :1], may_share=True).log_density(3.0)
+        assert special.logsumexp(joint + np.log(2 * other * 0.05)) == pytest.approx(alone[0])
+
+
+@pytest.mark.parametrize("may_share", [False, True])
+def test_unseen_density_of_several_outputs_integrates_to_one(may_share):
     radius = np.exp(np.arange(-45, 40, 0.05))
     coef = np.zeros((len(radius), 3, 1))
     coef[:, 1, 0] = radius
-    density = UnseenColumns(np.array([0]), coef).log_density(np.array([5.0]))
+    density = UnseenColumns(np.array([0]), coef, may_share).log_density(np.array([5.0]))
     log_mass = special.logsumexp(density + np.log(4 * np.pi * radius**3 * 0.05))
     assert log_mass == pytest.approx(0, abs=1e-6)
 

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
-from skpacbayes._core.anchor import UnseenColumns
 from skpacbayes._estimators import linear, tables
 from skpacbayes._fitting import fit
 
@@ -52,13 +51,15 @@ def prints(model, fixed, X):
     is_known = np.tile(np.append(known, True), scaling.n_outputs)
     theta = np.zeros((3, len(is_known)))
     theta[:, is_known] = np.random.default_rng(1).normal(size=(3, is_known.sum()))
-    appended = UnseenColumns(None, np.zeros((3, scaling.n_outputs, np.sum(~known))))
+    # That an unseen column leaves the others' density alone is tested with the anchor.
+    unseen = anchor.unseen_columns(theta, anchor.model)
     return [
         table.get_feature_names_out()[known].tolist(),
         table.transform(X)[:, known].tolist(),
         (scaling.x_center[known].tolist(), scaling.x_scale[known].tolist(), scaling.y_scale),
+        table.get_feature_names_out()[unseen.columns[known[unseen.columns]]].tolist(),
         (fixed.stake, fixed.quantity.clip),
-        pytest.approx(anchor.log_density(theta, anchor.model) - appended.log_density(), rel=1e-10),
+        pytest.approx(anchor.log_density(theta, anchor.model) - unseen.log_density(), rel=1e-10),
     ]
 
 

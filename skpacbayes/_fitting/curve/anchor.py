@@ -5,11 +5,9 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
-from skpacbayes._core.anchor import Anchor
 from skpacbayes._core.evidence import Terms
 from skpacbayes._core.proposal import paired_normals
 from skpacbayes._core.rows import Rows
@@ -78,9 +76,8 @@ def fix_terms(rows: Rows, settings: CurveSettings, n_units: int) -> Terms | None
             start = find_curve_start(used, settings, anchor.modes)
             anchor = replace(anchor, chart=_learn_chart(start), modes=start.modes.params)
     loss = capped_loss(shared.loss, shared.clip, rows.y, None if start is None else start.noise)
-    density = cast(Anchor, anchor)  # the core asks an anchor for nothing but these two methods
     terms = replace(
-        regressor_terms(loss, rows), anchor=density, ships_one_draw=shared.ships_one_draw
+        regressor_terms(loss, rows), anchor=anchor, ships_one_draw=shared.ships_one_draw
     )
     return replace(terms, stake=_stake(terms, anchor, rows, n_units - rows.n_units))
 
