@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import pickletools
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import skpacbayes
 from skpacbayes._storage import _CLASSES, FORMAT
+from tests.stored.decay import decay
 from tests.stored.make_sample import answers, partition_prints
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -42,15 +44,28 @@ def test_the_stored_sample_opens_whole(number):
     np.testing.assert_allclose(partition_prints(), sample["partitions"])
 
 
+def test_the_stored_certificates_of_format_2():
+    sample = pickle.loads(stored_bytes(2))
+    for (model, *_), certificates in zip(sample["estimators"], sample["later"], strict=True):
+        assert certificates
+        for options, expected in certificates:
+            record = model.certificate(**options)
+            found = [record.value, record.baseline, record.empirical, record.kl]
+            np.testing.assert_allclose(found, expected, rtol=1e-6, err_msg=str(options))
+
+
 def test_the_newest_sample_holds_every_kind_of_record():
-    assert [tag for tag in _CLASSES if tag.encode() not in stored_bytes(FORMAT)] == []
+    texts = [value for _, value, _ in pickletools.genops(stored_bytes(FORMAT))]
+    assert [tag for tag in _CLASSES if tag not in texts] == []
 
 
 @pytest.mark.parametrize(
     "name", [n for n in skpacbayes.__all__ if n.endswith(("Regressor", "Classifier"))]
 )
 def test_new_pickles_name_only_public_classes(name, two_classes):
-    model = getattr(skpacbayes, name)(random_state=0).fit(*two_classes)
+    X, y = two_classes
+    curve = {"func": decay, "p0": [1, 1]} if "Curve" in name else {}
+    model = getattr(skpacbayes, name)(random_state=0, **curve).fit(X[:, 0] if curve else X, y)
     copy = PublicOnly(io.BytesIO(pickle.dumps(model))).load()
     assert copy.certificate() == model.certificate()
 

@@ -1,9 +1,14 @@
 """Write the sample of the current storage format. Run it once, when a format is introduced.
 
-Use the oldest supported dependencies, so that every supported version can open the file.
+Use the oldest supported dependencies, so that every supported version can open the file:
+
+python -m tests.stored.make_sample
 """
 
+import datetime
 import pickle
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +17,36 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import skpacbayes as sp
 from skpacbayes._storage import FORMAT
+from tests.stored.decay import decay
 
 
 def answers(model, X, y):
-    """Return everything that a stored estimator must still be able to say."""
-    found = {"predict": model.predict(X), "bound": model.bound(0.01)}
-    found["heavy"] = model.bound(method="median_of_means", sigma=1)
+    """Return everything that an estimator of format 1 must still be able to say."""
+    found = {"predict": model.predict(X), "bound": model.certificate(0.01).value}
+    if not isinstance(getattr(model, "features", None), str):
+        found["heavy"] = model.bound(method="median_of_means", sigma=1)
     if hasattr(model, "posterior_"):
         found["draws"] = model.predict_draws(X[:3])
-        found["density"] = model.log_posterior(model.coef_, model.intercept_, X, y)
+        fitted = (model.params_,) if hasattr(model, "params_") else (model.coef_, model.intercept_)
+        found["density"] = model.log_posterior(*fitted, X, y)
         found["suspects"] = model.outlier_scores(X, y)
     if hasattr(model, "predict_interval"):
         found["interval"] = model.predict_interval(X[:3])
+    return found
+
+
+def later_answers(model):
+    """Return the certificates that format 2 added, by their options, if the model gives them."""
+    metrics = [{"metric": "error_quantile", "level": 0.3}]
+    if hasattr(model, "classes_"):
+        metrics = [{"metric": name} for name in ("balanced_error", "brier", "auc")]
+        metrics.append({"metric": "class_error", "label": model.classes_.tolist()[0]})
+    found = []
+    for metric, target, subgroup in product([{}, *metrics], ["draws", "predict"], [None, "a"]):
+        options = {**metric, "target": target, "subgroup": subgroup}
+        with suppress(ValueError):
+            record = model.certificate(**options)
+            found.append((options, [record.value, record.baseline, record.empirical, record.kl]))
     return found
 
 
@@ -31,6 +54,34 @@ def partition_prints():
     """A stored model's `log_posterior` draws its partitions again, so they must never change."""
     losses = np.cos(np.arange(5000.0)) ** 2
     return [sp.risks.MedianOfMeans(n_blocks, n_partitions=70)(losses) for n_blocks in (71, 1001)]
+
+
+def later_cases(rng, small):
+    """Return a fitted model with its X and y for each kind of record that format 2 added."""
+    X = rng.normal(size=(240, 2))
+    y = X[:, 0] + np.exp(X[:, 0] / 2) * rng.normal(size=240)
+    y[:5], mean, times = 80, np.exp(1 + X[:, 0] / 2), rng.uniform(0, 3, 240)
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(int(d)) for d in 200 * times]
+    table = np.array([*X.T, rng.choice(["p", "q", None], 240), days], dtype=object).T
+    curved = np.sin(2 * X[:, 0]) + X[:, 0] * X[:, 1] + 0.1 * rng.normal(size=240)
+    groups, subgroups = {"groups": np.arange(240) // 2}, {"subgroups": ["a", "b"] * 120}
+    one, members = {**small, "predict_with": "draw"}, [LogisticRegression(), DummyClassifier()]
+    reruns = sp.samplers.TemperedSMC(n_runs=2)
+    cases = [
+        (sp.MoMGibbsRegressor(sampler=reruns, **small), X, y, groups | subgroups),
+        (sp.GibbsClassifier(threshold=0.3, **one), X, y > 0, subgroups),
+        (sp.GibbsVotingClassifier(members, predict_with="draw", random_state=0), X, y > 0, groups),
+        (sp.GibbsRegressor(features="flexible", **small), table, curved, {}),
+        (sp.MoMGibbsRegressor(loss="poisson", **small), X, rng.poisson(mean), {}),
+        (sp.GibbsRegressor(loss=sp.losses.Gamma(), **one), X, rng.gamma(2, mean), {}),
+        (
+            sp.GibbsCurveRegressor(decay, [1, 1], risk="median_of_means", **one),
+            times,
+            decay(times, 5, 1) + 0.2 * rng.normal(size=240),
+            {},
+        ),
+    ]
+    return [(model.fit(X, y, **labels), X, y) for model, X, y, labels in cases]
 
 
 def main():
@@ -56,9 +107,11 @@ def main():
     records = [first.certificate(), first.summary(), first.posterior_]
     records.append(sp.compare_posteriors({"plain": sp.GibbsRegressor(**small)}, X, y, cv=2))
     scorer = sp.metrics.robust_scorer("squared_error").set_score_request(sample_weight=True)
+    fitted = [(model.fit(*data), *data) for model, *data in cases] + later_cases(rng, small)
     sample = {
         "scorer": (scorer, scorer(first, X, y)),
-        "estimators": [(m.fit(*data), *data, answers(m, *data)) for m, *data in cases],
+        "estimators": [(*each, answers(*each)) for each in fitted],
+        "later": [later_answers(model) for model, *_ in fitted],
         "records": records,
         "partitions": partition_prints(),
         "certificate": vars(records[0]).copy(),
