@@ -103,7 +103,7 @@ class PairsDisplay(Display):
             corner = (column * side, (count - 1 - row) * side)
             panel = ax.inset_axes((*corner, side * (1 - _GAP), side * (1 - _GAP)))
             if row == column:
-                panel.hist(self.draws[:, row], _N_BINS, tuple(limits[row]), color="C0")
+                panel.hist(self.draws[:, row], bins=_N_BINS, range=tuple(limits[row]), color="C0")
                 panel.set_yticks([])
             else:
                 points = self.draws[:, [column, row]].T

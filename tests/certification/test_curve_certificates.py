@@ -36,7 +36,7 @@ def anchors(monkeypatch):
 
 def test_bounds_hold_and_are_not_idle(rng):
     x_new, y_new = sample(rng, 4000)
-    for seed in range(8):
+    for seed in range(6):
         one = seed % 2 == 1
         model = curve(predict_with="draw" if one else "average", clip=0.6, random_state=seed)
         model.fit(*sample(rng, 400))

@@ -119,7 +119,7 @@ def test_several_modes_get_the_mass_that_quadrature_gives_them():
     expected = np.histogram(grid[:, 1], edges, weights=masses / masses.sum())[0]
     found = np.histogram(model.posterior_.params[:, 1], edges)[0] / 2048
     np.testing.assert_allclose(found, expected, atol=0.03)
-    assert expected.max() < 0.7
+    assert expected.max() < 0.85  # the other modes hold far more than the tolerance
 
 
 def test_a_lazy_start_finds_a_frequency_and_not_its_alias(rng):

@@ -20,7 +20,7 @@ _MOST_STEPS = 8
 _SMOOTH_GAPS = 500  # between rows, in which a curve is watched for swings
 _MOST_PAIRED = 9  # parameters, among which two changes at once are tried
 _PROBE_ROWS = 8  # and three for each parameter
-# Where p0 repeats a value, twins come in rising order, so that the anchor agrees with the posterior.
+# Where p0 repeats a value, twins come in rising order, for the anchor and the posterior alike.
 _TILT = 0.005
 _AMPLITUDE_WEIGHT = 0.03  # people guess amplitudes least carefully
 
