@@ -279,9 +279,13 @@ def failure_table(run, seeds, delta, n_jobs=None):
     return table.assign(p_value=stats.binom.sf(table["failures"] - 1, len(seeds), delta))
 
 
-if __name__ == "__main__":
+def report(scenarios):
     repetitions = int(sys.argv[1]) if sys.argv[1:] else 200
     seeds = range(repetitions)
-    table = pd.concat({k: failure_table(run, seeds, DELTA, -1) for k, run in SCENARIOS.items()})
+    table = pd.concat({k: failure_table(run, seeds, DELTA, -1) for k, run in scenarios.items()})
     print(f"Failures in {repetitions} repetitions at δ = {DELTA}\n{table.round(3).to_string()}")
     sys.exit(int(table["p_value"].min() < 0.001))
+
+
+if __name__ == "__main__":
+    report(SCENARIOS)

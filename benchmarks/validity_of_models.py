@@ -1,0 +1,68 @@
+"""validity.py for curves, counts and raw tables, whose fits are too slow for the test suite.
+
+python benchmarks/validity_of_models.py [repetitions]
+
+The truth is measured on fresh rows.
+"""
+
+import numpy as np
+import pandas as pd
+from validity import report
+
+from skpacbayes import GibbsCurveRegressor, GibbsRegressor, MoMGibbsRegressor
+
+N_FRESH, LEVEL = 20_000, 0.7
+ONE_DRAW = {"predict_with": "draw", "n_draws": 64}
+
+
+def on_predict(fit, delta, losses, errors):
+    """`losses` are not yet capped."""
+    options = {"target": "predict"}
+    capped = np.minimum(losses, fit.clip_**2).mean()
+    quantile = fit.certificate(delta, metric="error_quantile", level=LEVEL, **options).value
+    return {
+        "capped loss": (fit.certificate(delta, **options).value, capped),
+        "error_quantile": (quantile, np.quantile(np.abs(errors), LEVEL)),
+    }
+
+
+def hill(dose, top, ec50, slope):
+    return top / (1 + (ec50 / dose) ** slope)
+
+
+def curve(rng, seed, delta):
+    dose = 10 ** rng.uniform(-1, 2, 200 + N_FRESH)
+    y = (
+        hill(dose, 100, 30, 1.3)
+        + rng.normal(0, 5, len(dose))
+        + 200 * (rng.random(len(dose)) < 0.05)
+    )
+    fit = GibbsCurveRegressor(hill, [1, 10, 1], risk="trimmed_mean", random_state=seed, **ONE_DRAW)
+    errors = fit.fit(dose[:200], y[:200]).predict(dose[200:]) - y[200:]
+    return on_predict(fit, delta, errors**2, errors)
+
+
+def counts(rng, seed, delta):
+    X, years = rng.normal(size=(400 + N_FRESH, 3)), rng.uniform(0.2, 3, 400 + N_FRESH)
+    y = rng.poisson(years * np.exp(1 + X[:, 0] / 2) * rng.gamma(3, 1 / 3, len(X)))
+    fit = MoMGibbsRegressor(loss="poisson", n_draws=64, random_state=seed)
+    mean = fit.fit(X[:400], y[:400], exposure=years[:400]).predict(X[400:], exposure=years[400:])
+    y = y[400:]
+    return on_predict(fit, delta, 2 * (y * np.log(np.maximum(y, 1) / mean) - y + mean), y - mean)
+
+
+def table(rng, seed, delta):
+    """Many rare levels, each with an effect. A row whose level is new counts as no loss."""
+    n = 400 + N_FRESH
+    towns, size = rng.geometric(0.05, n), rng.normal(size=n)
+    y = np.sin(2 * size) + np.cos(towns**2) + rng.normal(0, 0.3, n)
+    X = pd.DataFrame({"size": size, "town": towns.astype(str)})
+    tight = {"prior": "anchor", "gamma": "bound"}
+    fit = GibbsRegressor(features="flexible", random_state=seed, **tight, **ONE_DRAW)
+    errors = fit.fit(X[:400], y[:400]).predict(X[400:]) - y[400:]
+    errors *= np.isin(towns[400:], towns[:400])
+    return on_predict(fit, delta, errors**2, errors)
+
+
+if __name__ == "__main__":
+    report({"robust curve": curve, "counts": counts, "flexible, rare levels": table})
