@@ -18,6 +18,7 @@ from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.groups import GroupFit
 from skpacbayes._models.linear.layout import Layout
 from skpacbayes._models.linear.scaling import fit_scaling
+from skpacbayes._robust.levels import in_lost_level
 from skpacbayes._robust.outlying import in_clump, outlying_in_x
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
@@ -41,6 +42,7 @@ def curved_suspects(
     own = _with_columns(rows, rows.X[np.ix_(rows.index, layout.is_own)])
     straight = judge(own, fit_intercept)
     apart = straight.far & outlying_in_x(own).apart if straight.far.any() else straight.far
+    apart = apart & ~in_lost_level(own, apart)
     strays, region = _strays(apart, straight.mask), in_region(own, straight)
     mask = (straight.mask & ~region) | (apart & ~_spares_a_class(rows, apart))
     for _ in range(_MOST_ROUNDS):

@@ -21,9 +21,10 @@ from skpacbayes._types import Array
 _SAMPLE, _SAMPLE_CELLS = 4096, 2**23  # rows, or rows times columns, that are enough for the scales
 _MOST_STEPS = 12
 _SETTLED = 0.1  # nats, roughly, that a further step would gain
-_FIRST_VARIANCE, _FIRST_NOISE = 0.3, 0.2  # that a group adds to the scores, and that is left
-# Collinear numbers need a large variance, and the updates fall far faster than they climb.
-_NUMBERS_VARIANCE = 30.0
+# What a group adds to the variance of the scores at first. The table's own columns may need a huge
+# one, to cancel each other, and the updates find that mode only from above, with little noise. A
+# classifier's steps need more restraint.
+_ADDED_VARIANCE, _OWN_VARIANCE, _OWN_FOR_CLASSES, _FIRST_NOISE = 0.3, 1e3, 30.0, 1e-3
 _MOST_VARIANCE = 1e4  # separable classes would ask for ever more
 _INTERCEPT_VARIANCE = 100.0
 # On the anchor rows, each variance is drawn toward a tenth of the noise's by a made-up fraction of
@@ -61,7 +62,8 @@ class GroupFit:
         self._Z = self._reduced(self._design.dense())
         sizes = [len(basis) if basis.ndim == 1 else basis.shape[1] for basis in self._bases]
         self._owners = np.repeat(np.arange(len(sizes)), sizes)
-        self._variances = np.where(self._codes == NUMBERS, _NUMBERS_VARIANCE, _FIRST_VARIANCE)
+        own = _OWN_FOR_CLASSES if rows.n_classes else _OWN_VARIANCE
+        self._variances = np.where(self._codes < 0, _ADDED_VARIANCE, own)
         self._noise = 1.0
         self._search()
 
