@@ -50,6 +50,11 @@ def relative_error(record: "Certificate", error: float) -> float | None:
 
 def _headline(record: "Certificate") -> str:
     who = "predict" if record.target == "predict" else _DRAWS
+    if math.isinf(relative_error(record, record.value) or record.value):
+        return (
+            f"At {_exact(record.delta, of_rest=True)} confidence, these {record.unit} give no "
+            f"finite bound on the error of {who}."
+        )
     bound = _figure(record, record.value, ROUND_FLOOR if record.metric == "auc" else ROUND_CEILING)
     rows = "a group's rows" if record.unit == "groups" else "new rows"
     if record.loss == "zero_one":

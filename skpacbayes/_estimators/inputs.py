@@ -76,7 +76,16 @@ def check_not_tiny(X: Matrix) -> None:
 
 def responses(estimator: BaseEstimator, y: Any) -> Array:
     """Return y as a float64 vector."""
-    checked = check_array(_given(estimator, y), ensure_2d=False, dtype=np.float64, input_name="y")
+    try:
+        checked = check_array(
+            _given(estimator, y), ensure_2d=False, dtype=np.float64, input_name="y"
+        )
+    except ValueError as error:
+        if "could not convert" not in str(error):
+            raise
+        raise ValueError(
+            f"A regressor needs numbers in y: {error}. For labels, use a classifier."
+        ) from error
     checked = column_or_1d(checked, warn=True)
     _check_range("y", checked)
     if 0 < np.ptp(checked) < 1 / LARGEST:
@@ -88,6 +97,8 @@ def labels(estimator: BaseEstimator, y: Any) -> Array:
     """Return y as a vector of class labels."""
     checked = column_or_1d(np.asarray(_given(estimator, y)), warn=True)
     try:
+        if checked.dtype == object and (checked != checked).any():  # scikit-learn would not name y
+            raise ValueError("Input y contains NaN. Drop the rows that have no label.")
         assert_all_finite(checked, input_name="y")
         check_classification_targets(checked)
     except TypeError as error:

@@ -13,6 +13,7 @@ from skpacbayes._core.options import Disagreement
 from skpacbayes._estimators.exposure import check_needs_no_exposure, exposure_offset
 from skpacbayes._estimators.inputs import responses
 from skpacbayes._estimators.linear import LinearGibbs, tails
+from skpacbayes._estimators.runaway import warn_if_runaway
 from skpacbayes._families.choice import regression_family
 from skpacbayes._families.family import Family
 from skpacbayes._families.noise import Noise
@@ -127,7 +128,8 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
     ) -> Any:
         """Return the posterior mean of the prediction, or one draw's with ``predict_with="draw"``.
 
-        Under a deviance, it is the exponential of the mean score, times the exposure.
+        Under a deviance, it is the exponential of the mean score, times the exposure. A warning
+        names the column at fault if that is far above every training response.
 
         Parameters
         ----------
@@ -145,7 +147,9 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
             Only with `return_std`.
         """
         X, offset = self._read(X, exposure)
-        mean = self._family.mean(self._mean_score(X, offset, self._predicting))
+        scores = self._mean_score(X, offset, self._predicting)
+        warn_if_runaway(self, X, scores, offset)
+        mean = self._family.mean(scores)
         if not return_std:
             return mean
         return mean, self._noise.std(self._mean_score(X, offset), self._spread(X), offset)
@@ -182,11 +186,13 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         ndarray of shape (n_rows, 2)
         """
         (X, offset), levels = self._read(X, exposure), tails(level)
-        if check_choice("kind", kind, ("prediction", "mean")) == "mean":
+        kind = check_choice("kind", kind, ("prediction", "mean"))
+        warn_if_runaway(self, X, scores := self._mean_score(X, offset), offset)
+        if kind == "mean":
             warn_if_misweighted(self._fit_.density.repeats)
             ends = self._scores(X, offset, lambda s: np.quantile(s[:, 0], levels, axis=1).T)
             return self._family.mean(ends)
-        return self._noise.interval(levels, self._mean_score(X, offset), self._spread(X), offset)
+        return self._noise.interval(levels, scores, self._spread(X), offset)
 
     def outlier_scores(self, X: Any, y: ArrayLike, *, exposure: ArrayLike | None = None) -> Array:
         """Return how far each response is from `predict`, in sd of the noise.

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_number
 from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._features.table import Table
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes._version import __version__
@@ -73,7 +74,23 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
         refusal=refusal,
         suspects=str(report) if (report := estimator._fit_.suspect_report) else None,
         ratios=ratios,
+        **_about_dictionary(estimator),
     )
+
+
+def _about_dictionary(estimator: Any) -> dict[str, Any]:
+    """Keep hundreds of added columns out of print, and say that the others do not stand alone."""
+    table = getattr(estimator, "features_", None)
+    if not isinstance(table, Table) or (is_own := table.layout().is_own).all():
+        return {}
+    note = (
+        f"The model also has {np.sum(~is_own)} columns of curves and interactions, which "
+        "to_frame() lists. They carry part of each column's effect, so a coefficient above is not "
+        "the whole effect. To see that, use skpacbayes.plotting.EffectDisplay."
+    )
+    scaling = estimator.posterior_._scaling
+    printed = np.tile(np.append(is_own, True)[: scaling.width], scaling.n_outputs)
+    return {"notes": (note,), "printed": printed}
 
 
 def to_arviz(estimator: Any) -> Any:

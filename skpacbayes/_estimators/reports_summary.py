@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from html import escape
+from itertools import compress
 from typing import Any
 
 from skpacbayes._core.certificate import Certificate
@@ -34,7 +35,9 @@ class Summary(Stored):
         With a log link: the exponentials of the mean and of the interval's ends. Each is the factor
         by which one more unit of a feature multiplies the rate; the intercept's is the base rate.
     notes : tuple of str
-        For a curve: what the fit warned of, and how to read the table.
+        How to read the table and, for a curve, what the fit warned of.
+    printed : ndarray of bool of shape (n_rows,), or None
+        The rows that are printed, if not all. `to_frame` has every row.
     """
 
     title: str
@@ -47,6 +50,7 @@ class Summary(Stored):
     suspects: str | None = field(default=None, kw_only=True)
     ratios: Array | None = field(default=None, kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)
+    printed: Array | None = field(default=None, kw_only=True)
 
     def to_frame(self) -> Any:
         """Return the table as a pandas DataFrame with the columns mean, sd, lower and upper.
@@ -96,7 +100,7 @@ class Summary(Stored):
             added = [["rate ratio", *(f"ratio {end}" for end in rows[0][-2:])]]
             added += [_ratio_cells(*each) for each in self.ratios.tolist()]
             rows = [row + more for row, more in zip(rows, added, strict=True)]
-        return rows
+        return rows if self.printed is None else list(compress(rows, [True, *self.printed]))
 
     def _footer(self) -> str:
         width = max(map(len, self.diagnostics))

@@ -21,7 +21,7 @@ from skpacbayes._fitting.anchor import NO_TERMS, fix_terms
 from skpacbayes._fitting.appended import terms_before_appending
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
 from skpacbayes._fitting.log_posterior import LogPosterior
-from skpacbayes._fitting.noise import Noise, measure_noise
+from skpacbayes._fitting.noise import Noise, measure_noise, top_log_rate
 from skpacbayes._fitting.problem import Problem, pose_problem
 from skpacbayes._fitting.progress import Progress
 from skpacbayes._fitting.settings import Settings, count_draws
@@ -56,6 +56,7 @@ class Fit:
     suspect_report: SuspectReport | None = None
     draw: int | None = None
     threshold: float = 0.5
+    top_log_rate: float | None = None
 
 
 def fit_posterior(
@@ -151,7 +152,8 @@ def _describe_fit(
         repeats=weights[weights > 0].mean() if start.settings.gamma == "auto" else 1.0,
     )
     # The noise is that of the rows as they were given, before a family took in their weights.
-    noise = None if rows.n_classes else measure_noise(replace(start, rows=used), run.theta.mean(0))
+    as_given, theta = replace(start, rows=used), run.theta.mean(axis=0)
+    noise = None if rows.n_classes else measure_noise(as_given, theta)
     found = float(start.outliers[start.rows.weights > 0].mean())
     return Fit(
         density=density,
@@ -167,4 +169,5 @@ def _describe_fit(
         suspect_report=report_suspects(start, names) if start.settings.looks_for_outliers else None,
         draw=run.pick if start.settings.ships_one_draw else None,
         threshold=start.settings.threshold,
+        top_log_rate=top_log_rate(as_given, theta),
     )

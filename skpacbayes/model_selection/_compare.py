@@ -21,6 +21,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 from skpacbayes._checks import check_choice, check_count, check_number
+from skpacbayes._estimators.exposure import exposures
 from skpacbayes._estimators.inputs import labels, responses
 from skpacbayes._estimators.labelling import read_labelling
 from skpacbayes._estimators.parameters import check_jobs
@@ -29,6 +30,7 @@ from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
 from skpacbayes.model_selection._comparison import Comparison
 from skpacbayes.model_selection._question import check_question
 from skpacbayes.model_selection._trial import Split, run_trial
+from skpacbayes.model_selection._yardstick import Labels, regression_yardstick
 
 _FRACTIONS = (0.0, 0.1, 0.2)
 _CORRUPTED = (
@@ -48,6 +50,7 @@ def compare_posteriors(
     y: Any,
     *,
     groups: Any = None,
+    exposure: Any = None,
     cv: Any = 5,
     corruption: str | Sequence[str] | None = None,
     fractions: Sequence[float] | None = None,
@@ -63,9 +66,11 @@ def compare_posteriors(
 ) -> Comparison:
     """Fit each estimator on the same splits, and gather test errors and certificates.
 
-    Test errors are those of `predict`. Certificates come from `certify`, and by default bound
-    something else: the true error rate or capped loss of one fit's *draws*. Each holds on its own
-    at `delta`, so after choosing among the estimators, certify the winner with ``n_candidates``.
+    Test errors are those of `predict`: the error rate, the RMSE, or the deviance that all the
+    estimators of this package have as their loss. Certificates come from `certify`, and by default
+    bound something else: the true error rate or capped loss of one fit's *draws*. Each holds on its
+    own at `delta`, so after choosing among the estimators, certify the winner with
+    ``n_candidates``.
 
     Parameters
     ----------
@@ -76,6 +81,9 @@ def compare_posteriors(
     groups : array-like of shape (n_rows,), default=None
         A label for rows that may depend on each other. The folds keep each group whole, and every
         fit or search that asks for the groups gets them.
+    exposure : float or array-like of shape (n_rows,), default=None
+        As in `GibbsRegressor.fit`, for estimators that have a deviance as their loss. A baseline
+        is fitted on ``y / exposure``, with the exposure as its `sample_weight`.
     cv : int, splitter or iterable of (train, test), default=5
         A number gives shuffled folds that are *not* stratified, since a certificate needs
         independent rows. With anything but a shuffled `KFold`, `RepeatedKFold` or `ShuffleSplit`
@@ -121,6 +129,10 @@ def compare_posteriors(
     classifies = _check_estimators(estimators)
     first = next(iter(estimators.values()))
     X, y = indexable(X, labels(first, y) if classifies else responses(first, y))
+    if classifies and exposure is not None:
+        raise ValueError("exposure multiplies a regressor's predictions, not a classifier's.")
+    exposure = None if exposure is None else exposures(exposure, len(y))
+    yardstick = Labels() if classifies else regression_yardstick(estimators.values())
     conditions = _conditions(corruption, fractions, _LABEL_KINDS if classifies else _RESPONSE_KINDS)
     classes = np.unique(y).tolist() if classifies else []
     question = check_question(classes, delta, target, metric, label, level)
@@ -147,7 +159,9 @@ def compare_posteriors(
     # The bar counts fits as they are handed out, since not every backend yields them as they end.
     queue = tqdm(trials, desc="Comparing", unit=" fits") if verbose else trials
     measured = Parallel(n_jobs=check_jobs(n_jobs))(
-        delayed(run_trial)(estimators[name], X, y, splits[i], kind, share, question)
+        delayed(run_trial)(
+            estimators[name], X, y, exposure, splits[i], kind, share, question, yardstick
+        )
         for name, i, kind, share in queue
     )
     results = dict(zip(trials, measured, strict=True))
@@ -161,8 +175,8 @@ def compare_posteriors(
     has_slopes = any(record["coef"] is not None for record in records)
     return Comparison(
         records=records,
-        score_name="error rate" if classifies else "RMSE",
-        robust_score_name="trimmed log loss" if classifies else "trimmed RMSE",
+        score_name=yardstick.names[0],
+        robust_score_name=yardstick.names[1],
         unit="rows" if codes is None else "groups",
         column_scales=_column_scales(X) if has_slopes else {},
         **vars(question),

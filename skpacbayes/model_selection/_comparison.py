@@ -29,6 +29,7 @@ class Comparison(Stored):
         - "estimator", "corruption" (None if none was asked for), "fraction", "split".
         - "score" and "robust_score": of `predict` on the test fold; lower is better. The latter
           drops the worst 20%, within each class, and is NaN without `predict_proba`.
+          A deviance is NaN if a prediction is not positive.
         - "metric_score": the `metric` of the fitted model on the test fold, or NaN.
         - "certificate", "kl", "clip", "certified_loss": of the `target`; NaN or None if missing.
         - "refusal": why there is no certificate, or None.
@@ -36,8 +37,9 @@ class Comparison(Stored):
         - "fit_time": in seconds.
         - "coef": of shape (n_outputs, n_columns), in the units of X, or None unless the model is
           linear in X's own columns.
-    score_name : {"RMSE", "error rate"}
-    robust_score_name : {"trimmed RMSE", "trimmed log loss"}
+    score_name : str
+        "RMSE", "error rate", or a deviance such as "poisson deviance".
+    robust_score_name : {"trimmed RMSE", "trimmed log loss", "trimmed deviance"}
     delta : float
     column_scales : dict of str to float
         The standard deviation of each column of X, if any record has coefficients.
@@ -170,6 +172,8 @@ class Comparison(Stored):
     def _notes(self) -> list[str]:
         n_splits = len({record["split"] for record in self.records})
         notes = [f"Scores: predict on the test folds, mean ± sd over {n_splits} splits."]
+        unscored = [record["estimator"] for record in self.records if np.isnan(record["score"])]
+        notes += [f"{name} has no deviance, since it predicts 0 or less." for name in unscored]
         certified = [record for record in self.records if record["refusal"] is None]
         if certified:
             notes += self._about_certificates(certified)
@@ -182,7 +186,7 @@ class Comparison(Stored):
         notes, quantity = [], "error rate"
         if self.metric is not None:
             quantity = metric_name(self.metric, self.label, self.level)
-        elif self.score_name == "RMSE":
+        elif self.score_name != "error rate":
             quantity = " or ".join(_capped_losses(certified))
             if len({record["certified_loss"] for record in certified}) > 1:
                 notes.append("The certified losses differ, so not all certificates compare.")

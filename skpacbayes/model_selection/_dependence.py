@@ -1,13 +1,15 @@
-"""What a search's splitter says about dependence between rows, and how groups reach a fit."""
+"""What a search's splitter says about dependence between rows, and how metadata reach a fit."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.parts import parameters, walk
@@ -34,9 +36,11 @@ def check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool
             )
 
 
-def fit_with(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any = None) -> Any:
+def fit_with(
+    model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any = None, exposure: Any = None
+) -> Any:
     """Fit any estimator, giving `groups` to ours within it, and to other parts that ask."""
-    given = {"groups": groups, "sample_weight": sample_weight}
+    given = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
     given = {name: value for name, value in given.items() if value is not None}
     if not given or isinstance(model, CertifiedEstimator):
         return model.fit(X, y, **given)
@@ -46,6 +50,31 @@ def fit_with(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any = No
         if not get_routing_for_object(model).consumes("fit", ["groups"]):
             given.pop("groups", None)
         return model.fit(X, y, **given)
+
+
+def fit_totals(model: Any, X: Any, y: Any, exposure: Any, *, groups: Any) -> Any:
+    """Fit any regressor so that it predicts rates. A baseline is given rates, with weights."""
+    ours = ours_in(model)
+    name, takers = ("exposure", ours) if ours else ("sample_weight", _weighable(model))
+    if not takers or not all(has_fit_parameter(part, name) for part in takers):
+        raise ValueError(
+            f"{type(model).__name__} cannot be compared with exposure, because it takes no {name}."
+        )
+    with config_context(enable_metadata_routing=True):
+        for part in takers:
+            part.set_fit_request(**{name: True})
+            if hasattr(part, "set_score_request"):
+                part.set_score_request(**{name: True})
+    if ours:
+        return fit_with(model, X, y, groups=groups, exposure=exposure)
+    return fit_with(model, X, y / exposure, groups=groups, sample_weight=exposure)
+
+
+def _weighable(model: Any) -> list[Any]:
+    """Return the parts whose fit takes weights, or none unless a regressor is among them."""
+    parts = [part for _, part in walk(model, parameters) if isinstance(part, BaseEstimator)]
+    parts = [part for part in parts if has_fit_parameter(part, "sample_weight")]
+    return parts if any(map(is_regressor, parts)) else []
 
 
 def ours_in(model: Any) -> list[CertifiedEstimator]:

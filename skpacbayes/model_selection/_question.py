@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from skpacbayes._checks import check_choice, check_number
 from skpacbayes._quantities.catalogue import choose_metric
 from skpacbayes._types import Array
+from skpacbayes.model_selection._yardstick import totals
 
 _NAMES = {"auc": "AUC", "balanced_error": "balanced error", "brier": "Brier score"}
 
@@ -24,12 +25,12 @@ class Question:
     label: Any
     level: float | None
 
-    def measure(self, model: Any, X: Any, y: Array) -> float:
+    def measure(self, model: Any, X: Any, y: Array, exposure: Array | None) -> float:
         """Return the metric of any fitted model on these rows, or NaN if it has none."""
         if self.metric is None:
             return math.nan
         if self.level is not None:
-            errors = np.abs(y - np.ravel(model.predict(X)))
+            errors = np.abs(y - totals(model, X, exposure))
             return float(np.quantile(errors, self.level, method="inverted_cdf"))
         if self.metric == "auc":
             return _auc(model, X, y)

@@ -2,16 +2,15 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.metrics import root_mean_squared_error, zero_one_loss
 from sklearn.utils import _safe_indexing, get_tags
 
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._core.rows import Rows
+from skpacbayes._estimators.exposure import exposure_offset
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.parameters import check_regression_loss
 from skpacbayes._families.positive import Positive
@@ -20,12 +19,12 @@ from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._types import Array
 from skpacbayes.datasets import contaminate
 from skpacbayes.losses import AbsoluteError, Tweedie
-from skpacbayes.metrics import robust_scorer
 from skpacbayes.model_selection._certify import certify
-from skpacbayes.model_selection._dependence import fit_with, ours_in
+from skpacbayes.model_selection._dependence import fit_totals, fit_with, ours_in
 from skpacbayes.model_selection._question import Question
 from skpacbayes.model_selection._steps import is_identity, scaler_slopes
 from skpacbayes.model_selection._unwrap import unwrap
+from skpacbayes.model_selection._yardstick import Yardstick
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,12 @@ def run_trial(
     template: Any,
     X: Any,
     y: Array,
+    exposure: Array | None,
     split: Split,
     kind: str | None,
     fraction: float,
     question: Question,
+    yardstick: Yardstick,
 ) -> dict[str, Any]:
     """Fit a clone on the training fold, and return the measured part of its record."""
     X_train, y_train = _safe_indexing(X, split.train), y[split.train]
@@ -57,52 +58,48 @@ def run_trial(
         )
         if any(get_tags(part).target_tags.positive_only for part in ours_in(template)):
             y_train = np.maximum(y_train, y[split.train].min())
-    model, clips = _prepared(template, split, y[split.test])
+    y_test, exposure_test = y[split.test], None if exposure is None else exposure[split.test]
+    model, clips = _prepared(template, split, y_test, exposure_test)
     start = time.perf_counter()
-    fit_with(model, X_train, y_train, groups=split.groups)
+    if exposure is None:
+        fit_with(model, X_train, y_train, groups=split.groups)
+    else:
+        fit_totals(model, X_train, y_train, exposure[split.train], groups=split.groups)
     fit_time = time.perf_counter() - start
+    score, robust_score = yardstick(model, X, y, split.test, exposure_test)
+    X_test = _safe_indexing(X, split.test)
     return {
-        **_scores(model, X, y, split.test),
-        "metric_score": question.measure(model, _safe_indexing(X, split.test), y[split.test]),
+        "score": score,
+        "robust_score": robust_score,
+        "metric_score": question.measure(model, X_test, y_test, exposure_test),
         **_certified(model, question, split, clips),
         "fit_time": fit_time,
         "coef": _coefficients(model),
     }
 
 
-def _prepared(template: Any, split: Split, y_test: Array) -> tuple[Any, list[float]]:
+def _prepared(
+    template: Any, split: Split, y_test: Array, exposure: Array | None
+) -> tuple[Any, list[float]]:
     """Return a clone with a seed wherever there was none, and the shared clips that it got."""
     model, clips = seeded_clone(template, np.random.default_rng(split.estimator_seed)), []
     for part in ours_in(model):
         settings = part.get_params(deep=False)
         if "clip" in settings:
-            clips.append(_shared_clip(settings["loss"], split.clip, y_test))
+            clips.append(_shared_clip(settings["loss"], split.clip, y_test, exposure))
             part.set_params(clip=clips[-1])
     return model, clips
 
 
-def _shared_clip(loss: Any, clip: float | str, y_test: Array) -> float:
+def _shared_clip(loss: Any, clip: float | str, y_test: Array, exposure: Array | None) -> float:
     """The test fold holds no certified row. A deviance's clip is not in the units of y."""
     if not isinstance(clip, str):
         return clip
     if isinstance(plugin := check_regression_loss(loss), Tweedie):
         (family := Positive(plugin)).check(y_test)
-        return auto_clip(Rows.of(np.empty((len(y_test), 0)), y_test, None, family))
+        rows = Rows.of(np.empty((len(y_test), 0)), y_test, None, family)
+        return auto_clip(replace(rows, offset=exposure_offset(family, exposure, len(y_test))))
     return capped_loss(AbsoluteError(), None, y_test).clip
-
-
-def _scores(model: Any, X: Any, y: Array, rows: Array) -> dict[str, float]:
-    # Each use takes the rows afresh, since a step with copy=False writes to its input.
-    predictions = model.predict(_safe_indexing(X, rows))
-    X, y = _safe_indexing(X, rows), y[rows]
-    if is_classifier(model):
-        score, robust = zero_one_loss(y, predictions), math.nan
-        if hasattr(model, "predict_proba"):
-            robust = -robust_scorer("log_loss")(model, X, y)
-    else:
-        score = root_mean_squared_error(y, predictions)
-        robust = math.sqrt(-robust_scorer("squared_error")(model, X, y))
-    return {"score": float(score), "robust_score": robust}
 
 
 def _certified(model: Any, question: Question, split: Split, clips: list[float]) -> dict[str, Any]:

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LogisticRegression
 
-from skpacbayes import GibbsClassifier, GibbsRegressor, GibbsVotingClassifier
+from skpacbayes import GibbsClassifier, GibbsRegressor, GibbsVotingClassifier, certify
 from tests.certification.twins import fit_case
 
 fitted = cache(lambda name, **settings: fit_case(name, **settings).model)
@@ -152,3 +153,13 @@ def test_a_model_of_format_1_has_no_baseline_and_asks_for_a_refit():
         assert model.certificate().baseline is model.certificate().informative is None
         with pytest.raises(ValueError, match="Refit"):
             model.certificate(metric="brier" if hasattr(model, "classes_") else "error_quantile")
+
+
+def test_an_infinite_bound_is_put_in_words(rng):
+    X, y = rng.normal(size=(40, 2)), rng.lognormal(size=40)
+    inner = GibbsRegressor(n_draws=64, random_state=0)
+    logged = TransformedTargetRegressor(inner, func=np.log, inverse_func=np.exp)
+    for model in (inner, logged):
+        text = str(certify(model.fit(X, y), metric="error_quantile", level=0.99))
+        assert text.startswith("At 95% confidence, these rows give no finite bound")
+        assert " inf" not in text

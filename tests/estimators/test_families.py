@@ -193,6 +193,7 @@ def test_a_total_that_rests_on_a_doubtful_verdict_warns(draw, message, rng):
         fit("gamma", rng.normal(size=(1000, 1)), draw(rng), risk="median_of_means")
 
 
+@pytest.mark.filterwarnings("ignore:The prediction for")
 @each_loss
 def test_nothing_overflows_at_far_rows_or_in_other_units(loss, rng):
     X, y, exposure = claims(loss, 60, rng)
