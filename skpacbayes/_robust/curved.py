@@ -19,6 +19,7 @@ from skpacbayes._models.linear.groups import GroupFit
 from skpacbayes._models.linear.layout import Layout
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.levels import in_lost_level
+from skpacbayes._robust.leverage import far_distances
 from skpacbayes._robust.outlying import in_clump, outlying_in_x
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
@@ -27,6 +28,7 @@ _MOST_ROUNDS = 3
 _SETTLED = 0.005  # the share of the rows whose verdict may still change
 _LEAST_GROUP = 3
 _STRAY_SHARE = 0.2  # of the rows that lie apart; a real population has next to no suspects
+_AS_FAR = 0.6  # of the suspects' median distance
 _FILLED = 0.4  # the share of suspects around a row, which is near a half at a region's edge
 # Of the distance by which a region stands out, a fit that has reached it leaves at most this share.
 # One that splits the difference between good and shifted rows leaves half.
@@ -43,7 +45,8 @@ def curved_suspects(
     straight = judge(own, fit_intercept)
     apart = straight.far & outlying_in_x(own).apart if straight.far.any() else straight.far
     apart = apart & ~in_lost_level(own, apart)
-    strays, region = _strays(apart, straight.mask), in_region(own, straight)
+    reach = far_distances(own)[1] * apart if apart.any() else np.zeros(len(rows))
+    strays, region = _strays(reach, straight.mask), in_region(own, straight)
     mask = (straight.mask & ~region) | (apart & ~_spares_a_class(rows, apart))
     for _ in range(_MOST_ROUNDS):
         trusted = rows.take(~mask)
@@ -53,7 +56,7 @@ def curved_suspects(
         if not rows.n_classes and region.any():
             targets = make_design(rows.take(region), scaling).targets
             found[region] &= ~_reached(targets, scores[region, 0])
-        strays |= _strays(apart, found)
+        strays |= _strays(reach, found)
         mask, earlier = found | (strays & ~_spares_a_class(rows, found | strays)), mask
         if np.mean(mask != earlier) <= _SETTLED:
             break
@@ -86,10 +89,17 @@ def _reached(targets: Array, scores: Array) -> Array:
     return is_reached & (misses < np.abs(scores))
 
 
-def _strays(apart: Array, suspect: Array) -> Array:
-    """Rows beyond a gap in X are judged together: where a model is flat, many fit by chance."""
-    n_found = np.count_nonzero(apart & suspect)
-    return apart & (n_found >= max(_LEAST_GROUP, _STRAY_SHARE * apart.sum()))
+def _strays(reach: Array, suspect: Array) -> Array:
+    """Judge the rows beyond a gap in X together: where a model is flat, many fit by chance.
+
+    `reach` is their distance, and 0 for other rows. A real population may lie apart too, so only
+    rows about as far out as the suspects count.
+    """
+    found = reach[suspect & (reach > 0)]
+    if len(found) < _LEAST_GROUP:
+        return np.zeros_like(suspect)
+    alike = reach >= _AS_FAR * np.median(found)
+    return alike & (suspect[alike].mean() >= _STRAY_SHARE)
 
 
 def _spares_a_class(rows: Rows, mask: Array) -> Array | np.bool_:
