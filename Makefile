@@ -30,7 +30,7 @@ benchmarks: $(VENV)/has-benchmarks
 	for study in regression ablation classification; do \
 		$(BIN)/python benchmarks/accuracy.py $$study || exit; done
 	for script in harm_regression harm_classification hard_regression hard_classification \
-		dirty_posterior textbook intervals curves families tightness deployed validity validity_of_models speed scale; do \
+		dirty_posterior textbook intervals curves families flexible tightness deployed validity validity_of_models speed scale; do \
 		$(BIN)/python benchmarks/$$script.py || exit; done
 
 $(VENV)/has-package: pyproject.toml

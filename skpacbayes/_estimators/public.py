@@ -71,7 +71,10 @@ class GibbsRegressor(LinearRegressor):
     features : transformer, "auto" or "flexible", default=None
         Preprocessing that the certificate covers, because it is learned on the anchor rows alone.
         The model is linear in its output. "auto" reads a table with text, dates and missing
-        values. "flexible" also adds curves and interactions.
+        values: text becomes indicators against a reference level, dates become a trend and
+        cycles, and gaps are filled and flagged. "flexible" also adds curves and interactions, with
+        a prior scale for each group of them. Neither takes a sparse matrix, and the certificate
+        then does not cover a level or a gap that training never saw.
     anchor_fraction : float in [0, 1) or "auto", default="auto"
         The share of the rows that are anchor rows. "auto" is 0.25, or 0.4 with ``prior="anchor"``.
         With 0, the prior itself is the reference, and a certificate needs ``standardize=False``
@@ -109,7 +112,8 @@ class GibbsRegressor(LinearRegressor):
     n_blocks_ : int
         With median of means: the number of blocks.
     features_ : transformer or None
-        The fitted `features`.
+        The fitted `features`. With "auto" or "flexible" it has ``transform``,
+        ``get_feature_names_out`` and ``reference_levels``.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         If X had column names.

@@ -92,14 +92,15 @@ def _reached(targets: Array, scores: Array) -> Array:
 def _strays(reach: Array, suspect: Array) -> Array:
     """Judge the rows beyond a gap in X together: where a model is flat, many fit by chance.
 
-    `reach` is their distance, and 0 for other rows. A real population may lie apart too, so only
-    rows about as far out as the suspects count.
+    `reach` is their distance, and 0 for other rows. A real population may lie apart too, so the
+    rows that are much nearer than the suspects are a group of their own.
     """
     found = reach[suspect & (reach > 0)]
     if len(found) < _LEAST_GROUP:
         return np.zeros_like(suspect)
-    alike = reach >= _AS_FAR * np.median(found)
-    return alike & (suspect[alike].mean() >= _STRAY_SHARE)
+    outer = reach >= _AS_FAR * np.median(found)
+    groups = (outer, (reach > 0) & ~outer)
+    return np.any([g & (suspect[g].sum() >= _STRAY_SHARE * g.sum()) for g in groups], axis=0)
 
 
 def _spares_a_class(rows: Rows, mask: Array) -> Array | np.bool_:
