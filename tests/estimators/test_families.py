@@ -193,12 +193,12 @@ def test_a_total_that_rests_on_a_doubtful_verdict_warns(draw, message, rng):
         fit("gamma", rng.normal(size=(1000, 1)), draw(rng), risk="median_of_means")
 
 
-@pytest.mark.filterwarnings("ignore:The prediction for")
 @each_loss
 def test_nothing_overflows_at_far_rows_or_in_other_units(loss, rng):
     X, y, exposure = claims(loss, 60, rng)
     model, far = fit(loss, X, y, exposure), 1e8 * X
-    answers = [*model.predict(far, True), model.predict_draws(far), model.predict_interval(far)]
+    with pytest.warns(UserWarning, match="may be absurd"):
+        answers = [*model.predict(far, True), model.predict_draws(far), model.predict_interval(far)]
     assert all(np.isfinite(answer).all() and answer.min() >= 0 for answer in answers)
     for unit in (1e-80, 1e80):
         other = fit(loss, X, unit * y, exposure)
