@@ -18,6 +18,8 @@ from skpacbayes._families.choice import regression_family
 from skpacbayes._families.family import Family
 from skpacbayes._families.noise import Noise
 from skpacbayes._families.working_loss import Loss
+from skpacbayes._features.cells import frame_or_array
+from skpacbayes._features.table import Table
 from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._traits import traits
@@ -119,9 +121,15 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
     def _mean_score(self, X: Matrix, offset: Array | None, draws: slice = slice(None)) -> Array:
         return self._scores(X, offset, np.ravel, draws, at_mean=True)
 
-    def _spread(self, X: Matrix) -> Array:
+    def _spread(self, X: Matrix, given: Any) -> Array:
+        """Return the sd of each row's score. X is what `_read` made of the rows `given`."""
         spread = self._reduce(X, lambda scores: scores[:, 0].std(axis=1))
-        return self.posterior_._scaling.y_scale * spread
+        spread *= self.posterior_._scaling.y_scale
+        if not isinstance(self.features_, Table):
+            return spread
+        squares = np.square(self.posterior_.coef).mean(axis=0)
+        unknown = self.features_.unknown_variance(frame_or_array(given), squares)
+        return np.hypot(spread, np.sqrt(unknown))
 
     def predict(
         self, X: Any, return_std: bool = False, *, exposure: ArrayLike | None = None
@@ -146,13 +154,13 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         std : ndarray of shape (n_rows,)
             Only with `return_std`.
         """
-        X, offset = self._read(X, exposure)
-        scores = self._mean_score(X, offset, self._predicting)
-        warn_if_runaway(self, X, scores, offset)
+        Z, offset = self._read(X, exposure)
+        scores = self._mean_score(Z, offset, self._predicting)
+        warn_if_runaway(self, Z, scores, offset)
         mean = self._family.mean(scores)
         if not return_std:
             return mean
-        return mean, self._noise.std(self._mean_score(X, offset), self._spread(X), offset)
+        return mean, self._noise.std(self._mean_score(Z, offset), self._spread(Z, X), offset)
 
     def predict_draws(self, X: Any, *, exposure: ArrayLike | None = None) -> Array:
         """Return each draw's prediction, of shape (n_draws, n_rows)."""
@@ -185,14 +193,14 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         -------
         ndarray of shape (n_rows, 2)
         """
-        (X, offset), levels = self._read(X, exposure), tails(level)
+        (Z, offset), levels = self._read(X, exposure), tails(level)
         kind = check_choice("kind", kind, ("prediction", "mean"))
-        warn_if_runaway(self, X, scores := self._mean_score(X, offset), offset)
+        warn_if_runaway(self, Z, scores := self._mean_score(Z, offset), offset)
         if kind == "mean":
             warn_if_misweighted(self._fit_.density.repeats)
-            ends = self._scores(X, offset, lambda s: np.quantile(s[:, 0], levels, axis=1).T)
+            ends = self._scores(Z, offset, lambda s: np.quantile(s[:, 0], levels, axis=1).T)
             return self._family.mean(ends)
-        return self._noise.interval(levels, scores, self._spread(X), offset)
+        return self._noise.interval(levels, scores, self._spread(Z, X), offset)
 
     def outlier_scores(self, X: Any, y: ArrayLike, *, exposure: ArrayLike | None = None) -> Array:
         """Return how far each response is from `predict`, in sd of the noise.

@@ -9,7 +9,7 @@ import datetime
 import math
 import warnings
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ _MOST_LEVELS = 200
 _MOST_SINGLES, _NEARLY_ALL, _LEAST_CELLS = 40, 0.9, 8
 _MOST_KEPT, _LEAST_COUNT = 100, 3  # of a pooled column's levels
 _MANY_NEW = 10  # rows with a new level, from which a majority suggests another spelling
+_UNCUT = 0.9  # of a column's values count in full toward its spread, so that bad rows do not
 _YEAR = 365.2425 * DAY
 # Three waves give each weekday its own effect.
 _CYCLES = {"year": (_YEAR, 2), "week": (7 * DAY, 3), "day": (DAY, 3)}
@@ -36,11 +37,15 @@ _GAP, _OTHER = 0, 1
 @stored("numbers")
 @dataclass(frozen=True)
 class Numbers:
-    """The value, with `fill` at a gap. `flag` is "anchor" or "appended" if gaps have a column."""
+    """The value, with `fill` at a gap. `flag` is "anchor" or "appended" if gaps have a column.
+
+    `spread` is how far a value typically lies from `fill`.
+    """
 
     name: str
     fill: float
     flag: str | None
+    spread: float = field(default=0.0, kw_only=True)
 
     @property
     def value_names(self) -> list[str]:
@@ -60,6 +65,15 @@ class Numbers:
     def encode(self, cells: Cells) -> Array:
         values = self._values(cells)
         return np.column_stack([values, cells.gaps]) if self.flag else values
+
+    def unknown(self, cells: Cells) -> Array:
+        """Mark the cells of a kind that training never saw."""
+        return cells.gaps & (self.flag is None)
+
+    @property
+    def doubts(self) -> list[float]:
+        """The mean square by which each output may be off at an unknown cell."""
+        return [self.spread**2] + [0.0] * bool(self.flag)
 
     def _values(self, cells: Cells) -> Array:
         _check_kind(cells, "numbers")
@@ -81,6 +95,10 @@ class Dates(Numbers):
     def value_names(self) -> list[str]:
         waves = [f"{self.name}: {shape} {k} of the {cycle}" for cycle, k, shape in self.waves]
         return [f"{self.name}: years", *waves]
+
+    @property
+    def doubts(self) -> list[float]:
+        return [(self.spread / _YEAR) ** 2] + [0.5] * len(self.waves) + [0.0] * bool(self.flag)
 
     def _values(self, cells: Cells) -> Array:
         cells = parse_dates(cells) if cells.kind == "text" else cells
@@ -142,6 +160,15 @@ class Levels:
             )
         return codes[:, None] == np.arange(len(self.levels))
 
+    def unknown(self, cells: Cells) -> Array:
+        known = {self.reference, *self.levels}
+        return np.array([key not in known for key in self._keys(cells)])
+
+    @property
+    def doubts(self) -> list[float]:
+        """A new level is taken to be like any of the known ones."""
+        return [1 / (len(self.levels) + 1)] * len(self.levels)
+
     def _keys(self, cells: Cells) -> list[Any]:
         known = {self.reference, *self.levels}
         labels = [level for level in known if isinstance(level, str)]
@@ -165,9 +192,11 @@ def learn(cells: Cells) -> Encoder:
     if cells.kind in ("text", "gaps"):
         return _learn_levels(cells)
     fill, flag = float(np.median(cells.given)), "anchor" if cells.gaps.any() else None
+    gaps = np.abs(cells.given - fill)
+    spread = float(np.sqrt(np.square(gaps.clip(max=np.quantile(gaps, _UNCUT))).mean()))
     if cells.kind == "numbers":
-        return Numbers(cells.name, fill, flag)
-    return _learn_dates(cells.take(~cells.gaps), fill, flag)
+        return Numbers(cells.name, fill, flag, spread=spread)
+    return replace(_learn_dates(cells.take(~cells.gaps), fill, flag), spread=spread)
 
 
 def _learn_dates(cells: Cells, fill: float, flag: str | None) -> Dates:

@@ -68,6 +68,17 @@ class Table:
             names[j] = name if counts[name] == 1 else f"{name} ({counts[name]})"
         return np.array(names, dtype=object)
 
+    def unknown_variance(self, X: Any, squares: Array) -> Array:
+        """Return what each row's new levels and new gaps add to the variance of its score.
+
+        `squares` are the mean squares of the coefficients. The dictionary's are not counted.
+        """
+        owners = self._own([[j] * len(each.names) for j, each in enumerate(self.encoders)])
+        shares = self._own([each.doubts for each in self.encoders]) * squares[: len(owners)]
+        variances = np.bincount(owners.astype(int), shares.astype(float), len(self.encoders))
+        pairs = zip(self.encoders, read_columns(X), strict=True)
+        return variances @ np.array([each.unknown(cells) for each, cells in pairs])
+
     def encode(self, columns: Sequence[Cells]) -> Array:
         blocks = [each.encode(cells) for each, cells in zip(self.encoders, columns, strict=True)]
         own = np.hstack(blocks, dtype=float)

@@ -5,7 +5,7 @@ The posterior and the anchor both begin here, each with its own rows. Nothing he
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -165,6 +165,8 @@ def find_suspects(rows: Rows, settings: Settings) -> Suspects:
     rows = replace(rows, weights=np.ones(len(rows)))
     judge = _SUSPECTS[type(rows.family)]
     if settings.layout.has_dictionary:
+        if isinstance(rows.family, Positive):
+            judge = partial(count_suspects, n_inputs=int(settings.layout.is_own.sum()))
         return curved_suspects(rows, settings.fit_intercept, settings.layout, judge)
     return judge(rows, settings.fit_intercept)
 

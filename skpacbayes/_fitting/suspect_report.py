@@ -15,7 +15,7 @@ from skpacbayes._robust.codes import coded_rows
 from skpacbayes._robust.levels import lost_levels
 from skpacbayes._robust.pattern import is_predictable
 from skpacbayes._robust.sway import sway
-from skpacbayes._robust.totals import close_share, log_ratios, top_share
+from skpacbayes._robust.totals import close_share, log_ratios, sway_of_high, top_share
 from skpacbayes._storage import stored
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.losses import SquaredError
@@ -25,6 +25,7 @@ _PLAUSIBLE = np.array([8.0, 30.0])  # sds of y, for the responses and for their 
 _SAMPLE = 512  # suspect rows among which a code is looked for
 _CODE_DISTANCE = 20.0  # sds; a nearer value moves a prediction too little to warn of
 _SWAYED = 1.25  # the factor by which a few rows may raise the others' RMSE in silence
+_SWAYED_DEVIANCE = 1.8  # the same for their deviance; real medical costs seldom reach it
 _CURVES = 'add curves and interactions with features="flexible", '
 _ADVICE = (
     "Look at the rows in suspect_. If they are right, the model does not describe them: transform "
@@ -163,6 +164,15 @@ def _doubtful_total(start: Start) -> str | None:
             f"{share:.0%} of the total that the fit follows. The robust start took them for a long "
             "tail. Look at the highest outlier_scores. If those rows are wrong, tell the risk what "
             "share to leave out, as in risk=TrimmedMean(trim=0.02)."
+        )
+    design = make_design(start.rows.take(start.trusted), start.scaling)
+    n_high, factor = sway_of_high(design, start.theta)
+    if factor > _SWAYED_DEVIANCE:
+        return (
+            f"The fit follows {n_high} of the trusted responses far above the rest, which makes "
+            f"its deviance on the other rows {factor:.1f} times as large. The robust start took "
+            "them for a long tail. Look at the largest responses and the highest outlier_scores. "
+            "If those rows are wrong, drop them, or pass risk=TrimmedMean(trim=0.1)."
         )
     return None
 

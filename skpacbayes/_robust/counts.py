@@ -39,9 +39,13 @@ _SPOILED = 0.1  # of the deviance that the fit explains
 _MISFIT, _GROSS = 2.0, 20.0
 
 
-def count_suspects(rows: Rows, fit_intercept: bool) -> Suspects:
-    """Judge the rows that are ordinary in X, then hear the appeals of those left out."""
-    x = outlying_in_x(rows)
+def count_suspects(rows: Rows, fit_intercept: bool, n_inputs: int | None = None) -> Suspects:
+    """Judge the rows that are ordinary in X, then hear the appeals of those left out.
+
+    Only the first `n_inputs` columns can make a row far. A column of predictions may follow them,
+    which categories split into tight clusters.
+    """
+    x = outlying_in_x(rows if n_inputs is None else replace(rows, X=rows.X[:, :n_inputs]))
     if np.count_nonzero(rows.y[~x.far]) < _LEAST_POSITIVE:
         return Suspects(x.apart, x.far)
     court = _Court(rows, fit_intercept, ~x.far, x.apart)

@@ -12,7 +12,7 @@ from sklearn.linear_model import PoissonRegressor, Ridge, TweedieRegressor
 from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import cross_val_score
 
-from benchmarks.families import POWERS, claims, true_and_certified
+from benchmarks.families import POWERS, Table, claims, true_and_certified
 from skpacbayes import GibbsRegressor, GibbsVotingRegressor, MoMGibbsRegressor, losses
 from skpacbayes._fitting.anchor import fix_terms
 from skpacbayes.exceptions import ContaminationWarning
@@ -298,3 +298,20 @@ def test_a_comparison_keeps_corrupted_amounts_in_range(rng):
     clean, dirty = compare_posteriors(models, X, y, cv=half, **settings).records
     assert clean["certified_loss"] == "gamma deviance"
     assert dirty["score"] < 1.1 * clean["score"]
+
+
+def test_a_wrong_count_that_a_small_table_bends_to_meet_warns():
+    X, y, exposure = Table("AER/ShipAccidents", "incidents", "poisson", exposure="service").load()
+    fit("poisson", X, y, exposure, risk="median_of_means")
+    y = np.where(np.arange(len(y)) % 6 == 0, 20 * y, y)
+    with pytest.warns(ContaminationWarning, match="far above the rest"):
+        fit("poisson", X, y, exposure, risk="median_of_means")
+
+
+def test_a_flexible_fit_does_not_take_a_category_for_far_rows():
+    rng = np.random.default_rng(3)
+    X = 1.0 * (rng.random((600, 3)) < rng.uniform(0.15, 0.7, 3))
+    means = 4 * np.exp(X @ [1, 0.15, 0.1] * rng.uniform(0.4, 1.5))
+    y = 1 + rng.poisson(means * rng.gamma(4, 0.25, 600))
+    model = fit("gamma", X, y, risk="median_of_means", features="flexible", random_state=3)
+    assert model.suspect_.sum() <= 3
