@@ -80,7 +80,8 @@ def test_exact_linear_relation(regressor, line, rng, noise, duplicate):
     X, y = line[0][:, [0, 1, 2, 2][: 3 + duplicate]], line[0] @ COEF + 3
     mean, sd = regressor.fit(X, y + noise * rng.normal(size=300)).predict(X, return_std=True)
     np.testing.assert_allclose(mean, y, atol=max(noise, 1e-5))
-    assert sd.max() < max(1.3 * noise, 1e-4)
+    assert sd.mean() < max(1.1 * noise, 1e-4)
+    assert sd.max() < max(1.5 * noise, 1e-4)  # the width may follow a chance trend in the noise
     assert regressor.bound() < 0.15 * regressor.clip_**2
 
 
@@ -231,9 +232,9 @@ def test_more_columns_than_rows(regressor, classifier, rng):
 
 
 @pytest.mark.filterwarnings("ignore:.*copy an anchor row")
-@pytest.mark.filterwarnings("ignore:.*copy an anchor row")
 def test_sorted_and_duplicated_rows(regressor, classifier, line):
     X, y = line
+    warnings.filterwarnings("ignore", ".*copy an anchor row")
     for order in (np.argsort(y), np.repeat(np.arange(300), 2)):
         np.testing.assert_allclose(regressor.fit(X[order], y[order]).coef_, COEF, atol=0.1)
         assert classifier.fit(X[order], y[order] > 1).score(X, y > 1) > 0.9

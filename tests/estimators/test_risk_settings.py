@@ -42,13 +42,13 @@ ROBUST = pytest.mark.parametrize(
 
 def suspecting(bad):
     """Tell the start of the posterior, but not that of the anchor, which rows are bad."""
-    find = start.regression_suspects
+    find = start.find_suspects
 
     def told(rows, *arguments):
         found = find(rows, *arguments)
         return replace(found, mask=bad, far=np.zeros_like(bad)) if len(rows) == len(bad) else found
 
-    return mock.patch.object(start, "regression_suspects", told)
+    return mock.patch.object(start, "find_suspects", told)
 
 
 def assert_like_plain_on_good_rows(risk, X, y, bad):
