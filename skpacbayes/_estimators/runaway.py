@@ -27,7 +27,8 @@ def warn_if_runaway(estimator: Any, X: Matrix, scores: Array, offset: Array | No
         f"The prediction for {n_high} of the {len(scores)} rows is over {_FACTOR:g} times the "
         f"highest rate in the training rows, and may be absurd. The worst is at position {worst}, "
         f"mostly because {feature_names(estimator)[column]!r} is {row[column]:.4g} there. A log "
-        "link grows exponentially, so check that value, or fit on the logarithm of that column.",
+        "link grows exponentially, so check that row. If the column has a long tail, fit on its "
+        "logarithm.",
         UserWarning,
         stacklevel=3,
     )

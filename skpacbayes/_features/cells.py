@@ -107,6 +107,8 @@ def read_column(name: str, column: Any) -> Cells:
     if getattr(dtype, "time_zone", None):  # polars, which gives numpy the time in UTC
         zones = [moment.tzinfo for moment in column.drop_nulls().head(1)]
         return _in_zone(read_column(name, column.to_numpy()), next(iter(zones), None))
+    if getattr(dtype, "name", "").startswith("period["):  # pandas
+        return read_column(name, column.dt.start_time)
     is_category = getattr(dtype, "name", None) == "category"
     values = np.asarray(column.astype(object) if is_category else column)
     if values.ndim != 1 or values.dtype.kind in "cV":

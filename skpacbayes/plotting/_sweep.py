@@ -89,6 +89,8 @@ def plan_sweep(X: Any, feature: Any, n_points: int, n_rows: int) -> Sweep:
     else:
         donors, note = _spread(cells, n_points), ""
         values = cells.values[donors]
+        if all(isinstance(cell, bool | np.bool_) for cell in np.asarray(column)[donors]):
+            values = values.astype(bool).astype(str)
     donors = np.broadcast_to(donors.reshape(len(values), -1), (len(values), size))
     return Sweep(table, position, sample, name + note, values, donors)
 

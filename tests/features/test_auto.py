@@ -238,3 +238,10 @@ class TestContract:
     )
     def test_scikit_learn_checks(self, estimator, check):
         check(estimator)
+
+
+def test_periods_are_read_as_the_dates_on_which_they_start(rng):
+    months = pd.Series(pd.period_range("2001-01", periods=60, freq="M")).shift()
+    y, model = rng.normal(size=60), GibbsRegressor(features="auto", n_draws=64, random_state=0)
+    tables = [pd.DataFrame({"month": each}) for each in (months, months.dt.to_timestamp())]
+    np.testing.assert_array_equal(*(model.fit(X, y).predict(X) for X in tables))

@@ -137,3 +137,13 @@ def test_bad_input_is_named_and_opens_no_figure(table_model):
         with pytest.raises(ValueError, match=message):
             EffectDisplay.from_estimator(table_model, table, feature, **options)
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_booleans_are_drawn_as_two_levels(frame, rng):
+    has_pool = rng.random(60) < 0.5
+    X, y = frame({"has_pool": has_pool}), 3 * has_pool + 0.1 * rng.normal(size=60)
+    model = GibbsRegressor(features="auto", n_draws=64, random_state=0).fit(X, y)
+    display = EffectDisplay.from_estimator(model, X, "has_pool")
+    assert [tick.get_text() for tick in display.ax_.get_yticklabels()] == ["False", "True"]
+    np.testing.assert_allclose(display.curves["prediction"][:, 0], [0, 3], atol=0.1)
