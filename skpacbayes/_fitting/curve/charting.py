@@ -123,7 +123,7 @@ class Surveyor:
         room = np.minimum(params - curve.lower, curve.upper - params)
         sds = np.linalg.norm(np.linalg.inv(start.factor), axis=1)
         is_free = (room > _CLEAR_OF_BOUNDS * sds) | ((room > 0) & (sds > 1e3 / self._slopes()))
-        return positions[is_free[positions]]
+        return positions[(is_free | (start.prior.is_logged & (room > 0)))[positions]]
 
     def _slopes(self) -> Array:
         return np.linalg.norm(self._start.factor, axis=0)

@@ -224,5 +224,7 @@ def _describe_fit(
 
 def _central(notes: _Notes, params: Array, heights: Array) -> Array:
     """Return the mean or, where a bend or a second mode takes that off the data, the peak."""
-    offers = np.vstack([params.mean(axis=0), notes.scouts[0], params[heights.argmax()]])
-    return offers[np.argmax(notes.density(offers) + _HEAD_STARTS)]
+    stretch = notes.density.density.prior.log_stretch
+    highest = params[np.argmax(heights + stretch(params))]
+    offers = np.vstack([params.mean(axis=0), notes.scouts[0], highest])
+    return offers[np.argmax(notes.density(offers) + stretch(offers) + _HEAD_STARTS)]

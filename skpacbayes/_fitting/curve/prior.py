@@ -7,6 +7,7 @@ import numpy as np
 from skpacbayes._models.curve.descent import Descent, Squares
 from skpacbayes._models.curve.function import Curve
 from skpacbayes._models.curve.prior import CurvePrior, place_prior
+from skpacbayes._types import Array
 from skpacbayes.priors import Prior, StudentTPrior
 
 _GUESS_WIDTH = 5.0  # times the size of a guess
@@ -14,6 +15,12 @@ _GUESS_WIDTH = 5.0  # times the size of a guess
 # that of a growth curve which never levels off, outweigh the data.
 _VALUE_WIDTH = 2.0
 _SPREAD_WIDTH = 5.0  # times the spread that one row would leave
+# A prior that is flat in a factor shifts its logarithm by as many sds as that sd is large.
+_LEAST_LOG_SD = 0.2
+_LOG_WIDTH = 10.0  # sds of a factor's logarithm
+_LOG_STEPS = np.array([-4.0, -2.0, 2.0, 4.0])  # sds, at which the logarithm must keep to a line
+_OFF_LINE = 1.5  # the factor by which its slope may differ
+_LONGEST_REACH = 100.0  # the logarithm of a ratio whose square is still a float
 
 
 def cauchy() -> Prior:
@@ -38,4 +45,26 @@ def adapted_prior(family: Prior, squares: Squares, best: Descent) -> CurvePrior:
         inflation = np.linalg.pinv(unit @ unit.T, 1e-12, hermitian=True).diagonal().clip(1)
         sizes[live] = spreads[live] * np.sqrt(inflation)
     scales = np.maximum(_VALUE_WIDTH * np.abs(params), _SPREAD_WIDTH * sizes)
-    return place_prior(family, params, scales, curve)
+    log_scale = _LOG_WIDTH * _log_sds(squares, params, slopes)
+    reach = np.abs(params) * np.exp(log_scale.clip(max=_LONGEST_REACH))
+    return place_prior(family, params, np.maximum(scales, reach), curve, log_scale)
+
+
+def _log_sds(squares: Squares, params: Array, slopes: Array) -> Array:
+    """Return the sd of the logarithm of each amplitude that is known only up to a factor, or 0.
+
+    Such is the A of A·exp(-E/x), whose logarithm moves in step with E. The top of a curve that has
+    not levelled off is not: it runs away to one side. `slopes` are in sds of the noise.
+    """
+    log_sds, norms = np.zeros(len(params)), np.linalg.norm(slopes, axis=1).clip(1e-140)
+    inverse = np.linalg.pinv(slopes / norms[:, None], 1e-10)
+    for j in squares.amplitudes[params[squares.amplitudes] != 0]:
+        sd = np.linalg.norm(inverse[:, j])
+        log_sd = sd / (norms[j] * params[j])
+        if abs(log_sd) > _LEAST_LOG_SD:
+            along = inverse[:, j] @ inverse / (sd * norms)
+            moved = squares.settle(params + np.outer(_LOG_STEPS, along))
+            rates = np.log(moved.params[:, j] / params[j]) / (_LOG_STEPS * log_sd)
+            if np.all((np.abs(np.log(rates)) < math.log(_OFF_LINE)) & np.isfinite(moved.costs)):
+                log_sds[j] = abs(log_sd)
+    return log_sds

@@ -212,7 +212,8 @@ def _modes(
         starts = ends.params
     misfits = ends.costs - np.square(ends.params - prior.loc) @ squares.precision
     factors = local_factors(_unsheared(squares), ends, prior.precision(ends.params))
-    heights = np.where(fence.admits(ends.params), prior.log_density(ends.params), -np.inf)
+    heights = prior.log_density(ends.params) + prior.log_stretch(ends.params)
+    heights[~fence.admits(ends.params)] = -np.inf
     kept = distinct_modes(ends, factors, heights - misfits / 2)
     return ends.take(kept), factors[kept]
 

@@ -1,6 +1,6 @@
 """A prior plug-in, placed on a curve's parameters and cut off at their bounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.integrate import tanhsinh
@@ -17,7 +17,11 @@ _FARTHEST = 200.0  # asinh of the distance, in scales, at which the integral of 
 @stored("curve_prior")
 @dataclass(frozen=True)
 class CurvePrior:
-    """Independent parameters from `family`. `log_mass` is the most that the bounds leave of it."""
+    """Independent parameters from `family`. `log_mass` is the most that the bounds leave of it.
+
+    Where `log_scale` is positive, it is the scale of log(parameter / loc), which follows `family`
+    in the parameter's place. `scale` then only says how far the parameter may reach.
+    """
 
     family: Prior
     loc: Array
@@ -25,12 +29,30 @@ class CurvePrior:
     lower: Array
     upper: Array
     log_mass: float
+    log_scale: Array | float = 0.0
+
+    @property
+    def is_logged(self) -> Array:
+        return np.broadcast_to(self.log_scale, self.loc.shape) > 0
+
+    def standardise(self, params: Array) -> Array:
+        """A logged parameter is at minus infinity if it is 0, or has the wrong sign."""
+        z = (params - self.loc) / self.scale
+        if not self.is_logged.any():
+            return z
+        with np.errstate(all="ignore"):
+            return np.where(self.is_logged, np.log((params / self.loc).clip(0)) / self.log_scale, z)
 
     def log_density(self, params: Array) -> Array:
-        standard = self.family.standard_log_density((params - self.loc) / self.scale)
-        total = standard.sum(axis=-1) - np.log(self.scale).sum() - self.log_mass
-        inside = ((params >= self.lower) & (params <= self.upper)).all(axis=-1)
-        return np.where(inside, total, -np.inf)
+        z, scales = self.standardise(params), np.where(self.is_logged, self.log_scale, self.scale)
+        inside = ((params >= self.lower) & (params <= self.upper) & np.isfinite(z)).all(axis=-1)
+        standard = self.family.standard_log_density(np.where(inside[..., None], z, 0.0))
+        total = standard.sum(axis=-1) - np.log(scales).sum() - self.log_mass
+        return np.where(inside, total - self.log_stretch(params), -np.inf)
+
+    def log_stretch(self, params: Array) -> Array:
+        """Return what a log density gains when the logged parameters give way to their logs."""
+        return np.log(np.abs(params[..., self.is_logged]).clip(1e-300)).sum(axis=-1)
 
     def precision(self, params: Array) -> Array:
         """Return that of Gaussians at `loc` which pull on `params` as hard as the prior does."""
@@ -41,10 +63,12 @@ class CurvePrior:
         return np.fmax(pull, 0.1 / (1 + z * z)) / np.square(self.scale)
 
 
-def place_prior(family: Prior, loc: Array, scale: Array, curve: Curve) -> CurvePrior:
-    log_mass = 0.0
+def place_prior(
+    family: Prior, loc: Array, scale: Array, curve: Curve, log_scale: Array | float = 0.0
+) -> CurvePrior:
+    prior = CurvePrior(family, loc, scale, curve.lower, curve.upper, 0.0, log_scale)
     if not traits(family).formula or np.isfinite([curve.lower, curve.upper]).any():
-        ends = np.arcsinh((np.array([curve.lower, curve.upper]) - loc) / scale)
+        ends = np.sort(np.arcsinh(prior.standardise(np.array([curve.lower, curve.upper]))), axis=0)
         low, high = ends.clip(-_FARTHEST, _FARTHEST)
         cuts = np.array([low, *(np.clip(cut, low, high) for cut in (-3, 0, 3)), high])
         pieces = tanhsinh(
@@ -58,5 +82,5 @@ def place_prior(family: Prior, loc: Array, scale: Array, curve: Curve) -> CurveP
         if not np.all(masses > 0):
             name = curve.names[int(np.argmin(masses > 0))]
             raise ValueError(f"The prior gives no mass to {name} within its bounds.")
-        log_mass = float(np.log(masses).sum())
-    return CurvePrior(family, loc, scale, curve.lower, curve.upper, log_mass)
+        prior = replace(prior, log_mass=float(np.log(masses).sum()))
+    return prior
