@@ -29,7 +29,12 @@ from skpacbayes._fitting.curve.anchor import NO_TERMS
 from skpacbayes._fitting.curve.fit import CurveFit, fit_curve
 from skpacbayes._fitting.settings import check_size
 from skpacbayes._models.curve.function import TILE, as_x
-from skpacbayes._models.curve.probing import check_finite_at_p0, check_row_wise, with_broadcasting
+from skpacbayes._models.curve.probing import (
+    check_finite_at_p0,
+    check_row_wise,
+    with_broadcasting,
+    with_order,
+)
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._threads import slices, thread_map, worker_threads
 from skpacbayes._types import Array
@@ -184,6 +189,11 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
             "anchor_fraction", self.anchor_fraction, 0, 1, ends="[)", words=("auto",)
         )
         weights, X = sample_weights(sample_weight, y), self._table(X, reset=True)
+        if len(X) != len(y) == X.shape[1]:
+            raise ValueError(
+                f"X has shape {X.shape}, and needs one row for each of the {len(y)} responses. "
+                "Pass the transpose of what curve_fit takes: np.transpose(X)."
+            )
         check_consistent_length(X, y)
         labelling = self._label(groups, subgroups, len(y))
         rows = labelling.onto(Rows.of(X, y, weights, Real()))
@@ -191,6 +201,7 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         check_risk_suits(shared.risk, rows, None)
 
         x = as_x(X)
+        curve = with_order(curve, x)
         check_finite_at_p0(curve, x)
         check_row_wise(curve, x, curve.p0)
         settings = replace(settings, curve=with_broadcasting(curve, x, vectorized))

@@ -97,7 +97,11 @@ def _check_bounds(bounds: Any, size: int) -> tuple[Array, Array]:
         raise ValueError(f"bounds must be a pair (lower, upper), or None; got {bounds!r}.")
     lower, upper = (_per_parameter("Each side of bounds", side, size) for side in bounds)
     if not np.all(lower < upper):
-        raise ValueError(f"In bounds=(lower, upper), lower must be below upper; got {bounds!r}.")
+        raise ValueError(
+            f"In bounds=(lower, upper), lower must be below upper; got {bounds!r}. Each side holds "
+            "all the parameters, and no bound is written np.inf. To fix a parameter, take it out "
+            "of func."
+        )
     return lower, upper
 
 

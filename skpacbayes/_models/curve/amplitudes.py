@@ -12,6 +12,7 @@ from skpacbayes._models.curve.function import Curve
 from skpacbayes._types import Array
 
 _ROUNDING = 1e-10
+_CANCELLED = 1e-14  # of the largest parameter
 _JITTER = 1e-13  # on a unit diagonal, for each amplitude: equal columns stay solvable
 _LARGEST = 1e140  # whose square can be summed
 
@@ -25,10 +26,15 @@ def find_amplitudes(curve: Curve, x: Array, probes: Array) -> Array:
         ends = np.where(trial, others, probes)
         alone = np.where(np.arange(len(trial)) == position, others, probes)
         values = curve.values(x, np.stack([probes, (probes + ends) / 2, ends, alone]))
-        first, middle, last, moved = values[:, (np.abs(values) < _LARGEST).all(axis=(0, 2))]
-        rounding = _ROUNDING * (np.abs(first) + np.abs(last)).max(axis=1, keepdims=True)
-        is_straight = np.all(np.abs(first + last - 2 * middle) <= rounding)
-        if is_straight and np.any(np.abs(moved - first) > 1e4 * rounding):
+        is_finite = (np.abs(values) < _LARGEST).all(axis=(0, 2))
+        first, middle, last, moved = values[:, is_finite]
+        rounding = _ROUNDING * (np.abs(first) + np.abs(last)).max(axis=1)
+        bends = np.abs(first + last - 2 * middle).max(axis=1)
+        is_straight = bends <= rounding
+        # In low + (high - low) / 1, a wild guess at low rounds away the digits of high.
+        may_cancel = bends <= _CANCELLED * np.abs([probes, ends]).max(axis=(0, 2))[is_finite]
+        is_linear = np.all(is_straight | may_cancel) and 2 * is_straight.sum() > len(bends)
+        if is_linear and np.any(is_straight & (np.abs(moved - first).max(axis=1) > 1e4 * rounding)):
             found.append(position)
     return np.array(found, dtype=int)
 

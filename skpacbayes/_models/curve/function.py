@@ -21,7 +21,8 @@ class Curve:
     """``func(x, *params)``, which is never called outside the bounds `lower` and `upper`.
 
     If it `broadcasts`, it is given columns of parameters. Unless the user has `promised` that, each
-    such call is compared with a plain one.
+    such call is compared with a plain one. If it `needs_order`, as a solver of differential
+    equations does, it is given the distinct values of x, in rising order.
     """
 
     func: Callable[..., Any]
@@ -31,6 +32,7 @@ class Curve:
     upper: Array
     broadcasts: bool = False
     promised: bool = False
+    needs_order: bool = False
 
     @property
     def title(self) -> str:
@@ -50,17 +52,26 @@ class Curve:
 
     def at(self, x: Array, params: Array) -> Array:
         """Return one curve, (n_rows,), or raise an error that names the function."""
+        if self.needs_order:
+            distinct, places = np.unique(x, return_inverse=True)
+            return self._call(distinct, params)[places]
+        return self._call(x, params)
+
+    def _call(self, x: Array, params: Array) -> Array:
         try:
             with np.errstate(all="ignore"):
                 returned = self.func(x.copy(), *params)
         except Exception as error:
-            raise _RaisedError(
+            # The math module says NaN and infinity so, and a solver that fails leaves no value.
+            is_undefined = isinstance(error, ArithmeticError | ValueError | IndexError)
+            raise (_UndefinedError if is_undefined else ValueError)(
                 f"{self.title} raised {type(error).__name__} at {self.describe(params)}, for x of "
                 f"shape {x.shape}: {error}"
             ) from error
         values = np.asarray(returned)
         if values.shape != x.shape[-1:] or values.dtype.kind not in "fiub":
-            raise ValueError(
+            has_stopped = values.ndim == 1 and len(values) < x.shape[-1]  # as a solver may
+            raise (_UndefinedError if has_stopped else ValueError)(
                 f"{self.title} must return one real number for each row, so shape {x.shape[-1:]} "
                 f"for x of shape {x.shape}. It returned shape {values.shape}, of {values.dtype}."
             )
@@ -125,15 +136,12 @@ class Curve:
     def _one(self, x: Array, params: Array) -> Array:
         try:
             return self.at(x, params)
-        except _RaisedError as error:
-            # This is how the math module says NaN and infinity.
-            if isinstance(error.__cause__, ArithmeticError | ValueError):
-                return np.full(x.shape[-1], np.nan)
-            raise
+        except _UndefinedError:
+            return np.full(x.shape[-1], np.nan)
 
 
-class _RaisedError(ValueError):
-    """The user's function raised."""
+class _UndefinedError(ValueError):
+    """The user's function has no value at these parameters."""
 
 
 def agree(one: Array, other: Array, tolerance: float = _ROUNDING) -> bool:
