@@ -46,7 +46,7 @@ class CurvePrior:
     def log_density(self, params: Array) -> Array:
         z, scales = self.standardise(params), np.where(self.is_logged, self.log_scale, self.scale)
         inside = ((params >= self.lower) & (params <= self.upper) & np.isfinite(z)).all(axis=-1)
-        standard = self.family.standard_log_density(np.where(inside[..., None], z, 0.0))
+        standard = self.family.standard_log_density(np.where(np.isfinite(z), z, 0.0))
         total = standard.sum(axis=-1) - np.log(scales).sum() - self.log_mass
         return np.where(inside, total - self.log_stretch(params), -np.inf)
 

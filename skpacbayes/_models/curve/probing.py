@@ -56,7 +56,7 @@ def check_row_wise(curve: Curve, x: Array, params: Array) -> None:
     order = np.random.default_rng(0).permutation(n_rows)
     ranked = np.argsort(np.atleast_2d(x)[0])
     halves = (ranked[: (n_rows + 1) // 2], ranked[n_rows // 2 :])
-    for rows in (order, *halves, order[:1], order[-1:]):
+    for rows in (*halves, order, order[:1], order[-1:]):
         mixed = whole.copy()
         try:
             mixed[rows] = curve.at(x[..., rows], params)

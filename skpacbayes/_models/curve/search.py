@@ -124,6 +124,8 @@ def _guesses(
         math.pi * len(y) / span * share**2,  # a frequency
         np.where(share < 0.5, y[rng.integers(len(y), size=shape)], np.log(np.abs(place)) * sign),
     ]
+    if curve.needs_order:  # a wild guess makes an equation stiff, and its solver may never return
+        meanings = [base * np.exp(rng.normal(0, spread, shape)) for spread in (0.4, 1.0)]
     drawn = np.choose(rng.integers(len(meanings), size=shape), meanings)
     is_boxed = np.isfinite(room := curve.upper - curve.lower)
     anywhere = np.where(is_boxed, curve.lower + share * np.where(is_boxed, room, 0), meanings[0])

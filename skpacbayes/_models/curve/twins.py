@@ -19,6 +19,7 @@ _ROUNDING = 1e-3
 _MOST_STEPS = 8
 _SMOOTH_GAPS = 500  # between rows, in which a curve is watched for swings
 _MOST_PAIRED = 9  # parameters, among which two changes at once are tried
+_SOLVER_REACH = 100.0  # times a parameter, beyond which an equation may be too stiff to solve
 _PROBE_ROWS = 8  # and three for each parameter
 # Where p0 repeats a value, twins come in rising order, for the anchor and the posterior alike.
 _TILT = 0.005
@@ -122,6 +123,8 @@ def _changed(squares: Squares, params: Array) -> Array:
     turned = params + math.pi * turns[:, others, None] * eye[others]
     folded = params + (_folded(squares.x, params) - params)[:, others, None] * eye[others]
     offers = np.vstack([np.array(changes) @ params, *turned, *folded])
+    if squares.curve.needs_order:
+        offers = offers[np.all(np.abs(offers) <= _SOLVER_REACH * np.abs(params), axis=1)]
     return offers[np.any(offers != params, axis=1)]
 
 
