@@ -117,6 +117,8 @@ class _RobustScorer(Stored):
             request.score.add_request(param="exposure", alias=self.exposure_request)
         return request
 
+    _get_metadata_request = get_metadata_routing  # its name in scikit-learn 1.6's threshold tuner
+
     def _accept_sample_weight(self) -> bool:
         """scikit-learn asks this of each scorer in a dict of them, when routing is off."""
         return True

@@ -4,6 +4,7 @@ import datetime
 import io
 import pickle
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -149,7 +150,7 @@ def test_dates_give_a_trend_and_cycles_on_the_local_clock(shifts):
     predicted = model.predict(when.to_frame("when"))
     assert np.std(predicted - y) < 0.02  # an hour's slip in summer would leave 0.3
     assert model.coef_[names(model).index("when: years")] == pytest.approx(1, abs=0.01)
-    tokyo = when.dt.tz_convert("Asia/Tokyo")
+    tokyo = when.dt.tz_convert(ZoneInfo("Asia/Tokyo"))
     for other in (
         tokyo.to_frame("when"),
         tokyo.astype(str).to_frame("when"),

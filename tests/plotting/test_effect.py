@@ -1,3 +1,5 @@
+from zoneinfo import ZoneInfo
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -24,7 +26,7 @@ TABLE = pd.DataFrame(
         "dose": np.where(np.arange(200) % 9, X[:, 0], np.nan),
         "size": pd.Categorical(rng.choice(["S", "M", "L"], 200), ["S", "M", "L"]),
         "site": rng.choice(np.array([AWKWARD, "north", None]), 200),
-        "day": pd.date_range("2020-01-01", periods=200, tz="Europe/Paris"),
+        "day": pd.date_range("2020-01-01", periods=200, tz=ZoneInfo("Europe/Paris")),
     }
 ).set_axis(np.arange(200) // 2)
 
@@ -98,7 +100,7 @@ def test_categories_keep_their_order_their_text_and_their_gaps(table_model):
 def test_dates_keep_their_zone(table_model):
     display = EffectDisplay.from_estimator(table_model, TABLE, "day", n_points=200, n_rows=200)
     display.figure_.canvas.draw()
-    days = pd.to_datetime(display.values, utc=True).tz_convert("Europe/Paris")
+    days = pd.to_datetime(display.values, utc=True).tz_convert(ZoneInfo("Europe/Paris"))
     expected = [table_model.predict(TABLE.assign(day=day)).mean() for day in days[::99]]
     assert_allclose(display.curves["prediction"][::99, 0], expected)
     assert display.ax_.get_xlabel() == "day (UTC)"
