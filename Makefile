@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-oldest docs benchmarks
+.PHONY: demo test test-oldest docs docs-quick benchmarks
 
 demo: $(VENV)/has-demo
 	$(BIN)/python examples/plot_demo.py
@@ -26,11 +26,16 @@ test-oldest: $(VENV)/has-package
 docs: $(VENV)/has-docs
 	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build/html
 
+# The gallery takes minutes, so this builds the rest alone.
+docs-quick: $(VENV)/has-docs
+	$(BIN)/sphinx-build -W --keep-going -q -D plot_gallery=0 docs docs/_build/html
+
 benchmarks: $(VENV)/has-benchmarks
 	for study in regression ablation classification; do \
 		$(BIN)/python benchmarks/accuracy.py $$study || exit; done
 	for script in harm_regression harm_classification hard_regression hard_classification \
-		dirty_posterior textbook intervals curves families flexible tightness deployed validity validity_of_models speed scale; do \
+		dirty_posterior textbook intervals flexible families curves tightness deployed \
+		validity validity_of_models speed scale; do \
 		$(BIN)/python benchmarks/$$script.py || exit; done
 
 $(VENV)/has-package: pyproject.toml

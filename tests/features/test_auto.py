@@ -138,7 +138,9 @@ def test_text_that_seldom_repeats_is_pooled(houses):
 def shifts(rng):
     """Two years of moments in New York, with a trend, a weekend and a peak at 15:00 local time."""
     seconds = pd.to_timedelta(rng.integers(2 * 365 * 86_400, size=600), unit="s")
-    when = pd.Series(pd.Timestamp("2021-01-01", tz="UTC") + seconds).dt.tz_convert("US/Eastern")
+    when = pd.Series(pd.Timestamp("2021-01-01", tz="UTC") + seconds).dt.tz_convert(
+        ZoneInfo("America/New_York")
+    )
     hours = when.dt.hour + when.dt.minute / 60
     y = 3 * np.cos(2 * np.pi * (hours - 15) / 24) + seconds / pd.Timedelta(days=365.2425)
     return when, y + np.sin(2 * np.pi * (when.dt.day_of_week + hours / 24) / 7)
