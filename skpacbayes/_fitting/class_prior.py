@@ -34,8 +34,8 @@ _MOST_STEPS, _MOST_HALVINGS = 15, 20
 _SETTLED = 0.05  # the relative length of a step that changes the scale too little to matter
 
 
-def classifier_prior_scale(rows: Rows, scaling: Scaling) -> float:
-    """Alternate Newton steps with a search of all scales under that step's curvature."""
+def classifier_prior_scale(rows: Rows, scaling: Scaling, top: float = math.inf) -> float:
+    """Alternate Newton steps with a search of the scales up to `top`, at that step's curvature."""
     totals = np.bincount(rows.y, rows.weights)
     classes = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), _MOST_CLASSES)]
     if len(classes) < 2 or scaling.constant.all():
@@ -44,12 +44,12 @@ def classifier_prior_scale(rows: Rows, scaling: Scaling) -> float:
     most = max(_SAMPLE, _SAMPLE_PER_COLUMN * scaling.width)
     members = [each[rows.take(each).sample(most)] for each in members]
     pairs = [_Pair(rows.take(np.concatenate(two)), scaling) for two in combinations(members, 2)]
-    best = 0
+    best, end = 0, np.searchsorted(_LOG_SCALES, math.log(top), "right")
     for _ in range(_MOST_STEPS):
         # The pairs of k classes hold only k - 1 independent contrasts.
         evidence = sum(pair.evidence() for pair in pairs) * 2 / len(classes)
         lowest = max(best - _MOST_FALL, 0)
-        best = lowest + int(np.argmax((evidence + _CHARGE)[lowest:]))
+        best = lowest + int(np.argmax((evidence + _CHARGE)[lowest:end]))
         moves, lengths, steepness = np.transpose([pair.step(best) for pair in pairs])
         if steepness.min() > _STEEPEST:
             return max(math.exp(_LOG_SCALES[best]), 1.0)

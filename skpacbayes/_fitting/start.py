@@ -36,6 +36,9 @@ from skpacbayes.losses import ClassificationLoss, LogLoss
 
 _LEVEL, _LEAST_DOF = 0.975, 2.0  # 95% intervals are as wide as Student's
 _SWAMPED = 1 / 3  # from about this share of outliers, median of means has blocks of one row
+# On a classifier's group scales, which the evidence has chosen already. Most tables need under 3.
+# Hundreds of columns can separate a rare class, and the evidence then seems to have a far mode.
+_MOST_COMMON_FACTOR = 5.0
 _SUSPECTS: dict[type, Callable[[Rows, bool], Suspects]] = {
     Real: regression_suspects,
     Positive: count_suspects,
@@ -132,8 +135,9 @@ def find_start(rows: Rows, settings: Settings) -> Start:
         noise = at_scale(design.residuals(theta), scale) * scaling.y_scale
         per_weight = settings.loss.gamma_per_row(noise, scale * scaling.y_scale) / widening**2
     else:
+        most = _MOST_COMMON_FACTOR if settings.layout.has_dictionary else np.inf
         prior_scale = settings.prior_scale or classifier_prior_scale(
-            weighted.take(used & ~outliers), scaling
+            weighted.take(used & ~outliers), scaling, most
         )
     loss = WorkingLoss(settings.loss, scaling.y_scale, scale)
     start = Start(
