@@ -161,6 +161,7 @@ def test_dates_give_a_trend_and_cycles_on_the_local_clock(shifts):
     ):
         np.testing.assert_allclose(model.predict(other), predicted, atol=1e-6)
     local = pl.DataFrame({"when": [moment.to_pydatetime() for moment in when]})
+    local = local.select(pl.col("when").dt.convert_time_zone("America/New_York"))
     np.testing.assert_allclose(fit(local, y).predict(local), predicted, atol=1e-6)
     with pytest.raises(ValueError, match="'when' had the time zone"):
         model.predict(when.dt.tz_localize(None).to_frame("when"))
