@@ -127,8 +127,7 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         spread *= self.posterior_._scaling.y_scale
         if not isinstance(self.features_, Table):
             return spread
-        squares = np.square(self.posterior_.coef).mean(axis=0)
-        unknown = self.features_.unknown_variance(frame_or_array(given), squares)
+        unknown = self.features_.unknown_variance(frame_or_array(given), self.posterior_.coef)
         return np.hypot(spread, np.sqrt(unknown))
 
     def predict(

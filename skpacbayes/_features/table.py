@@ -18,6 +18,9 @@ from skpacbayes._types import Array
 
 _FEW_LEVELS, _OWN_SCALE = 1, 5  # the group of small categories, and the levels that earn one apart
 _TILE_ROWS = 4096
+# A level whose coefficient is this many times as uncertain as the usual one's has no trusted row.
+# Its draws are the prior's, and say nothing about a new level.
+_VAGUE = 30.0
 
 
 @stored("table")
@@ -68,13 +71,18 @@ class Table:
             names[j] = name if counts[name] == 1 else f"{name} ({counts[name]})"
         return np.array(names, dtype=object)
 
-    def unknown_variance(self, X: Any, squares: Array) -> Array:
+    def unknown_variance(self, X: Any, coef: Array) -> Array:
         """Return what each row's new levels and new gaps add to the variance of its score.
 
-        `squares` are the mean squares of the coefficients. The dictionary's are not counted.
+        `coef` holds the draws, (n_draws, n_features). The dictionary's are not counted.
         """
         owners = self._own([[j] * len(each.names) for j, each in enumerate(self.encoders)])
-        shares = self._own([each.doubts for each in self.encoders]) * squares[: len(owners)]
+        draws = coef[:, : len(owners)]
+        shares = self._own([each.doubts for each in self.encoders]) * np.square(draws).mean(axis=0)
+        sds = draws.std(axis=0)
+        for j, encoder in enumerate(self.encoders):
+            if isinstance(encoder, Levels) and (own := owners == j).any():
+                shares[own & (sds > _VAGUE * np.quantile(sds[own], 0.5, method="lower"))] = 0.0
         variances = np.bincount(owners.astype(int), shares.astype(float), len(self.encoders))
         pairs = zip(self.encoders, read_columns(X), strict=True)
         return variances @ np.array([each.unknown(cells) for each, cells in pairs])
