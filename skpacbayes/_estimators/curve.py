@@ -299,7 +299,8 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         X : array-like of shape (n_rows,) or (n_rows, n_columns)
         level : float in (0, 1), default=0.9
         kind : {"prediction", "mean"}, default="prediction"
-            "prediction" joins the draws' spread with the noise of the trusted training rows.
+            "prediction" joins the draws' spread with the noise of the trusted training rows,
+            whatever their weights.
             "mean" gives the quantiles of the draws' curves.
 
         Returns

@@ -207,6 +207,8 @@ def _describe_fit(
         reach = notes.density(notes.scouts) - notes.model.chart.log_density(notes.scouts)
         doubts = doubts_of_fit(start, params) + doubts_of_reach(reach - run.log_normaliser)
     rows, fitted = start.rows.take(linear.trusted), start.modes.fitted[0][linear.trusted]
+    # A curve's weights are mostly 1/σ², and a new point is no likelier to be a precise one.
+    rows = replace(rows, weights=np.ones(len(rows)))
     heights = run.log_target - notes.model.log_jacobians(run.theta)
     report = report_curve_suspects(start, len(problem.rows)) if shared.looks_for_outliers else None
     return CurveFit(
