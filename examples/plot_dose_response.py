@@ -34,9 +34,11 @@ cases = [
     ("Spoiled wells, plain fit", spoiled, "mean"),
     ("Spoiled wells, robust fit", spoiled, "median_of_means"),
 ]
+bounds = ([-np.inf, 0, 0, 0], np.inf)
 for ax, (title, density, risk) in zip(axes, cases, strict=True):
+    # The noise grows with the density, so the intervals take their width from the residuals.
     model = GibbsCurveRegressor(
-        hill, p0=[0, 1, 1, 1], bounds=([-np.inf, 0, 0, 0], np.inf), risk=risk, random_state=0
+        hill, p0=[0, 1, 1, 1], bounds=bounds, risk=risk, gamma="calibrated", random_state=0
     ).fit(conc, density)
     FitDisplay.from_estimator(model, conc, density, log_x=True, ax=ax)
     low, high = model.param_interval(0.9)[2]

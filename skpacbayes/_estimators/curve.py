@@ -70,7 +70,8 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         "soft_truncation". As in `GibbsRegressor`.
     prior : str or Prior, default="auto"
         "auto" is a Cauchy distribution around the best fit, with a scale of at least twice each
-        parameter's size. "gaussian", "laplace" and "student_t" change only its family. Where other
+        parameter's size, or on the logarithm of a multiplier that is known only to within a factor.
+        "gaussian", "laplace" and "student_t" change only its family. Where other
         parameters give the very same curve, as with the sign of a width, these keep the ones
         nearest to `p0`. The `loc` and `scale` of a `Prior` object are in the parameters' own
         units. Every prior is cut off at the bounds.

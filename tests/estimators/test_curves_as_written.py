@@ -30,7 +30,7 @@ def fit(func, x, y, p0=None, **options):
     return GibbsCurveRegressor(func, p0, **{"random_state": 0, "n_draws": 64, **options}).fit(x, y)
 
 
-@pytest.mark.parametrize(("sign", "bounds"), [(1, None), (1, (0, np.inf)), (-1, None)])
+@pytest.mark.parametrize(("sign", "bounds"), [(1, None), (1, (0, [1e14, 1.1e4])), (-1, None)])
 def test_a_factor_known_to_orders_of_magnitude_gets_the_interval_of_its_log(sign, bounds, rng):
     def logged(kelvin, log_factor, energy):
         return np.exp(log_factor - energy / kelvin)

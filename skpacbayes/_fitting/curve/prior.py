@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from skpacbayes._models.curve.amplitudes import Basis
 from skpacbayes._models.curve.descent import Descent, Squares
 from skpacbayes._models.curve.function import Curve
 from skpacbayes._models.curve.prior import CurvePrior, place_prior
@@ -63,8 +64,23 @@ def _log_sds(squares: Squares, params: Array, slopes: Array) -> Array:
         log_sd = sd / (norms[j] * params[j])
         if abs(log_sd) > _LEAST_LOG_SD:
             along = inverse[:, j] @ inverse / (sd * norms)
-            moved = squares.settle(params + np.outer(_LOG_STEPS, along))
-            rates = np.log(moved.params[:, j] / params[j]) / (_LOG_STEPS * log_sd)
-            if np.all((np.abs(np.log(rates)) < math.log(_OFF_LINE)) & np.isfinite(moved.costs)):
+            steps, moved = _follow(squares, params, along)
+            rates = np.log(moved[:, j] / params[j]) / (steps * log_sd)
+            if np.all(np.abs(np.log(rates)) < math.log(_OFF_LINE)):
                 log_sds[j] = abs(log_sd)
     return log_sds
+
+
+def _follow(squares: Squares, params: Array, along: Array) -> tuple[Array, Array]:
+    """Step the other parameters as far as their bounds allow, and solve freely for the amplitudes.
+
+    Return the steps, and the parameters at each.
+    """
+    curve, positions = squares.curve, squares.amplitudes
+    ends = np.delete((np.array([curve.lower, curve.upper]) - params) / along, positions, axis=1)
+    back, forth = np.sort(ends, axis=0)
+    steps = _LOG_STEPS.clip(back.max(initial=-np.inf), forth.min(initial=np.inf))
+    moved = (params + np.outer(steps, along)).clip(curve.lower, curve.upper)
+    basis, none = Basis.at(curve, squares.x, moved, positions), np.zeros(len(positions))
+    moved[:, positions] = basis.solve(squares.y, squares.weights, none, none)[0]
+    return steps, moved
