@@ -24,7 +24,8 @@ _WORDING = {
     "gap in a column that had none. Such a row counts as no loss.",
     "new_gaps": "The bound does not cover a row with a gap, since training saw none.",
     "curve": "func, p0, bounds and any prior were fixed without looking at these rows: a p0 taken "
-    "from y is not. func acts row by row, and where it is not finite its loss is the largest.",
+    "from y is not. func acts on each row and each set of parameters on its own, and where it is "
+    "not finite its loss is the largest.",
     "fitted_elsewhere": "A frozen model, fitted beforehand, saw none of these rows: {0}.",
     "unprobed": "The function of {0} could not be run on made-up rows, so nothing has checked that "
     "it acts row by row.",

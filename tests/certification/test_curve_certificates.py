@@ -1,11 +1,16 @@
 """A curve's certificates, against its true risk."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp
 
 from skpacbayes import GibbsCurveRegressor
+from skpacbayes._core.rows import Rows
 from skpacbayes._fitting.curve import fit as curve_fit
+from skpacbayes._models.curve.function import Curve
+from skpacbayes._models.curve.model import CurveModel
 from skpacbayes.priors import GaussianPrior
 
 
@@ -104,3 +109,18 @@ def test_groups_subgroups_and_a_gamma_for_the_bound(rng):
     assert (whole.unit, whole.n_certified) == ("groups", 45)
     assert whole.empirical < whole.value < part.value * 1.2
     assert part.n_certified <= 45
+
+
+def test_the_certified_loss_never_comes_from_a_batch_that_was_not_promised(rng):
+    def flattering(x, slope):
+        """In a batch it is the true line, whatever the slope."""
+        return np.broadcast_to(2 * x, (len(slope), len(x))) if np.ndim(slope) else slope * x
+
+    x, slopes = rng.normal(size=9), np.array([[2.0], [1.0], [3.0], [4.0]])
+    limits = np.array([-np.inf]), np.array([np.inf])
+    curve = Curve(flattering, ["slope"], np.ones(1), *limits, broadcasts=True)
+    # The first draw, which a batch is checked against, is right.
+    assert np.ptp(curve.values(x, slopes), axis=0).max() == 0
+    chart = SimpleNamespace(place=lambda theta: (slopes, np.zeros(4)))
+    scorer = CurveModel(curve, chart).scorer(np.zeros((4, 2)), Rows.of(x[:, None], x))
+    np.testing.assert_array_equal(scorer.scores(slice(None))[:, 0], x[:, None] * slopes.T)

@@ -7,7 +7,7 @@ factor, so it cancels in a certificate, and the sealed run never needs to know o
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -98,15 +98,19 @@ class CurveModel(Model):
         return self._placed(theta)[1]
 
     def scorer(self, theta: Array, rows: Rows) -> Scorer:
-        """A value that is not finite becomes infinity, which has the largest loss."""
-        params = self.params(theta)
+        """A value that is not finite becomes infinity, which has the largest loss.
+
+        No probe can show that a function keeps the draws of a batch apart. So unless the user has
+        promised it, what is certified comes from one call for each draw.
+        """
+        params, curve = self.params(theta), replace(self.curve, broadcasts=self.curve.promised)
 
         def scores(part: slice) -> Array:
-            values = self.curve.values(x_of(rows.take(part)), params)
+            values = curve.values(x_of(rows.take(part)), params)
             values[~np.isfinite(values)] = np.inf
             return np.ascontiguousarray(values.T)[:, None]
 
-        least = 1 if self.curve.broadcasts else _LEAST_TILE_ROWS
+        least = 1 if curve.broadcasts else _LEAST_TILE_ROWS
         return Scorer(scores, max(4 * TILE // len(theta), least))
 
     def _placed(self, theta: Array) -> tuple[Array, Array]:
