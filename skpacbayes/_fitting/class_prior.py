@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._models.linear.design import make_design
-from skpacbayes._models.linear.placed_prior import adapted_prior
+from skpacbayes._models.linear.placed_prior import adapted_prior, excess_of_columns
 from skpacbayes._models.linear.scaling import Scaling
 from skpacbayes._types import Array
 
@@ -35,7 +35,10 @@ _SETTLED = 0.05  # the relative length of a step that changes the scale too litt
 
 
 def classifier_prior_scale(rows: Rows, scaling: Scaling, top: float = math.inf) -> float:
-    """Alternate Newton steps with a search of the scales up to `top`, at that step's curvature."""
+    """Alternate Newton steps with a search of the scales up to `top`, at that step's curvature.
+
+    With far more columns than rows, a small scale would leave the classes to the intercept.
+    """
     totals = np.bincount(rows.y, rows.weights)
     classes = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), _MOST_CLASSES)]
     if len(classes) < 2 or scaling.constant.all():
@@ -55,7 +58,7 @@ def classifier_prior_scale(rows: Rows, scaling: Scaling, top: float = math.inf) 
             return max(math.exp(_LOG_SCALES[best]), 1.0)
         if moves.sum() <= _SETTLED**2 * lengths.sum():
             break
-    return math.exp(_LOG_SCALES[best])
+    return max(math.exp(_LOG_SCALES[best]), excess_of_columns(len(rows), scaling))
 
 
 class _Pair:

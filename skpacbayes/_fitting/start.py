@@ -21,7 +21,7 @@ from skpacbayes._fitting.settings import Settings
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.groups import scale_groups
 from skpacbayes._models.linear.log_link import fit_log_link
-from skpacbayes._models.linear.placed_prior import PlacedPrior, place_prior
+from skpacbayes._models.linear.placed_prior import PlacedPrior, excess_of_columns, place_prior
 from skpacbayes._models.linear.ridge import Ridge, fit_ridge
 from skpacbayes._models.linear.scaling import Scaling, fit_scaling
 from skpacbayes._models.linear.surrogate import Surrogate, make_surrogate
@@ -85,12 +85,14 @@ class Start:
 
     def prior(self) -> PlacedPrior | Gaussian:
         settings = self.settings
+        # Among far more columns than rows, a free intercept sends new rows to the larger class.
+        is_wide = self.rows.n_classes and excess_of_columns(len(self.rows), self.scaling) > 0.5
         return place_prior(
             settings.prior,
             self.prior_scale,
             self.scaling,
             standardize=settings.standardize,
-            is_adapted=settings.prior_scale is None,
+            is_adapted=settings.prior_scale is None and not is_wide,
         )
 
     def fit(

@@ -177,3 +177,11 @@ def test_outlier_scores_find_flips_beside_a_rare_class(estimator):
     scores = estimator(n_draws=128, random_state=0).fit(X, y).outlier_scores(X, y)
     expected = average_precision_score(bad, -peer[np.arange(len(y)), y])
     assert average_precision_score(bad, scores) > expected - 0.02
+
+
+def test_many_weak_columns_on_few_rows_are_not_shrunk_away(rng):
+    y = 1 * (np.arange(1060) % 5 < 3)
+    X = rng.normal(size=(1060, 1500)) + 0.25 * np.outer(2 * y - 1, np.arange(1500) < 150)
+    model = GibbsClassifier(random_state=0).fit(X[:60], y[:60])
+    peer = LogisticRegression().fit(X[:60], y[:60])
+    assert model.score(X[60:], y[60:]) > peer.score(X[60:], y[60:]) > 0.8

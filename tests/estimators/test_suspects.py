@@ -9,7 +9,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import SplineTransformer
 
-from benchmarks.hard_regression import CORRUPTIONS, ratio
+from benchmarks.hard_regression import CORRUPTIONS, ratiofrom sklearn.linear_model import Ridge
+
 from skpacbayes import GibbsRegressor, MoMGibbsRegressor
 from skpacbayes.datasets import contaminate
 from skpacbayes.exceptions import ContaminationWarning
@@ -139,3 +140,11 @@ def test_rejected_rows_that_x_predicts_warn(line):
     X, y = line
     with pytest.warns(ContaminationWarning, match="predicted from X"):
         robust().fit(X, y + 200 * (X[:, 0] > 1))
+
+
+def test_many_weak_columns_on_few_rows_keep_their_effect(rng):
+    hidden = rng.normal(size=1100)
+    X = rng.normal(size=(1100, 1000)) + 0.3 * np.outer(hidden, np.arange(1000) < 100)
+    y = hidden + 0.3 * rng.normal(size=1100)
+    model, peer = (each.fit(X[:100], y[:100]) for each in (GibbsRegressor(random_state=0), Ridge()))
+    assert model.score(X[100:], y[100:]) > 0.9 * peer.score(X[100:], y[100:]) > 0.4

@@ -59,6 +59,15 @@ def adapted_prior(scaling: Scaling, prior_scale: float) -> Gaussian:
     return LowRankGaussian.independent(np.zeros(scaling.n_parameters), scales)
 
 
+def excess_of_columns(n_rows: int, scaling: Scaling) -> float:
+    """Return 0 unless the columns outnumber the rows, and nearly 1 if they do so by far.
+
+    Any y then fits equally well, so the evidence cannot tell signal from noise, and shrinks too
+    much. This sets a floor under the prior's scale.
+    """
+    return max(1 - n_rows / max(int(np.sum(~scaling.constant)), 1), 0.0) ** 2
+
+
 def _with_wide_intercept(scales: Array, scaling: Scaling) -> Array:
     is_intercept = np.arange(scaling.n_parameters) % scaling.width == len(scaling.x_scale)
     return np.where(is_intercept, _INTERCEPT_SCALE, scales)

@@ -10,9 +10,10 @@ from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._families.noise import LEAST_SCALE, guarded_scale
 from skpacbayes._models.linear.conditioning import condition, curvature_of
 from skpacbayes._models.linear.design import Design
-from skpacbayes._models.linear.placed_prior import adapted_prior
+from skpacbayes._models.linear.placed_prior import adapted_prior, excess_of_columns
 from skpacbayes._types import Array
 
+_WIDE_SPREAD = 2.0  # the least sd of the prior's scores, if the columns far outnumber the rows
 _MOST_STEPS = 6
 # Penalties for one row. The evidence can have two modes, so all of them are tried.
 _PENALTIES = np.geomspace(1e-13, 1e4, 171)
@@ -38,6 +39,8 @@ def fit_ridge(design: Design) -> Ridge:
     weights = design.rows.weights / min(design.rows.weights.mean(), 1.0)
     curvature = curvature_of(design, weights)
     prior_scale, scale = _likeliest_scales(design, weights, curvature)
+    least = _WIDE_SPREAD * excess_of_columns(len(design), design.scaling) / math.sqrt(design.width)
+    prior_scale = max(prior_scale, least)
     prior = adapted_prior(design.scaling, prior_scale)
     theta, residuals = prior.mean, design.targets
     for _ in range(_MOST_STEPS):
