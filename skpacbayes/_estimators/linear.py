@@ -93,7 +93,7 @@ class LinearGibbs(CertifiedEstimator):
     ) -> None:
         y, encoded, class_weight = self._learn_targets(y)
         settings = check_settings(self, self._risk(), class_weight)
-        fraction = check_anchor_fraction(self)
+        fraction, n_jobs = check_anchor_fraction(self), check_jobs(self.n_jobs)
         weights = sample_weights(sample_weight, y)
         X = self._learn_columns(X)
         check_consistent_length(X, y)
@@ -109,9 +109,10 @@ class LinearGibbs(CertifiedEstimator):
         rows = labelling.onto(replace(Rows.of(X, encoded, weights, family), offset=offset))
         self.features_: Any = None
         if is_word(self.features):
-            self.features_, X = fit_table(
-                self.features, rows, anchor_rows, fraction, settings, features_rng
-            )
+            with worker_threads(n_jobs):
+                self.features_, X = fit_table(
+                    self.features, rows, anchor_rows, fraction, settings, features_rng
+                )
             settings = replace(settings, layout=self.features_.layout())
         elif self.features is not None:
             self.features_, X = fit_features(self, X, y, anchor_rows, features_rng)
@@ -119,7 +120,7 @@ class LinearGibbs(CertifiedEstimator):
         check_size(rows, settings)
         check_not_tiny(X)
         check_risk_suits(settings.risk, rows, class_weight)
-        with worker_threads(check_jobs(self.n_jobs)):
+        with worker_threads(n_jobs):
             self.posterior_, self._fit_ = fit_posterior(
                 rows,
                 (anchor_rows, certified_rows),
