@@ -1,4 +1,4 @@
-"""Other samplers on the posterior of logistic regression under N(0, I).
+"""Other samplers on the posterior of logistic regression under a normal prior with sds `scales`.
 
 Each builder returns a function from a seed to draws, (n_draws, n_parameters), with the intercept
 last. The JAX ones are compiled whole, in float32, and are called once before they are timed.
@@ -12,9 +12,12 @@ import numpy as np
 from numpyro.infer import NUTS
 
 
-def log_terms(X, y):
+def log_terms(X, y, scales):
     signed = jnp.asarray(np.column_stack([X, np.ones(len(X))]) * (2 * y - 1)[:, None])
-    return (lambda t: -0.5 * t @ t), (lambda t: jax.nn.log_sigmoid(signed @ t).sum())
+    return (
+        lambda t: -0.5 * jnp.sum((t / scales) ** 2),
+        lambda t: jax.nn.log_sigmoid(signed @ t).sum(),
+    )
 
 
 def compiled(run):
@@ -22,8 +25,8 @@ def compiled(run):
     return lambda seed: np.asarray(run(jax.random.PRNGKey(seed)), dtype=float)
 
 
-def numpyro_nuts(X, y, n_draws=4000, n_warmup=300):
-    log_prior, log_likelihood = log_terms(X, y)
+def numpyro_nuts(X, y, scales, n_draws=4000, n_warmup=300):
+    log_prior, log_likelihood = log_terms(X, y, scales)
 
     def run(key):
         kernel = NUTS(potential_fn=lambda t: -log_prior(t) - log_likelihood(t))
@@ -38,9 +41,9 @@ def numpyro_nuts(X, y, n_draws=4000, n_warmup=300):
     return compiled(run)
 
 
-def blackjax_smc(X, y, n_draws=1024):
+def blackjax_smc(X, y, scales, n_draws=1024):
     """Adaptive tempering from the prior, with HMC moves scaled to the particles."""
-    log_prior, log_likelihood = log_terms(X, y)
+    log_prior, log_likelihood = log_terms(X, y, scales)
     n_parameters = X.shape[1] + 1
 
     def sampler(particles):
@@ -66,7 +69,7 @@ def blackjax_smc(X, y, n_draws=1024):
 
     def run(key):
         first, key, last = jax.random.split(key, 3)
-        particles = jax.random.normal(first, (n_draws, n_parameters))
+        particles = scales * jax.random.normal(first, (n_draws, n_parameters))
         start = key, sampler(particles).init(particles)
         _, state = jax.lax.while_loop(lambda carry: carry[1].tempering_param < 1, climb, start)
         return state.particles[blackjax.smc.resampling.systematic(last, state.weights, n_draws)]

@@ -22,6 +22,7 @@ from sklearn.preprocessing import scale
 
 from skpacbayes import GibbsClassifier, MoMGibbsRegressor
 from skpacbayes._core import run as core
+from skpacbayes._models.linear.placed_prior import adapted_prior
 from skpacbayes.samplers import TemperedSMC
 
 N_ROWS, N_SEEDS, WANTED = 2000, 20, 4000
@@ -80,13 +81,16 @@ def logistic(d):
     rng = np.random.default_rng(0)
     X = scale(rng.normal(size=(N_ROWS, d)))
     y = (rng.random(N_ROWS) < expit(X @ rng.normal(size=d) * 2 / np.sqrt(d))).astype(int)
+    # The peers are given the prior that we adapt to the data, so that all sample one posterior.
+    fitted = GibbsClassifier(random_state=0).fit(X, y)
+    scales = np.sqrt(adapted_prior(fitted.posterior_._scaling, fitted.prior_scale_).variances)
     samplers = {
         OURS: ours(GibbsClassifier(), X, y),
-        "NumPyro NUTS": peers.numpyro_nuts(X, y),
-        "BlackJAX SMC": peers.blackjax_smc(X, y),
+        "NumPyro NUTS": peers.numpyro_nuts(X, y, scales),
+        "BlackJAX SMC": peers.blackjax_smc(X, y, scales),
         **emcee_pair(GibbsClassifier(), X, y, plain_logistic),
     }
-    return samplers, peers.numpyro_nuts(X, y, n_draws=200_000, n_warmup=2000)(99)
+    return samplers, peers.numpyro_nuts(X, y, scales, n_draws=200_000, n_warmup=2000)(99)
 
 
 def median_of_means(share):
