@@ -9,6 +9,7 @@ number of draws. Our time is that of the whole fit and its certificate.
 
 import sys
 import time
+import warnings
 from dataclasses import replace
 from unittest import mock
 
@@ -145,6 +146,7 @@ def summarise(runs, reference):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "This bound is on the loss capped")  # true of dirty rows
     for name in sys.argv[1:] or PROBLEMS:
         table = measure(*PROBLEMS[name]())
         table["ours ÷ this"] = table.loc[OURS, "a second"] / table["a second"]
