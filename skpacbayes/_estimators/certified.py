@@ -1,7 +1,6 @@
 """What every estimator of this package shares: an all-or-nothing fit, storage and certificates."""
 
 import copy
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
@@ -20,6 +19,7 @@ from skpacbayes._estimators.labelling import ONE_GROUP, Labelling, read_labellin
 from skpacbayes._estimators.overrides import check_not_overridden
 from skpacbayes._quantities.catalogue import choose_metric, position_of
 from skpacbayes._storage import Stored
+from skpacbayes._warnings import warn
 
 _Self = TypeVar("_Self", bound="CertifiedEstimator")
 
@@ -91,7 +91,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         self._subgroups_ = labelling.names
         if labelling.groups is not None and not labelling.groups.any():
             # A fold of LeaveOneGroupOut may hold one group, and must still be fitted.
-            warnings.warn(ONE_GROUP, UserWarning, stacklevel=5)
+            warn(ONE_GROUP)
             self._has_one_group_ = True
             return replace(labelling, groups=None)
         return labelling
@@ -264,9 +264,5 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             n_candidates=n_candidates,
         )
         if not (assumed_contamination or n_bad) and (hidden := hidden_by_cap(record)):
-            warnings.warn(
-                f"This bound is on the loss capped at a residual of {record.clip:.4g}. {hidden}",
-                UserWarning,
-                stacklevel=2,
-            )
+            warn(f"This bound is on the loss capped at a residual of {record.clip:.4g}. {hidden}")
         return record.value

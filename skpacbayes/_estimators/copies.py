@@ -4,7 +4,6 @@ Independent rows coincide too, where columns take few values, and the certificat
 So copies count only if the columns are fine enough to rule chance out. Id columns are left out.
 """
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from skpacbayes._types import Array
+from skpacbayes._warnings import warn
 
 _MANY = 0.1  # of the distinct certified rows, so that a common row, such as all zeros, counts once
 _LEAST_COPIES = 10
@@ -43,15 +43,13 @@ def warn_if_copied(X: Any, y: Array, anchor_rows: Array, certified_rows: Array) 
         return
     distinct = np.unique(keys, return_index=True)[1]
     if _rules_out_chance([column[distinct] for column in fine]):
-        warnings.warn(
+        warn(
             f"{share:.0%} of the distinct certified rows copy an anchor row, on continuous columns "
             "where chance cannot explain it. The certificate assumes independent rows, and may be "
             "far too low. If rows were repeated by oversampling or a join, fit on the rows from "
             "before that step, with class_weight or sample_weight for emphasis. If one subject "
             "gave several rows, pass each row's subject to fit as groups=. Keep rows that are "
-            "separate observations and happen to be equal: dropping those voids it too.",
-            UserWarning,
-            stacklevel=5,
+            "separate observations and happen to be equal: dropping those voids it too."
         )
 
 

@@ -7,7 +7,6 @@ function of its cell that the anchor rows fixed.
 
 import datetime
 import math
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +16,7 @@ import numpy as np
 from skpacbayes._features.cells import DAY, Cells, label, looks_like_dates, parse_dates
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
+from skpacbayes._warnings import warn
 
 _MOST_LEVELS = 200
 # Levels that the anchor rows hold once foretell those that they lack. A column is pooled if there
@@ -152,11 +152,9 @@ class Levels:
         places = {level: j for j, level in enumerate([*self.levels, self.reference])}
         codes = np.array([places.get(key, -1) for key in self._keys(cells)])
         if (n_new := np.sum(codes < 0)) >= max(_MANY_NEW, len(codes) / 2):
-            warnings.warn(
+            warn(
                 f"In {n_new} of {len(codes)} rows, column {self.name!r} holds a level that fit did "
-                f"not see. They are predicted as if {self.describe(self.reference)}.",
-                UserWarning,
-                stacklevel=2,
+                f"not see. They are predicted as if {self.describe(self.reference)}."
             )
         return codes[:, None] == np.arange(len(self.levels))
 
@@ -243,12 +241,10 @@ def _learn_levels(cells: Cells) -> Levels:
 
 def _warn_if_mostly_pooled(name: str, share: float) -> None:
     if share > 0.5:
-        warnings.warn(
+        warn(
             f"Column {name!r} is text whose values seldom repeat, so the model cannot tell "
             f"{share:.0%} of them apart. Convert it if it holds numbers or dates, and drop it if "
-            "it names the rows.",
-            UserWarning,
-            stacklevel=2,
+            "it names the rows."
         )
 
 

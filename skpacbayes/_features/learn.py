@@ -1,7 +1,6 @@
 """The recipes for a `Table`. Each is handed the anchor rows, and can reach no others."""
 
 import copy
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -18,6 +17,7 @@ from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.curved import in_region
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
+from skpacbayes._warnings import warn
 
 # Columns of a dictionary. A label says less than a number does, and its posterior costs more to
 # sample, so a classifier gets fewer; several classes share a number of parameters.
@@ -77,11 +77,9 @@ def _size(rows: Rows) -> int:
 
 
 def _narrowed(table: Table, rows: Rows, most: int) -> Table:
-    warnings.warn(
+    warn(
         f"The table makes {rows.n_columns:,} columns before its rarest levels, too many for the "
         f"limit on parameters. features='flexible' keeps the {min(most, rows.n_columns):,} that "
-        "are most correlated with y, and no level that the anchor rows lack.",
-        UserWarning,
-        stacklevel=2,
+        "are most correlated with y, and no level that the anchor rows lack."
     )
     return replace(table, kept=np.sort(by_relevance(rows)[:most]))

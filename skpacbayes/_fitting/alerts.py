@@ -1,7 +1,6 @@
 """The warnings that a fit can end with."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skpacbayes._core.seal import SealedRun
 from skpacbayes._fitting.problem import Problem
 from skpacbayes._fitting.target import MOST_NATS
+from skpacbayes._warnings import warn
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.risks import MedianOfMeans, Risk
 
@@ -26,12 +26,11 @@ def warn_if_degenerate(run: SealedRun, risks: list[Any]) -> None:
     n_draws, n_distinct = len(run.theta), len(np.unique(run.theta[:, 0]))
     carriers = float(run.weight_ess.min()) * n_draws
     if abs(run.log_normaliser) > MOST_NATS:
-        warnings.warn(
+        warn(
             f"gamma times the risk is about {-run.log_normaliser:.1e}, too large for float64. "
             "The draws are not those of the posterior, and the certificate is loose. Extreme "
             f"values have overwhelmed the risk: use risk='trimmed_mean'. {_PAY}",
             ConvergenceWarning,
-            stacklevel=2,
         )
         return
     is_spread = n_distinct >= _LEAST_DISTINCT * n_draws
@@ -39,13 +38,12 @@ def warn_if_degenerate(run: SealedRun, risks: list[Any]) -> None:
     if is_spread and is_carried and run.ess >= min(_LEAST_ESS, _LEAST_ESS_SHARE * n_draws):
         return
     worth = min(run.ess, n_distinct, math.inf if is_carried else carriers)
-    warnings.warn(
+    warn(
         f"The posterior's cloud is degenerate: its {n_draws} draws ({n_distinct} distinct) are "
         f"worth about {worth:.0f} independent ones. The certificate is still valid, though looser "
         "than it need be, but the draws' spread is unreliable. Pass sampler=TemperedSMC(effort=5) "
         f"(from skpacbayes.samplers), or a larger n_draws.{_block_advice(risks)} {_PAY}",
         ConvergenceWarning,
-        stacklevel=2,
     )
 
 
@@ -63,13 +61,11 @@ def warn_if_misweighted(repeats: float) -> None:
     if 1 / _WEIGHT_FACTOR <= repeats <= _WEIGHT_FACTOR:
         return
     factor, fault = (repeats, "narrow") if repeats > 1 else (1 / repeats, "wide")
-    warnings.warn(
+    warn(
         f"sample_weight has a mean of {repeats:.3g}, and gamma='auto' counts a weight as that many "
         "repeats of its row. Unless the weights are such counts, the intervals for the "
         f"coefficients and the mean are about {math.sqrt(factor):.3g} times too {fault}. Pass "
-        "sample_weight / sample_weight.mean(), or use gamma='calibrated'.",
-        UserWarning,
-        stacklevel=3,
+        "sample_weight / sample_weight.mean(), or use gamma='calibrated'."
     )
 
 
@@ -82,11 +78,10 @@ def warn_if_overwhelmed(problem: Problem) -> None:
         found = np.count_nonzero(outliers[members])
         if found and found > (tolerated := risk.tolerance(len(members))):
             where = "rows of one class" if rows.n_classes else "rows"
-            warnings.warn(
+            warn(
                 f"The robust start found {found} outliers among {len(members)} {where}, and "
                 f"{risk!r} withstands only {tolerated}. Leave the risk's settings and screen at "
                 f"'auto', or use risk='trimmed_mean'. {_PAY}",
                 ContaminationWarning,
-                stacklevel=2,
             )
             return

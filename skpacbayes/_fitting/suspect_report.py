@@ -1,6 +1,5 @@
 """What a fit tells its user about the rows that it distrusts."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,6 +16,7 @@ from skpacbayes._robust.pattern import is_predictable
 from skpacbayes._robust.sway import sway
 from skpacbayes._robust.totals import close_share, log_ratios, sway_of_high, top_share
 from skpacbayes._storage import stored
+from skpacbayes._warnings import warn
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.losses import SquaredError
 
@@ -84,7 +84,7 @@ def report_suspects(start: Start, names: Sequence[str]) -> SuspectReport:
         advice = _ADVICE.format("" if start.settings.layout.has_dictionary else _CURVES)
         doubt = [f"{pattern}, so they may be real and not corrupt. {advice}"] if pattern else []
         for message in doubt + cautions:
-            warnings.warn(message, ContaminationWarning, stacklevel=2)
+            warn(message, ContaminationWarning)
     n_suspects, n_far = int(start.outliers.sum()), int(np.sum(start.outliers & start.far))
     rows, is_label = start.rows, start.rows.n_classes > 0
     parts = (rows, rows.take(~start.outliers)) if n_suspects and not is_label else ()

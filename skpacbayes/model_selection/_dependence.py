@@ -1,6 +1,5 @@
 """What a search's splitter says about dependence between rows, and how metadata reach a fit."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.parts import parameters, walk
+from skpacbayes._warnings import warn
 
 
 def check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool) -> None:
@@ -27,12 +27,10 @@ def check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool
                 f"{_remedy_without_routing(fitted)}"
             )
         if _follows_time(splitter):
-            warnings.warn(
+            warn(
                 "The search's cv says that the rows are in time order. The certificate assumes "
                 f"independent {'groups' if has_groups else 'rows'}, and may be far too low. Judge "
-                "the model on later rows instead.",
-                UserWarning,
-                stacklevel=3,
+                "the model on later rows instead."
             )
 
 

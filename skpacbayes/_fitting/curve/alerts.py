@@ -1,7 +1,6 @@
 """The signs that a curve's fit has not found its posterior, or that the data do not pin it down."""
 
 import math
-import warnings
 
 import numpy as np
 from scipy.stats import spearmanr
@@ -12,6 +11,7 @@ from skpacbayes._fitting.suspect_report import SuspectReport
 from skpacbayes._models.curve.search import neighbour_correlation
 from skpacbayes._robust.curve import follows_x
 from skpacbayes._types import Array
+from skpacbayes._warnings import warn
 from skpacbayes.exceptions import ContaminationWarning
 
 _ALIKE, _SURELY = 0.5, 2.5  # the neighbours' correlation, and its standard errors
@@ -96,7 +96,7 @@ def doubts_of_reach(log_ratios: Array) -> list[str]:
 
 def warn_of(doubts: list[str]) -> None:
     for doubt in doubts:
-        warnings.warn(doubt, ConvergenceWarning, stacklevel=6)
+        warn(doubt, ConvergenceWarning)
 
 
 def report_curve_suspects(start: CurveStart, n_rows: int) -> SuspectReport:
@@ -105,10 +105,9 @@ def report_curve_suspects(start: CurveStart, n_rows: int) -> SuspectReport:
     if follows_x(start.rows, suspect, start.modes.fitted[0]):
         pattern = f"The {suspect.sum()} suspect rows lie together in X"
         if start.tangent.settings.is_robust:
-            warnings.warn(
+            warn(
                 f"{pattern}, so they may be real and not corrupt. Look at the rows in suspect_. If "
                 "they are right, func does not describe them: change it, or use risk='mean'.",
                 ContaminationWarning,
-                stacklevel=2,
             )
     return SuspectReport(int(suspect.sum()), 0, n_rows, False, pattern)
