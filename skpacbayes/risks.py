@@ -19,7 +19,6 @@ from sklearn.utils import check_array
 
 from skpacbayes._blocks import Blocks, make_blocks, make_packed_blocks, packed_order, shuffled_order
 from skpacbayes._checks import check_choice, check_count, check_number
-from skpacbayes._public_name import adopt_methods
 from skpacbayes._threads import slices
 from skpacbayes._traits import Traits
 from skpacbayes._types import Array
@@ -364,7 +363,6 @@ class _ScaledRisk(Risk):
         return tuned.get_params()["scale"]
 
 
-@adopt_methods
 class Catoni(_ScaledRisk):
     """Catoni's estimator: like a mean, but a very large loss pulls only by its logarithm.
 
@@ -416,7 +414,6 @@ def _catoni_psi(gaps: Array) -> Array:
     return np.copysign(np.log1p(size, out=size), gaps, out=size)
 
 
-@adopt_methods
 class SoftTruncation(_ScaledRisk):
     """The mean of the losses, after each has been smoothly capped.
 
