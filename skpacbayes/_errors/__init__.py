@@ -1,0 +1,1 @@
+"""What is wrong in a table: its cells, its responses, and the report of both."""
