@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from html import escape
 from itertools import compress
 from typing import Any
 
 from skpacbayes._core.certificate import Certificate
+from skpacbayes._render import Block, Grid, Rendered, Verbatim
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 
@@ -14,7 +14,7 @@ _DIGITS = (4, 15)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Stored):
+class Summary(Stored, Rendered):
     """Coefficients, sampler diagnostics and the certificate. Print it, or call `to_frame`.
 
     Attributes
@@ -64,26 +64,10 @@ class Summary(Stored):
             table[["rate_ratio", "rate_ratio_lower", "rate_ratio_upper"]] = self.ratios
         return table.assign(**self.labels).set_index(list(self.labels))
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[Block]:
         rows = self._cells()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        aligners = [str.ljust] * len(self.labels) + [str.rjust] * (len(widths) - len(self.labels))
-        lines = [
-            "  ".join(align(cell, w) for align, cell, w in zip(aligners, row, widths, strict=True))
-            for row in rows
-        ]
-        return "\n\n".join([self.title, "\n".join(lines), self._footer()])
-
-    def _repr_html_(self) -> str:
-        def tagged(cells: list[str], tag: str) -> str:
-            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-        header, *rows = self._cells()
-        return (
-            f"<div><p>{escape(self.title)}</p><table><thead>{tagged(header, 'th')}</thead>"
-            f"<tbody>{''.join(tagged(row, 'td') for row in rows)}</tbody></table>"
-            f'<pre style="white-space: pre-wrap">{escape(self._footer())}</pre></div>'
-        )
+        table = Grid(rows, n_numbers=len(rows[0]) - len(self.labels))
+        return [Verbatim(self.title), table, Verbatim(self._footer())]
 
     def _cells(self) -> list[list[str]]:
         ends = [f"{50 + side * self.level:.10g}%" for side in (-50, 50)]

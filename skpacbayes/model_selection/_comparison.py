@@ -1,7 +1,5 @@
 """The result of a comparison, and its displays."""
 
-import html
-import textwrap
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -9,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from skpacbayes._checks import check_count
+from skpacbayes._render import Block, Grid, Paragraphs, Rendered
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 from skpacbayes.model_selection._question import metric_name
 
-_NOTE_WIDTH = 100
 _Cell = tuple[str | None, float, str]  # corruption (None if clean), fraction, estimator
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Stored):
+class Comparison(Stored, Rendered):
     """The result of `compare_posteriors`. It prints as a table of means over the splits.
 
     Attributes
@@ -115,14 +113,9 @@ class Comparison(Stored):
                 )
         return moves
 
-    def __repr__(self) -> str:
-        notes = [textwrap.fill(n, _NOTE_WIDTH, subsequent_indent="  ") for n in self._notes()]
-        parts = [_as_text(self._summary()), "\n".join(notes), _as_text(self._moves())]
-        return "\n\n".join(filter(None, parts))
-
-    def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
-        return _as_html(self._summary()) + notes + _as_html(self._moves())
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = [Grid(self._means()), Paragraphs(self._notes())]
+        return [*blocks, Grid(moves)] if (moves := self._moves()) else blocks
 
     def _cells(self) -> dict[_Cell, list[dict[str, Any]]]:
         """Group the records; each kind of corruption repeats the clean ones."""
@@ -142,7 +135,7 @@ class Comparison(Stored):
                 means[cell] = np.mean(coefs, axis=0)
         return means
 
-    def _summary(self) -> list[list[str]]:
+    def _means(self) -> list[list[str]]:
         measured = {"score": self.score_name, "robust_score": self.robust_score_name}
         if self.metric is not None:
             measured["metric_score"] = metric_name(self.metric, self.label, self.level)
@@ -232,16 +225,3 @@ def _with_spread(values: Array) -> str:
         return "-"
     spread = f" ± {float(f'{values.std(ddof=1):.2g}'):g}" if len(values) > 1 else ""
     return _digits(values.mean()) + spread
-
-
-def _as_text(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def _as_html(rows: list[list[str]]) -> str:
-    lines = []
-    for position, row in enumerate(rows):
-        tag = "td" if position else "th"
-        lines.append("".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row))
-    return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>" if rows else ""
