@@ -1,29 +1,62 @@
 """Data as users hold it, turned into checked arrays. The caller's objects are never changed."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array, column_or_1d, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import assert_all_finite, validate_data
 
 from skpacbayes._checks import check_number
-from skpacbayes._estimators.diagnosis import explain_refusal, holds_dates
 from skpacbayes._families.classes import Classes
 from skpacbayes._families.family import Family
 from skpacbayes._families.real import Real
-from skpacbayes._features.cells import LARGEST, frame_or_array
+from skpacbayes._features.cells import LARGEST, frame_or_array, named_columns, read_column
+from skpacbayes._features.frames import as_frame, column_names, is_frame
 from skpacbayes._types import Array, Matrix
+
+_MOST_NAMED = 5
+
+
+def read_X(
+    estimator: BaseEstimator,
+    X: Any,
+    form: Literal["numbers", "curve", "cells", "as given"],
+    *,
+    reset: bool,
+) -> Any:
+    """Record the columns of X (`reset`) or compare them with the fit's, and return X in a `form`.
+
+    - "numbers": a float array or a CSR array.
+    - "curve": a dense float64 array, in which a vector is one column.
+    - "cells": a frame or an array of any cells, for a `Table`.
+    - "as given": for a user's transformer or a vote's members, which say what they can read.
+    """
+    # A frame's names explain more than its values do; a bare vector has no columns to count.
+    if has_names := is_frame(X):
+        check_columns(estimator, X, reset=reset)
+    if form == "numbers":
+        X = numeric_matrix(estimator, X)
+    elif form == "curve":
+        X = _curve_array(estimator, X, reset=reset)
+    elif form == "cells":
+        X = frame_or_array(X)
+    elif reset:
+        X = indexable(X)[0]
+    if not has_names and (reset or getattr(X, "ndim", 2) != 1):
+        check_columns(estimator, X, reset=reset)
+    return X.reshape(len(X), -1) if form == "curve" else X
 
 
 def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
     """Record the number and the names of the columns, or compare them with those of the fit."""
     fitted = [] if reset else list(getattr(estimator, "feature_names_in_", []))
-    given = list(getattr(X, "columns", []))
+    given = column_names(X) if is_frame(X) else []
     if fitted and given != fitted and len(given) == len(fitted) and set(given) == set(fitted):
         moved = [(new, old) for new, old in zip(given, fitted, strict=True) if new != old]
         raise ValueError(
@@ -41,20 +74,19 @@ def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
 
 def as_table(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """Return X as a frame or an array of any cells, having recorded or checked its columns."""
-    check_columns(estimator, X := frame_or_array(X), reset=reset)
-    return X
+    return read_X(estimator, X, "cells", reset=reset)
 
 
 def numeric_matrix(estimator: BaseEstimator, X: Any, name: str = "X") -> Matrix:
     """Return X as a float array or a CSR array, without a copy if it is one already."""
     has_remedy = getattr(estimator, "features", "no such parameter") is None
-    if has_remedy and holds_dates(X) and (reason := explain_refusal(X)):
+    if has_remedy and _holds_dates(X) and (reason := _explain_refusal(X)):
         raise ValueError(reason)
     try:
         floats = [np.float64, np.float32]
         X = check_array(X, accept_sparse="csr", dtype=floats, input_name=name, estimator=estimator)
     except (TypeError, ValueError):
-        if has_remedy and (reason := explain_refusal(X)):
+        if has_remedy and (reason := _explain_refusal(X)):
             raise ValueError(reason) from None
         raise
     if sparse.issparse(X):
@@ -194,3 +226,59 @@ def _check_range(name: str, values: Array) -> None:
             f"{name} holds a value beyond ±{LARGEST:g}. Rescale it, or drop that row if the value "
             "stands for a missing one."
         )
+
+
+def _curve_array(estimator: BaseEstimator, X: Any, *, reset: bool) -> Array:
+    X = check_array(X, ensure_2d=False, dtype=np.float64, input_name="X", estimator=estimator)
+    if X.ndim == 1 and not reset and estimator.n_features_in_ > 1:
+        check_array(X)  # raises scikit-learn's advice on reshaping
+    return X.reshape(len(X), -1) if reset else X
+
+
+def _explain_refusal(X: Any) -> str | None:
+    """Name the columns that need ``features="auto"``, or return None if the fault lies elsewhere.
+
+    A column that ``features="auto"`` would refuse as well raises that error here.
+    """
+    try:
+        columns = list(named_columns(X))
+    except (TypeError, ValueError):  # not a table at all
+        return None
+    faults = [fault for name, column in columns if (fault := _fault(name, column))]
+    if not faults:
+        return None
+    more = (
+        f", and {len(faults) - _MOST_NAMED} more are like these"
+        if len(faults) > _MOST_NAMED
+        else ""
+    )
+    return (
+        f"X must hold numbers only, but {', '.join(faults[:_MOST_NAMED])}{more}. Pass "
+        'features="auto", which encodes text and dates and fills gaps inside the certificate.'
+    )
+
+
+def _holds_dates(X: Any) -> bool:
+    """Say whether X has dates that would pass for counts of ticks, with NaT as -9e18."""
+    if (frame := as_frame(X)) is None:
+        return isinstance(X, np.ndarray) and X.dtype.kind == "M"
+    return any(isinstance(dtype, nw.Date | nw.Datetime) for dtype in frame.schema.dtypes())
+
+
+def _fault(name: str, column: Any) -> str | None:
+    cells = read_column(name, column)
+    if cells.kind == "dates":
+        return f"column {name!r} holds dates"
+    if cells.kind == "text" and not _is_numeric(cells.given):
+        return f"column {name!r} holds text"
+    if cells.gaps.any():
+        return f"column {name!r} holds NaN in {cells.gaps.sum()} of {len(cells.gaps)} rows"
+    is_duration = np.asarray(column).dtype.kind == "m"
+    return f"column {name!r} holds durations" if is_duration else None
+
+
+def _is_numeric(text: Any) -> bool:
+    try:
+        return bool(np.isfinite(text.astype(float)).all())
+    except ValueError:
+        return False

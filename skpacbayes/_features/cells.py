@@ -1,7 +1,6 @@
 """The columns of a frame, an array or a list of rows, read as numbers, text or dates.
 
-Reading learns nothing: a cell's value depends on that cell alone. Neither pandas nor polars is
-imported.
+Reading learns nothing: a cell's value depends on that cell alone.
 """
 
 import datetime
@@ -12,10 +11,12 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skpacbayes._features.frames import as_frame, as_series, is_frame
 from skpacbayes._types import Array
 
 LARGEST = 1e100  # so that squares, and γ, stay within float64
@@ -60,7 +61,7 @@ def frame_or_array(X: Any) -> Any:
             "features='auto' and 'flexible' take no sparse matrix. It holds numbers already: use "
             "features=None, or pass X.toarray()."
         )
-    if not hasattr(X, "columns"):
+    if not is_frame(X):
         # Without dtype=object, one word in a list of rows would turn its numbers into text.
         X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
         return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
@@ -71,11 +72,9 @@ def frame_or_array(X: Any) -> Any:
 
 def named_columns(X: Any) -> Iterator[tuple[str, Any]]:
     """Yield each column's name, and the column as a series or an array."""
-    if not hasattr(X := frame_or_array(X), "columns"):
-        yield from ((f"x{j}", column) for j, column in enumerate(X.T))
-        return
-    for j, name in enumerate(X.columns):
-        yield str(name), X.iloc[:, j] if hasattr(X, "iloc") else X[name]
+    if (frame := as_frame(X := frame_or_array(X))) is None:
+        return ((f"x{j}", column) for j, column in enumerate(X.T))
+    return ((str(column.name), column.to_native()) for column in frame.iter_columns())
 
 
 def label(value: Any) -> str:
@@ -101,16 +100,17 @@ def parse_dates(cells: Cells) -> Cells:
 
 def read_column(name: str, column: Any) -> Cells:
     """Read a series or a vector."""
-    dtype = column.dtype
-    if zone := getattr(dtype, "tz", None):  # pandas
-        return _in_zone(read_column(name, column.dt.tz_convert(None)), zone)
-    if getattr(dtype, "time_zone", None):  # polars, which gives numpy the time in UTC
-        zones = [moment.tzinfo for moment in column.drop_nulls().head(1)]
-        return _in_zone(read_column(name, column.to_numpy()), next(iter(zones), None))
-    if getattr(dtype, "name", "").startswith("period["):  # pandas
-        return read_column(name, column.dt.start_time)
-    is_category = getattr(dtype, "name", None) == "category"
-    values = np.asarray(column.astype(object) if is_category else column)
+    series = as_series(column)
+    dtype = column.dtype if series is None else series.dtype
+    is_category = isinstance(dtype, nw.Categorical | nw.Enum)
+    values = column if series is None else series.to_numpy()
+    if series is not None and is_category:
+        values = np.fromiter(series.to_list(), object)
+    elif series is not None and isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        zones = [moment.tzinfo for moment in series.drop_nulls().head(1).to_list()]
+        return _in_zone(read_column(name, values), next(iter(zones), None))
+    elif isinstance(dtype, nw.Unknown) and values.dtype == object:  # pandas' periods
+        values = np.fromiter((getattr(cell, "start_time", cell) for cell in values), object)
     if values.ndim != 1 or values.dtype.kind in "cV":
         raise ValueError(f"Complex data not supported: column {name!r} is of type {dtype}.")
     if values.dtype.kind == "M":

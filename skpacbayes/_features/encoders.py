@@ -71,7 +71,7 @@ class Numbers:
         return cells.gaps & (self.flag is None)
 
     @property
-    def doubts(self) -> list[float]:
+    def error_squares(self) -> list[float]:
         """The mean square by which each output may be off at an unknown cell."""
         return [self.spread**2] + [0.0] * bool(self.flag)
 
@@ -97,7 +97,7 @@ class Dates(Numbers):
         return [f"{self.name}: years", *waves]
 
     @property
-    def doubts(self) -> list[float]:
+    def error_squares(self) -> list[float]:
         return [(self.spread / _YEAR) ** 2] + [0.5] * len(self.waves) + [0.0] * bool(self.flag)
 
     def _values(self, cells: Cells) -> Array:
@@ -163,7 +163,7 @@ class Levels:
         return np.array([key not in known for key in self._keys(cells)])
 
     @property
-    def doubts(self) -> list[float]:
+    def error_squares(self) -> list[float]:
         """A new level is taken to be like any of the known ones."""
         return [1 / (len(self.levels) + 1)] * len(self.levels)
 

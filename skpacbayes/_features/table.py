@@ -10,6 +10,7 @@ import numpy as np
 from skpacbayes._features.cells import Cells, read_columns
 from skpacbayes._features.dictionary import Part
 from skpacbayes._features.encoders import Encoder, Levels
+from skpacbayes._features.frames import is_frame
 from skpacbayes._features.rules import Rules
 from skpacbayes._models.linear.layout import NUMBERS, RULES, Layout
 from skpacbayes._storage import stored
@@ -56,7 +57,7 @@ class Table:
         if len(columns) != len(self.encoders):
             raise ValueError(f"X has {len(columns)} columns, and fit had {len(self.encoders)}.")
         for cells, encoder in zip(columns, self.encoders, strict=True):
-            if self.is_named and hasattr(X, "columns") and cells.name != encoder.name:
+            if self.is_named and is_frame(X) and cells.name != encoder.name:
                 raise ValueError(f"Column {cells.name!r} stands where {encoder.name!r} did in fit.")
         return self.encode(columns)
 
@@ -78,7 +79,9 @@ class Table:
         """
         owners = self._own([[j] * len(each.names) for j, each in enumerate(self.encoders)])
         draws = coef[:, : len(owners)]
-        shares = self._own([each.doubts for each in self.encoders]) * np.square(draws).mean(axis=0)
+        shares = self._own([each.error_squares for each in self.encoders]) * np.square(draws).mean(
+            axis=0
+        )
         sds = draws.std(axis=0)
         for j, encoder in enumerate(self.encoders):
             if isinstance(encoder, Levels) and (own := owners == j).any():

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -73,6 +74,8 @@ def test_coefficients_read_against_the_reference(kind, settings, houses):
         lambda X: X.to_numpy().tolist(),
         lambda X: pl.DataFrame(X.to_dict("list")).fill_nan(None),
         lambda X: pl.DataFrame(X.to_dict("list"), schema_overrides={"town": pl.Categorical}),
+        pa.Table.from_pandas,
+        lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
     ],
 )
 def test_every_container_gives_the_same_model(convert, houses):
