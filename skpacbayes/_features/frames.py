@@ -40,6 +40,14 @@ def row_labels(X: Any) -> Sequence[Any]:
     return range(X.shape[0] if hasattr(X, "shape") else len(X)) if index is None else index
 
 
+def declared_levels(column: Any) -> list[Any]:
+    """Return the levels of a category in their declared order. Any other column has none."""
+    series = as_series(column)
+    if series is None or not isinstance(series.dtype, nw.Categorical | nw.Enum):
+        return []
+    return series.cat.get_categories().to_list()
+
+
 def take_rows(X: Any, rows: Array) -> Any:
     """Return the rows at these positions, or under this mask, in the same kind of container."""
     rows = np.flatnonzero(rows) if (rows := np.asarray(rows)).dtype == bool else rows.astype(int)
@@ -48,10 +56,13 @@ def take_rows(X: Any, rows: Array) -> Any:
 
 
 def with_columns(X: Any, columns: Mapping[int, Any]) -> Any:
-    """Return a copy of a frame or a dense matrix, with these vectors or series at these positions.
+    """Return a copy of a frame, a series or a matrix, with new vectors or series at positions.
 
     Row labels, names and the other columns stay. In a frame, NaN becomes its library's own gap.
     """
+    if (series := as_series(X)) is not None:
+        changed = nw.from_native(with_columns(series.to_frame().to_native(), columns))
+        return changed[:, 0].alias(series.name).to_native()
     if (frame := as_frame(X)) is None:
         X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
         X = X.astype(np.result_type(X, *columns.values()))
