@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-oldest docs docs-quick benchmarks
+.PHONY: demo test test-oldest test-newest docs docs-quick benchmarks
 
 demo: $(VENV)/has-demo
 	$(BIN)/python examples/plot_demo.py
@@ -21,6 +21,11 @@ test-oldest: $(VENV)/has-package
 	$(INSTALL) uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --resolution lowest-direct --upgrade \
 		-e ".[plot,arviz,pandas]" --group test
+	$(BIN)/pytest -q -n auto
+
+# And the newest: make test-newest PYTHON=python3.13 VENV=.venv-newest
+test-newest: $(VENV)/has-package
+	$(INSTALL) --upgrade --upgrade-strategy eager -e ".[plot,arviz,pandas]" --group test
 	$(BIN)/pytest -q -n auto
 
 docs: $(VENV)/has-docs
