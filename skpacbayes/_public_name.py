@@ -1,34 +1,9 @@
-"""Pickles and errors that call a class by its public name, so that private code can move."""
+"""Pickles that call a class by its public name, so that private code can move."""
 
-import functools
-import inspect
 import pkgutil
 import sys
 from dataclasses import dataclass
-from types import FunctionType
-from typing import Any, SupportsIndex, TypeVar
-
-_Class = TypeVar("_Class", bound=type)
-
-
-def adopt_methods(kind: _Class) -> _Class:
-    """Give a class its own copies of the public methods that it inherits within this package.
-
-    After a wrong argument, Python's TypeError names the class that defined the method, which would
-    be a private base class. A copy shares the code, so it adds no frame to a warning's stack.
-    """
-    for name in dir(kind):
-        method = inspect.getattr_static(kind, name, None)
-        is_public = name == "__init__" or not name.startswith("_")
-        if is_public and name not in vars(kind) and inspect.isfunction(method) and _is_ours(method):
-            own = FunctionType(
-                method.__code__, method.__globals__, name, method.__defaults__, method.__closure__
-            )
-            functools.update_wrapper(own, method)
-            own.__kwdefaults__ = method.__kwdefaults__
-            own.__module__, own.__qualname__ = kind.__module__, f"{kind.__name__}.{name}"
-            setattr(kind, name, own)
-    return kind
+from typing import Any, SupportsIndex
 
 
 def _is_ours(defined: Any) -> bool:
@@ -40,11 +15,6 @@ class PickledByPublicName:
 
     The pickle calls the standard library alone, so any release can read as far as the state.
     """
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if _is_ours(cls) and not inspect.isabstract(cls):
-            adopt_methods(cls)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         kind, usual = type(self), super().__reduce_ex__(protocol)

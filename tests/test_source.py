@@ -55,3 +55,8 @@ def test_type_checkers_see_no_module_getattr():
     assert "__getattr__" not in [getattr(node, "name", None) for node in seen]
     assert skpacbayes.__getattr__("plotting") is plotting
     assert not hasattr(skpacbayes, "GibsRegressor")
+
+
+def test_a_wrong_sampler_is_told_the_public_ones():
+    with pytest.raises(ValueError, match="or a TemperedSMC or Emcee object; got 'nuts'"):
+        skpacbayes.GibbsRegressor(sampler="nuts").fit([[0], [1], [2]], [0, 1, 3])

@@ -53,8 +53,7 @@ def second_class_threshold(chain: Chain) -> float:
 def _from_score(estimator: Any, score: float) -> float:
     """`decision_function` is the log odds less those of the estimator's own threshold."""
     method = getattr(estimator, "decision_function", None)
-    # Each public class holds its own copy of the method, but the copies share their code.
-    if getattr(method, "__code__", None) is not LinearClassifier.decision_function.__code__:
+    if getattr(method, "__func__", None) is not LinearClassifier.decision_function:
         raise ValueError(
             f"{_REFUSAL}: {type(estimator).__name__} has no decision_function that its certificate "
             "covers. Use response_method='predict_proba'."
