@@ -1,5 +1,7 @@
 """What an estimator is made of. `get_params(deep=True)` opens neither a list nor a grid."""
 
+import inspect
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -41,6 +43,14 @@ def parameters(value: Any) -> Parts:
     return value.get_params(deep=False).items()
 
 
+def stored_parameters(value: Any) -> Parts:
+    """As `parameters`, for an object that another release of its class may have pickled."""
+    if not is_estimator(value) or isinstance(value, FrozenEstimator):
+        return ()
+    names = inspect.signature(type(value).__init__).parameters
+    return [item for item in sorted(getattr(value, "__dict__", {}).items()) if item[0] in names]
+
+
 def fits(value: Any) -> Parts:
     """Open what `fit` made, and not the templates that it was made from."""
     held = getattr(value, "__dict__", {}) if is_estimator(value) else {}
@@ -52,7 +62,7 @@ def _items(value: Any) -> Parts:
         return [(str(key), part) for key, part in value.items() if not isinstance(part, _PLAIN)]
     if isinstance(value, np.ndarray) and value.dtype == object:
         value = value.ravel().tolist()
-    if not isinstance(value, list | tuple | set | frozenset):
+    if not isinstance(value, list | tuple | set | frozenset | deque):
         return ()
     is_named = isinstance(value, tuple) and len(value) > 1 and isinstance(value[0], str)
     key = next(iter(value)) if is_named else ""

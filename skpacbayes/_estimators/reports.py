@@ -17,8 +17,8 @@ _CREDIT = {"inference_library": "skpacbayes", "inference_library_version": __ver
 
 
 def feature_names(estimator: Any, width: int | None = None) -> list[str]:
-    """Return a name for each column of ``coef_``."""
-    width = width or estimator.coef_.shape[-1]
+    """Return a name for each column in which the model is linear."""
+    width = width or len(estimator.posterior_._scaling.x_center)
     if estimator.features_ is None:
         names = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(width)])
     else:

@@ -30,6 +30,7 @@ from skpacbayes._core.evidence import Evidence, Terms
 from skpacbayes._core.quantity import MeanLoss
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.split import split_rows
+from skpacbayes._estimators.borrowed import find_borrowed
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.features import seeded_clone
@@ -238,6 +239,7 @@ class GibbsVoting(CertifiedEstimator):
         if ships_one_draw:
             self._member_ = int(draw_rng.choice(len(prior), p=self.weights_))
         self._evidence_ = members.evidence(self.weights_, self._member_)
+        self._borrowed_ = () if is_default else find_borrowed(self)
 
     def _weighing(self, n_rows: int) -> Weighing:
         risk = check_risk(self.risk)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.assumptions import Assumption
-from skpacbayes._estimators.borrowed import anchored_parts, describe, fitted_elsewhere
+from skpacbayes._estimators.borrowed import anchored_parts, borrowed, describe
 from skpacbayes._estimators.parts import fits, walk
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
@@ -120,16 +120,16 @@ class Audit:
 
 def check_anchored(estimator: Any) -> list[Assumption]:
     """Refuse the parts of `features`, or of a vote's members, that escape the anchor rows."""
+    if models := [each.subject for each in borrowed(estimator) if each.kind == "fitted_elsewhere"]:
+        raise ValueError(
+            f"Cannot certify {type(estimator).__name__}: {models[0]} was fitted beforehand, and "
+            "may have seen the certified rows. Give the unfitted model as a step of features= or "
+            "as a member of the vote, so that it learns on the anchor rows. If you know that it "
+            "was fitted on other rows, the estimator's own certificate method takes your word "
+            "for it."
+        )
     unprobed = []
     for name, part in anchored_parts(estimator):
-        if models := fitted_elsewhere(name, part):
-            raise ValueError(
-                f"Cannot certify {type(estimator).__name__}: {models[0]} was fitted beforehand, "
-                "and may have seen the certified rows. Give the unfitted model as a step of "
-                "features= or as a member of the vote, so that it learns on the anchor rows. If "
-                "you know that it was fitted on other rows, the estimator's own certificate "
-                "method takes your word for it."
-            )
         for path, step in walk(part, fits, name):
             if isinstance(step, FunctionTransformer) and step.func is not None:
                 unprobed += check_row_wise(describe(path, step), step)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._estimators.certified import CertifiedEstimator
@@ -84,6 +83,7 @@ def predict_interval(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.compose import TransformedTargetRegressor
     >>> from sklearn.datasets import load_diabetes
     >>> from skpacbayes import GibbsRegressor
@@ -116,7 +116,7 @@ def _renamed(labels: dict[str, list[Any]], chain: Chain) -> dict[str, list[Any]]
     names = coefficient_names(chain)
     if names == feature_names(chain.estimator):
         return labels
-    n_outputs = len(np.atleast_2d(chain.estimator.coef_))
+    n_outputs = chain.estimator.posterior_._scaling.n_outputs
     if len(labels["feature"]) > n_outputs * len(names):
         names.append("(intercept)" if "intercept" in names else "intercept")
     return {**labels, "feature": names * n_outputs}

@@ -11,7 +11,9 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.assumptions import Assumption
-from skpacbayes._estimators.borrowed import describe, fitted_elsewhere
+from skpacbayes._estimators.borrowed import describe
+from skpacbayes._estimators.parts import parameters
+from skpacbayes._estimators.references import fitted_models
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
 
@@ -72,7 +74,7 @@ def check_stateless(name: str, step: Any) -> list[Assumption]:
     where = describe(name, step)
     if reason := _what_it_learns(step):
         raise ValueError(f"Cannot certify through {where}: {reason}. {REMEDY}")
-    if models := fitted_elsewhere(name, step):
+    if models := fitted_models(settings := dict(parameters(step)), name):
         raise ValueError(
             f"Cannot certify through {where}: {models[0]} was fitted beforehand, and may have "
             "seen the certified rows. Pass the unfitted model to the estimator as features=."
@@ -84,6 +86,9 @@ def check_stateless(name: str, step: Any) -> list[Assumption]:
         return [Assumption("categories", where)]
     if kind is SimpleImputer and not step.keep_empty_features:
         return [Assumption("empty_columns", where)]
+    # A vectorizer takes functions too.
+    if any(callable(value) and not isinstance(value, type) for value in settings.values()):
+        return [Assumption("row_wise", where)]
     return []
 
 

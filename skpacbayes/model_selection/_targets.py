@@ -10,7 +10,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import column_or_1d
 
 from skpacbayes._core.assumptions import Assumption
-from skpacbayes._estimators.borrowed import fitted_elsewhere
+from skpacbayes._estimators.parts import parameters
+from skpacbayes._estimators.references import fitted_models
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
 
@@ -52,7 +53,7 @@ def check_fixed(targets: tuple[Any, ...]) -> list[Assumption]:
             )
         if _logarithm(target):
             continue
-        if models := fitted_elsewhere("transformer", target):
+        if models := fitted_models(dict(parameters(target)), "transformer"):
             raise ValueError(
                 f"Cannot certify through {_WHERE}: {models[0]} was fitted beforehand, and may have "
                 f"seen the certified rows. {_REMEDY}"

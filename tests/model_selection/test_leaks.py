@@ -1,6 +1,7 @@
 """Ways in which the certified rows can reach a fit unseen. Each is refused, or else stated."""
 
 import logging
+import pickle
 import sys
 from collections import deque
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
@@ -73,7 +74,6 @@ class ReadsAGlobal(TransformerMixin, BaseEstimator):
 
 BOX = SimpleNamespace(models={"tree": [TREE]})
 TABLE, QUEUE, INDEX = pd.DataFrame({"model": [TREE]}), deque([TREE]), KDTree(X)
-COLUMN = pd.Series({"tree": TREE})
 
 
 @cache
@@ -108,10 +108,9 @@ class Forwards:
 
 HIDING_STEPS = {
     "wrapper": pre.FunctionTransformer(closing_over(Forwards())),
-    "frame": pre.FunctionTransformer(lambda rows: apply(rows, TABLE.model[0])),
-    "series": pre.FunctionTransformer(lambda rows: apply(rows, COLUMN["tree"])),
     "deque": pre.FunctionTransformer(lambda rows: apply(rows, QUEUE[0])),
-    "cache": pre.FunctionTransformer(lambda rows: apply(rows, cached())),
+    "inner": pre.FunctionTransformer(lambda rows: (lambda: apply(rows, TREE))()),
+    "builtin": pre.FunctionTransformer(lambda rows, get={0: TREE}.get: apply(rows, get(0))),
     "neighbours": pre.FunctionTransformer(lambda rows: Y[INDEX.query(rows)[1], None]),
     "attribute": pre.FunctionTransformer(Experiment().stack),
     "getattr": pre.FunctionTransformer(Experiment().look_up),
@@ -151,6 +150,48 @@ def test_a_frozen_model_is_found_in_any_member(member):
     with pytest.raises(ValueError, match=r"FrozenEstimator in 'estimators\[1\]"):
         certify(model)
     assert "FrozenEstimator" in stated(model.certificate())
+
+
+@pytest.mark.parametrize("model", [lambda: TABLE.iloc[0, 0], cached], ids=["frame", "cache"])
+def test_a_model_that_cannot_be_seen_is_covered_by_an_assumption(model):
+    step = pre.FunctionTransformer(lambda rows: apply(rows, model()))
+    for fitted in (gibbs(features=step), make_pipeline(step, gibbs())):
+        assert "as was every model, table and number" in stated(certify(fitted.fit(X, Y)))
+    members = vote(make_pipeline(step, GaussianNB())).fit(X, Y)
+    assert "saw none of the certified rows" in stated(certify(members))
+
+
+def test_a_vectorizers_function_is_a_stated_assumption():
+    model = make_pipeline(HashingVectorizer(n_features=4, analyzer=lambda text: [text]), gibbs())
+    assert "as was every model" in stated(certify(model.fit(LEVELS[:, 0].tolist(), Y)))
+
+
+def test_a_pipeline_uses_a_fitted_parameter_as_it_is():
+    step = pre.FunctionTransformer(apply, kw_args={"model": TREE})
+    with pytest.raises(ValueError, match="fitted beforehand"):
+        certify(make_pipeline(step, gibbs()).fit(X, Y))
+
+
+def test_a_vote_remembers_a_model_that_its_member_no_longer_holds():
+    held = [TREE]
+    step = pre.FunctionTransformer(lambda rows: apply(rows, held[0]))
+    model = vote(make_pipeline(step, GaussianNB())).fit(X, Y)
+    held.clear()
+    with pytest.raises(ValueError, match="fitted beforehand"):
+        certify(model)
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+@pytest.mark.parametrize("step", ["passthrough", "method", "partial", "frozen", "class"])
+def test_a_stored_vote_needs_no_clone_of_its_members(step, is_recorded):
+    member = make_pipeline(HIDING_STEPS.get(step, step), GaussianNB())
+    model = vote(member, FrozenEstimator(TREE), TREE).fit(X, Y)
+    stored = pickle.loads(pickle.dumps(model))
+    del stored.estimators_[0][-1].priors  # as if a later release had added this parameter
+    if not is_recorded:
+        del stored._borrowed_
+    assert stored.certificate() == model.certificate()
+    assert stated(stored.certificate()).count("beforehand") == 1 + (step != "passthrough")
 
 
 def test_a_model_imported_inside_the_function_is_found(monkeypatch):
