@@ -8,13 +8,14 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 
-from skpacbayes._checks import check_plugin
+from skpacbayes._checks import check_choice, check_plugin
 from skpacbayes._estimators.exposure import check_needs_no_exposure, exposures
 from skpacbayes._estimators.inputs import known_labels, labels, responses, sample_weights
-from skpacbayes._estimators.parameters import check_risk
+from skpacbayes._estimators.parameters import check_regression_loss, check_risk
 from skpacbayes._families.choice import regression_family
 from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._storage import Stored
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import (
     _CLASSIFICATION_LOSSES,
@@ -22,11 +23,8 @@ from skpacbayes.losses import (
     _REGRESSION_LOSSES,
     AbsoluteError,
     ClassificationLoss,
-    RegressionLoss,
-    Tweedie,
-    ZeroOne,
 )
-from skpacbayes.risks import _UNTUNED_CONTAMINATION, Risk, TrimmedMean
+from skpacbayes.risks import _UNTUNED_CONTAMINATION
 
 __all__ = ["robust_scorer"]
 
@@ -71,13 +69,17 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
     >>> robust_scorer("squared_error")(zero, X, y)
     -1.0
     """
-    base = next((b for b in (ClassificationLoss, Tweedie) if isinstance(loss, b)), RegressionLoss)
     names = {**_REGRESSION_LOSSES, **_DEVIANCES, **_CLASSIFICATION_LOSSES}
-    loss = check_plugin("loss", loss, base, names)
-    # Its parameters are checked now, since a search turns a scorer's error into NaN.
-    if isinstance(loss, Tweedie):
-        regression_family(loss)
+    if isinstance(loss, str):
+        loss = names[check_choice("loss", loss, tuple(names))]()
+    if _takes_margins(loss):
+        loss = check_plugin("loss", loss, ClassificationLoss, names)
     else:
+        loss = check_regression_loss(loss)
+    # Its parameters are checked now, since a search turns a scorer's error into NaN.
+    if not _takes_margins(loss):
+        regression_family(loss)
+    if not traits(loss).log_link:
         loss(np.zeros(1))
     return _RobustScorer(loss, check_risk(risk))
 
@@ -113,7 +115,7 @@ class _RobustScorer(Stored):
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
         request.score.add_request(param="sample_weight", alias=self.weight_request)
-        if not isinstance(self.loss, ClassificationLoss):
+        if not _takes_margins(self.loss):
             request.score.add_request(param="exposure", alias=self.exposure_request)
         return request
 
@@ -129,7 +131,7 @@ class _RobustScorer(Stored):
     def __call__(
         self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None
     ) -> float:
-        is_regression = not isinstance(self.loss, ClassificationLoss)
+        is_regression = not _takes_margins(self.loss)
         if is_classifier(estimator) if is_regression else is_regressor(estimator):
             raise ValueError(
                 f"{self.loss!r} scores {'regressors' if is_regression else 'classifiers'}, and "
@@ -146,7 +148,7 @@ class _RobustScorer(Stored):
             return self._by_class(_margins(self.loss, estimator, X, y), y, weights)
         units = np.ones(len(y)) if exposure is None else exposures(exposure, len(y))
         predictions = units * responses(estimator, estimator.predict(X))
-        if isinstance(self.loss, Tweedie):
+        if traits(self.loss).log_link:
             reference = self.loss(y, units * (y.sum() or 0.5) / units.sum())
             return self._score(self.loss(y, predictions), reference, y > 0, weights)
         scale = capped_loss(AbsoluteError(), None, y).clip / 2
@@ -155,7 +157,7 @@ class _RobustScorer(Stored):
 
     def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
         """Score the labels that one threshold gives."""
-        if not isinstance(self.loss, ZeroOne):
+        if traits(self.loss).formula != "zero_one":
             raise ValueError(
                 f"A threshold changes only the predicted labels, which {self.loss!r} does not "
                 "score. Tune it with robust_scorer('zero_one', risk=...)."
@@ -165,34 +167,39 @@ class _RobustScorer(Stored):
         return self._by_class(margins, y, sample_weights(sample_weight, y))
 
     def _by_class(self, margins: Array, y: Array, weights: Array) -> float:
-        _, groups, counts = np.unique(y, return_inverse=True, return_counts=True)
+        _, strata, counts = np.unique(y, return_inverse=True, return_counts=True)
         # Against the classes' shares a rare class has large losses, and so a large scale.
         odds = logit(counts / (len(y) + 1)) * self.loss.probabilistic
-        return self._score(self.loss(margins), self.loss(odds[groups]), groups, weights)
+        return self._score(self.loss(margins), self.loss(odds[strata]), strata, weights)
 
-    def _score(self, losses: Array, reference: Array, groups: Array, weights: Array) -> float:
+    def _score(self, losses: Array, reference: Array, strata: Array, weights: Array) -> float:
         total = 0.0
-        for group in np.unique(groups[weights > 0]):
-            rows = (groups == group) & (weights > 0)
+        for stratum in np.unique(strata[weights > 0]):
+            rows = (strata == stratum) & (weights > 0)
             total += weights[rows].sum() * self._risk(losses[rows], reference[rows], weights[rows])
         return -float(total / weights.sum())
 
     def _risk(self, losses: Array, reference: Array, weights: Array) -> float:
         """Estimate the risk, with settings from the `reference` losses of a constant prediction."""
         risk, is_weighted = self.risk, np.ptp(weights) > 0
-        if not isinstance(risk, Risk):
+        if not hasattr(risk, "tune"):
             if is_weighted:
                 raise ValueError("A risk function cannot take sample_weight. Subclass Risk.")
             return np.asarray(risk(losses[None])).item()
-        if not isinstance(risk, TrimmedMean):  # which would add a margin to the 20%
+        if traits(risk).formula != "trimmed_mean":  # which would add a margin to the 20%
             ranks = np.argsort(np.argsort(-reference))
             risk = risk.tune(reference, ranks < int(_UNTUNED_CONTAMINATION * len(ranks)))
         return risk(losses[None], weights if is_weighted else None).item()
 
 
+def _takes_margins(loss: Any) -> bool:
+    """Every classification loss says whether it is probabilistic, and no other loss does."""
+    return hasattr(loss, "probabilistic")
+
+
 def _margins(loss: ClassificationLoss, estimator: Any, X: Any, y: Array) -> Array:
     """Return how far each row's own class is ahead of its rivals."""
-    if type(loss) is ZeroOne:
+    if traits(loss).formula == "zero_one":
         return np.where(labels(estimator, estimator.predict(X)) == y, 1.0, -1.0)
     method = "predict_proba" if loss.probabilistic else "decision_function"
     if not hasattr(estimator, method):

@@ -36,6 +36,10 @@ def is_estimator(value: Any) -> bool:
     return hasattr(type(value), "get_params")
 
 
+def is_dropped(part: Any) -> bool:
+    return isinstance(part, str) and part == "drop"
+
+
 def parameters(value: Any) -> Parts:
     """Open what `clone` makes afresh."""
     if not is_estimator(value) or isinstance(value, FrozenEstimator):

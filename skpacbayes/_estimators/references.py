@@ -31,6 +31,8 @@ _LIBRARIES = {
     *sys.stdlib_module_names,
     *("joblib", "numpy", "pandas", "polars", "scipy", "sklearn", "skpacbayes", "skrub"),
 }
+# All but the first lead to whole classes, or to the whole interpreter.
+_CLOSED = (FrozenEstimator, CodeType, Logger, MemberDescriptorType, ModuleType)
 _READS_ANY_NAME = {"__dict__", "asdict", "attrgetter", "getattr", "methodcaller", "vars"}
 
 
@@ -67,7 +69,7 @@ def _reachable(root: Any, name: str) -> list[tuple[str, Any]]:
     names = {"__call__", "__enter__", "__getattr__", "__getattribute__", "__getitem__", "__iter__"}
 
     def inside(value: Any) -> Parts:
-        if isinstance(value, FrozenEstimator | CodeType | Logger | MemberDescriptorType | ModuleType):
+        if isinstance(value, _CLOSED):
             return ()
         if isinstance(value, FunctionType):
             return [("", part) for part in _captured(value)]

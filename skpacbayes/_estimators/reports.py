@@ -107,17 +107,17 @@ def to_arviz(estimator: Any) -> Any:
         for kind in kinds
     ]
     draws = label(estimator, *runs)
-    groups = {"posterior": draws}
+    datasets = {"posterior": draws}
     if "emcee_acceptance" in diagnostics:
         walkers = label(estimator, *(diagnostics[f"emcee_{kind}"] for kind in kinds))
-        groups = {"posterior": walkers, "sealed": draws}
+        datasets = {"posterior": walkers, "sealed": draws}
     if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(**groups)
-    return xarray.DataTree.from_dict(groups)
+        return arviz.InferenceData(**datasets)
+    return xarray.DataTree.from_dict(datasets)
 
 
 def is_chain_short(diagnostics: dict[str, Any]) -> bool:
-    """Return whether emcee's autocorrelation time is in doubt. Format 1 did not record it."""
+    """Return whether emcee's autocorrelation time may be too low. Format 1 did not record it."""
     return diagnostics.get("emcee_is_short", True)
 
 

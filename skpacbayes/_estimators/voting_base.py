@@ -36,6 +36,7 @@ from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.inputs import check_columns, family_of, sample_weights
 from skpacbayes._estimators.parameters import check_jobs, check_one_draw, check_risk
+from skpacbayes._estimators.parts import is_dropped
 from skpacbayes._estimators.tags import absorbs_nan, input_tags
 from skpacbayes._estimators.voting_members import (
     Training,
@@ -44,6 +45,7 @@ from skpacbayes._estimators.voting_members import (
     fit_default,
     fit_given,
     given_members,
+    named_members,
 )
 from skpacbayes._estimators.voting_metadata import (
     Route,
@@ -52,13 +54,12 @@ from skpacbayes._estimators.voting_metadata import (
     find_routes,
     member_routing,
 )
-from skpacbayes._estimators.voting_names import is_dropped, named_members
 from skpacbayes._models.finite.model import FiniteModel
 from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
 from skpacbayes._models.risk import check_takes_weights
 from skpacbayes._quantities.stake import choose_stake
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
-from skpacbayes.risks import MedianOfMeans
 
 _Self = TypeVar("_Self", bound="GibbsVoting")
 _ANCHOR_FRACTION = 0.5  # the members do all their learning there
@@ -243,7 +244,7 @@ class GibbsVoting(CertifiedEstimator):
 
     def _weighing(self, n_rows: int) -> Weighing:
         risk = check_risk(self.risk)
-        n_blocks = risk.n_blocks if isinstance(risk, MedianOfMeans) else "auto"
+        n_blocks = risk.n_blocks if traits(risk).formula == "median_of_means" else "auto"
         if n_blocks != "auto" and int(n_blocks) > n_rows:
             raise ValueError(f"n_blocks={n_blocks} is more than the {n_rows} rows given.")
         return Weighing(

@@ -1,6 +1,9 @@
 """The members of a vote. Every function here that fits one is handed the anchor rows alone."""
 
 import copy
+import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle, islice, product
 from typing import Any
@@ -17,8 +20,8 @@ from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes._checks import check_count
+from skpacbayes._estimators.parts import is_dropped
 from skpacbayes._estimators.voting_metadata import Route, cut_metadata
-from skpacbayes._estimators.voting_names import is_dropped, named_members
 from skpacbayes._types import Array
 
 # The default members differ in smoothness, and the posterior finds the one that suits the data.
@@ -138,3 +141,27 @@ def check_prior(prior_masses: Any, listed: list[Any]) -> Array:
         raise refusal
     masses = masses[is_kept] / masses[is_kept].max()
     return masses / masses.sum()
+
+
+def named_members(estimators: Any, taken: Iterable[str] = ()) -> dict[str, Any]:
+    """Return the members by name, in order. It checks nothing, since `get_params` must not raise.
+
+    A member with no name gets that of its class. Names that repeat, or are `taken`, are numbered.
+    """
+    entries = estimators if isinstance(estimators, list | tuple) else ()
+    pairs = [_pair(entry) for entry in entries]
+    counts = Counter([*taken, *(name for name, _ in pairs)])
+    members: dict[str, Any] = {}
+    for stem, member in pairs:
+        name, number = stem, 0
+        while name in members or counts[name] > (name == stem):
+            number += 1
+            name = f"{stem}-{number}"
+        members[name] = member
+    return members
+
+
+def _pair(entry: Any) -> tuple[str, Any]:
+    is_named = isinstance(entry, tuple | list) and len(entry) == 2
+    name, member = entry if is_named else (type(entry).__name__.lower(), entry)
+    return re.sub("_+", "_", str(name)).rstrip("_"), member  # "__" would start a parameter

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from skpacbayes._checks import check_number
+from skpacbayes._checks import check_number, check_plugin
 from skpacbayes._core.evidence import Terms
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
@@ -15,8 +15,9 @@ from skpacbayes._estimators.parameters import check_regression_loss
 from skpacbayes._estimators.voting_base import GibbsVoting
 from skpacbayes._quantities.capped_loss import CappedLoss, capped_loss
 from skpacbayes._quantities.catalogue import regressor_terms
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
-from skpacbayes.losses import RegressionLoss
+from skpacbayes.losses import _REGRESSION_LOSSES, RegressionLoss
 
 
 class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
@@ -108,12 +109,12 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
         return sample_weight
 
     def _learn_terms(self, anchor: Rows) -> Terms:
-        plugin = check_regression_loss(self.loss)
-        if not isinstance(plugin, RegressionLoss):
+        if traits(check_regression_loss(self.loss)).log_link:
             raise ValueError(
                 f"A vote averages its members' predictions, which have no log link, so it cannot "
                 f"use loss={self.loss!r}. Use GibbsRegressor for counts and amounts."
             )
+        plugin = check_plugin("loss", self.loss, RegressionLoss, _REGRESSION_LOSSES)
         clip = check_number("clip", self.clip, words=("auto",))
         if clip == "auto" and not len(anchor):
             raise ValueError("anchor_fraction=0 leaves no rows to learn clip from. Give a number.")

@@ -15,16 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.assumptions import Assumption
 from skpacbayes._estimators.borrowed import anchored_parts, borrowed, describe
-from skpacbayes._estimators.parts import fits, walk
+from skpacbayes._estimators.parts import fits, is_dropped, walk
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_row_wise
 from skpacbayes.model_selection._steps import (
     REMEDY,
     check_stateless,
     ignores_positions,
-    is_identity,
     scaler_slopes,
 )
+from skpacbayes.model_selection._unwrap import is_identity
 
 
 class Audit:
@@ -97,7 +97,7 @@ class Audit:
         for key, part, columns in step.transformers_:
             positions = left if key == "remainder" else _positions(step, columns)
             left = np.setdiff1d(left, positions)
-            if len(positions) and not _is_dropped(part):
+            if len(positions) and not is_dropped(part):
                 taken = None if slopes is None else slopes[positions]
                 if (result := self._step(f"{name}__{key}", part, taken)) is not None:
                     output[step.output_indices_[key]] = result
@@ -105,7 +105,7 @@ class Audit:
 
     def _union(self, name: str, step: Any, slopes: Array | None) -> Array | None:
         parts = [
-            (f"{name}__{k}", part) for k, part in step.transformer_list if not _is_dropped(part)
+            (f"{name}__{k}", part) for k, part in step.transformer_list if not is_dropped(part)
         ]
         results = [self._step(key, part, slopes) for key, part in parts]
         if all(result is None for result in results):
@@ -134,10 +134,6 @@ def check_anchored(estimator: Any) -> list[Assumption]:
             if isinstance(step, FunctionTransformer) and step.func is not None:
                 unprobed += check_row_wise(describe(path, step), step)
     return list(dict.fromkeys(unprobed))
-
-
-def _is_dropped(part: Any) -> bool:
-    return isinstance(part, str) and part == "drop"
 
 
 def _positions(step: Any, columns: Any) -> Array:

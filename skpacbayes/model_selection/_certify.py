@@ -4,7 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import TunedThresholdClassifierCV
+from sklearn.model_selection import TimeSeriesSplit, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_count
@@ -14,8 +16,8 @@ from skpacbayes._core.evidence import Evidence
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._types import Array
+from skpacbayes._warnings import warn
 from skpacbayes.model_selection._audit import Audit, check_anchored
-from skpacbayes.model_selection._dependence import check_splitters
 from skpacbayes.model_selection._targets import check_fixed, transform_name
 from skpacbayes.model_selection._threshold import TUNED_REMEDY, second_class_threshold
 from skpacbayes.model_selection._unwrap import unwrap
@@ -121,7 +123,7 @@ def certify(
     if slopes is not None and not np.isnan(slopes).all():
         evidence = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
 
-    check_splitters(fitted, chain.splitters, has_groups=evidence.has_groups)
+    _check_splitters(fitted, chain.splitters, has_groups=evidence.has_groups)
 
     kept = [
         replace(each, subject="the pipeline")
@@ -192,3 +194,48 @@ def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Evide
             "vote, into the base estimators)."
         )
     return estimator._before_scaling(slopes)
+
+
+def _check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool) -> None:
+    """Refuse groups that only a splitter was told of, and warn of time order."""
+    for splitter in splitters:
+        if _takes_groups(splitter) and not has_groups:
+            raise ValueError(
+                f"Cannot certify this search: its {type(splitter).__name__} says that the rows "
+                "come in groups, but the estimator was fitted without them, and would count every "
+                "row as independent. Call sklearn.set_config(enable_metadata_routing=True) and the "
+                "estimator's set_fit_request(groups=True), and fit again with groups=."
+                f"{_remedy_without_routing(fitted)}"
+            )
+        if _follows_time(splitter):
+            warn(
+                "The search's cv says that the rows are in time order. The certificate assumes "
+                f"independent {'groups' if has_groups else 'rows'}, and may be far too low. Judge "
+                "the model on later rows instead."
+            )
+
+
+def _takes_groups(splitter: Any) -> bool:
+    routing = get_routing_for_object(splitter)
+    # A splitter may ask for its groups under another name.
+    alias = routing.split.requests.get("groups") if hasattr(routing, "split") else None
+    return bool(routing.consumes("split", ["groups", *([alias] if isinstance(alias, str) else [])]))
+
+
+def _follows_time(splitter: Any) -> bool:
+    """A list of folds does, if there are several and each tests on rows after all that it fits."""
+    if not isinstance(splitter, list | tuple):
+        return isinstance(splitter, TimeSeriesSplit)
+    return len(splitter) > 1 and all(np.max(train) < np.min(test) for train, test in splitter)
+
+
+def _remedy_without_routing(search: Any) -> str:
+    """A search keeps `groups` for its splitter, but hands on a keyword that names a step."""
+    model: Any = getattr(search, "best_estimator_", None)
+    path = ""
+    while type(model) is Pipeline:
+        name, model = model.steps[-1]
+        path += f"{name}__"
+    if not path or not isinstance(model, CertifiedEstimator):
+        return ""
+    return f" Or, without routing, pass both groups= and {path}groups= to fit."

@@ -28,9 +28,8 @@ from skpacbayes._estimators.parameters import check_jobs
 from skpacbayes._types import Array
 from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
 from skpacbayes.model_selection._comparison import Comparison
-from skpacbayes.model_selection._question import check_question
+from skpacbayes.model_selection._scores import check_question, choose_scoring
 from skpacbayes.model_selection._trial import Split, run_trial
-from skpacbayes.model_selection._yardstick import Labels, regression_yardstick
 
 _FRACTIONS = (0.0, 0.1, 0.2)
 _CORRUPTED = (
@@ -132,7 +131,7 @@ def compare_posteriors(
     if classifies and exposure is not None:
         raise ValueError("exposure multiplies a regressor's predictions, not a classifier's.")
     exposure = None if exposure is None else exposures(exposure, len(y))
-    yardstick = Labels() if classifies else regression_yardstick(estimators.values())
+    scoring = choose_scoring(estimators.values(), classifies)
     conditions = _conditions(corruption, fractions, _LABEL_KINDS if classifies else _RESPONSE_KINDS)
     classes = np.unique(y).tolist() if classifies else []
     question = check_question(classes, delta, target, metric, label, level)
@@ -160,7 +159,7 @@ def compare_posteriors(
     queue = tqdm(trials, desc="Comparing", unit=" fits") if verbose else trials
     measured = Parallel(n_jobs=check_jobs(n_jobs))(
         delayed(run_trial)(
-            estimators[name], X, y, exposure, splits[i], kind, share, question, yardstick
+            estimators[name], X, y, exposure, splits[i], kind, share, question, scoring
         )
         for name, i, kind, share in queue
     )
@@ -175,8 +174,8 @@ def compare_posteriors(
     has_slopes = any(record["coef"] is not None for record in records)
     return Comparison(
         records=records,
-        score_name=yardstick.names[0],
-        robust_score_name=yardstick.names[1],
+        score_name=scoring.names[0],
+        robust_score_name=scoring.names[1],
         unit="rows" if codes is None else "groups",
         column_scales=_column_scales(X) if has_slopes else {},
         **vars(question),

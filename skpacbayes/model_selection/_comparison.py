@@ -10,7 +10,7 @@ from skpacbayes._checks import check_count
 from skpacbayes._render import Block, Grid, Paragraphs, Rendered
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
-from skpacbayes.model_selection._question import metric_name
+from skpacbayes.model_selection._scores import metric_name
 
 _Cell = tuple[str | None, float, str]  # corruption (None if clean), fraction, estimator
 
@@ -117,7 +117,7 @@ class Comparison(Stored, Rendered):
         blocks: list[Block] = [Grid(self._means()), Paragraphs(self._notes())]
         return [*blocks, Grid(moves)] if (moves := self._moves()) else blocks
 
-    def _cells(self) -> dict[_Cell, list[dict[str, Any]]]:
+    def _by_cell(self) -> dict[_Cell, list[dict[str, Any]]]:
         """Group the records; each kind of corruption repeats the clean ones."""
         cells: dict[_Cell, dict[int, dict[str, Any]]] = {}
         for record in self.records:
@@ -128,7 +128,7 @@ class Comparison(Stored, Rendered):
 
     def _mean_coefficients(self) -> dict[_Cell, Array]:
         means = {}
-        for cell, records in self._cells().items():
+        for cell, records in self._by_cell().items():
             coefs = [record["coef"] for record in records]
             shapes = {np.shape(coef) for coef in coefs}
             if len(shapes) == 1 and shapes.pop()[1:] == (len(self.column_scales),):
@@ -140,7 +140,7 @@ class Comparison(Stored, Rendered):
         if self.metric is not None:
             measured["metric_score"] = metric_name(self.metric, self.label, self.level)
         rows = [["training rows", "estimator", *measured.values(), "certificate", "KL", "fit (s)"]]
-        for (kind, fraction, name), records in self._cells().items():
+        for (kind, fraction, name), records in self._by_cell().items():
             bound, kl, seconds, *figures = (
                 np.array([record[key] for record in records])
                 for key in ("certificate", "kl", "fit_time", *measured)

@@ -3,17 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._estimators.reports import feature_names
 from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._features.table import Table
 from skpacbayes._types import Array
 from skpacbayes.model_selection._certify import certify
-from skpacbayes.model_selection._names import coefficient_names
 from skpacbayes.model_selection._targets import interval_in_units_of_y, transform_name
-from skpacbayes.model_selection._unwrap import Chain, unwrap
+from skpacbayes.model_selection._unwrap import Chain, is_identity, unwrap
 
 
 def summary(fitted: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
@@ -120,3 +122,37 @@ def _renamed(labels: dict[str, list[Any]], chain: Chain) -> dict[str, list[Any]]
     if len(labels["feature"]) > n_outputs * len(names):
         names.append("(intercept)" if "intercept" in names else "intercept")
     return {**labels, "feature": names * n_outputs}
+
+
+def coefficient_names(chain: Chain) -> list[str]:
+    """Return a name for each column in which the estimator is linear."""
+    estimator, names = chain.estimator, None
+    own = feature_names(estimator)
+    if hasattr(estimator, "feature_names_in_"):
+        return own
+    for _, step in chain.steps:
+        names = _names_after(step, names)
+    if names is not None and estimator.features_ is not None:
+        names = _names_after(estimator.features_, names)
+    return own if names is None or len(names) != len(own) else [str(name) for name in names]
+
+
+def _names_after(step: Any, names: Any) -> Any:
+    """Return the names of a step's output, or None if it does not tell."""
+    names = getattr(step, "feature_names_in_", names)
+    if is_identity(step):
+        return names
+    if isinstance(step, Table):
+        pairs = zip(step.encoders, names, strict=True)
+        step = replace(step, encoders=tuple(replace(each, name=name) for each, name in pairs))
+    if hasattr(step, "steps"):  # a Pipeline gives up at the first step that has no names
+        for _, part in step.steps:
+            names = _names_after(part, names)
+        return names
+    try:
+        return step.get_feature_names_out(names)
+    except AttributeError:
+        is_by_cell = type(step) is FunctionTransformer and isinstance(step.func, np.ufunc)
+        if is_by_cell and names is not None:
+            return [f"{step.func.__name__}({name})" for name in names]
+        return None

@@ -1,4 +1,4 @@
-"""A probe of whether a user's function treats each row on its own. It can refute, not prove."""
+"""Checks that a user's function is fixed, and acts row by row. They can refute, not prove."""
 
 import sys
 import warnings
@@ -10,11 +10,22 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._core.assumptions import Assumption
+from skpacbayes._estimators.parts import parameters
+from skpacbayes._estimators.references import fitted_models
 from skpacbayes._types import Array
 
 _N_SHARED, _N_OTHERS = 11, (6, 20)  # two batches of different lengths share some rows
 _GAPS = 0.3  # enough for a gap in nearly every column of the shared rows
 _REMEDY = "Use a transformer that learns in its fit, and pass it to the estimator as features=."
+
+
+def check_holds_no_model(where: str, name: str, step: Any, remedy: str) -> None:
+    """Raise if a step's parameters, which it uses as they are, lead to a fitted model."""
+    if models := fitted_models(dict(parameters(step)), name):
+        raise ValueError(
+            f"Cannot certify through {where}: {models[0]} was fitted beforehand, and may have "
+            f"seen the certified rows. {remedy}"
+        )
 
 
 def check_row_wise(where: str, step: Any, remedy: str = _REMEDY) -> list[Assumption]:

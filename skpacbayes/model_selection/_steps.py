@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._core.assumptions import Assumption
 from skpacbayes._estimators.borrowed import describe
 from skpacbayes._estimators.parts import parameters
-from skpacbayes._estimators.references import fitted_models
 from skpacbayes._types import Array
-from skpacbayes.model_selection._row_wise import check_row_wise
+from skpacbayes.model_selection._row_wise import check_holds_no_model, check_row_wise
 
 REMEDY = "Pass it to the estimator as features=, which fits it on the anchor rows only."
+_UNFIT = "Pass the unfitted model to the estimator as features=."
 
 # Their `fit` reads the shape of X at most.
 _STATELESS = (
@@ -52,12 +52,6 @@ def ignores_positions(step: Any) -> bool:
     return type(step) in _POSITION_BLIND
 
 
-def is_identity(step: Any) -> bool:
-    if type(step) is preprocessing.FunctionTransformer:
-        return step.func is None
-    return step is None or (isinstance(step, str) and step == "passthrough")
-
-
 def scaler_slopes(step: Any) -> Array | None:
     """Return the factor by which an affine scaler multiplies each column; None for other steps."""
     if type(step) not in _SCALERS or getattr(step, "clip", False):
@@ -74,11 +68,7 @@ def check_stateless(name: str, step: Any) -> list[Assumption]:
     where = describe(name, step)
     if reason := _what_it_learns(step):
         raise ValueError(f"Cannot certify through {where}: {reason}. {REMEDY}")
-    if models := fitted_models(settings := dict(parameters(step)), name):
-        raise ValueError(
-            f"Cannot certify through {where}: {models[0]} was fitted beforehand, and may have "
-            "seen the certified rows. Pass the unfitted model to the estimator as features=."
-        )
+    check_holds_no_model(where, name, step, _UNFIT)
     kind = type(step)
     if kind is preprocessing.FunctionTransformer:
         return [Assumption("row_wise", where), *check_row_wise(where, step)]
@@ -87,7 +77,7 @@ def check_stateless(name: str, step: Any) -> list[Assumption]:
     if kind is SimpleImputer and not step.keep_empty_features:
         return [Assumption("empty_columns", where)]
     # A vectorizer takes functions too.
-    if any(callable(value) and not isinstance(value, type) for value in settings.values()):
+    if any(callable(value) and not isinstance(value, type) for _, value in parameters(step)):
         return [Assumption("row_wise", where)]
     return []
 

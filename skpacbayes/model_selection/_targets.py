@@ -10,10 +10,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import column_or_1d
 
 from skpacbayes._core.assumptions import Assumption
-from skpacbayes._estimators.parts import parameters
-from skpacbayes._estimators.references import fitted_models
 from skpacbayes._types import Array
-from skpacbayes.model_selection._row_wise import check_row_wise
+from skpacbayes.model_selection._row_wise import check_holds_no_model, check_row_wise
 
 _WHERE = "the TransformedTargetRegressor"
 _REMEDY = (
@@ -53,11 +51,7 @@ def check_fixed(targets: tuple[Any, ...]) -> list[Assumption]:
             )
         if _logarithm(target):
             continue
-        if models := fitted_models(dict(parameters(target)), "transformer"):
-            raise ValueError(
-                f"Cannot certify through {_WHERE}: {models[0]} was fitted beforehand, and may have "
-                f"seen the certified rows. {_REMEDY}"
-            )
+        check_holds_no_model(_WHERE, "transformer", target, _REMEDY)
         inverse = FunctionTransformer(target.inverse_func, kw_args=target.inv_kw_args)
         inverse.fit(_PROBES)
         assumed += [Assumption("row_wise", _WHERE), Assumption("inverse", _WHERE)]

@@ -10,8 +10,7 @@ from typing import Any
 from scipy.special import expit, logit
 
 from skpacbayes._estimators.classifier import LinearClassifier
-from skpacbayes.model_selection._steps import is_identity
-from skpacbayes.model_selection._unwrap import Chain
+from skpacbayes.model_selection._unwrap import Chain, is_identity
 
 _REFUSAL = "Cannot certify this FixedThresholdClassifier"
 TUNED_REMEDY = (

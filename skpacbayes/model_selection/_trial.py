@@ -6,25 +6,30 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._core.rows import Rows
+from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.exposure import exposure_offset
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.parameters import check_regression_loss
+from skpacbayes._estimators.parts import parameters, walk
 from skpacbayes._families.positive import Positive
 from skpacbayes._quantities.capped_deviance import auto_clip
 from skpacbayes._quantities.capped_loss import capped_loss
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.datasets import contaminate
-from skpacbayes.losses import AbsoluteError, Tweedie
+from skpacbayes.losses import AbsoluteError
 from skpacbayes.model_selection._certify import certify
-from skpacbayes.model_selection._dependence import fit_totals, fit_with, ours_in
-from skpacbayes.model_selection._question import Question
-from skpacbayes.model_selection._steps import is_identity, scaler_slopes
-from skpacbayes.model_selection._unwrap import unwrap
-from skpacbayes.model_selection._yardstick import Yardstick
+from skpacbayes.model_selection._scores import Question, Scoring
+from skpacbayes.model_selection._steps import scaler_slopes
+from skpacbayes.model_selection._unwrap import is_identity, ours_in, unwrap
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def run_trial(
     kind: str | None,
     fraction: float,
     question: Question,
-    yardstick: Yardstick,
+    scoring: Scoring,
 ) -> dict[str, Any]:
     """Fit a clone on the training fold, and return the measured part of its record."""
     X_train, y_train = _safe_indexing(X, split.train), y[split.train]
@@ -64,9 +69,9 @@ def run_trial(
     if exposure is None:
         fit_with(model, X_train, y_train, groups=split.groups)
     else:
-        fit_totals(model, X_train, y_train, exposure[split.train], groups=split.groups)
+        _fit_totals(model, X_train, y_train, exposure[split.train], groups=split.groups)
     fit_time = time.perf_counter() - start
-    score, robust_score = yardstick(model, X, y, split.test, exposure_test)
+    score, robust_score = scoring(model, X, y, split.test, exposure_test)
     X_test = _safe_indexing(X, split.test)
     return {
         "score": score,
@@ -76,6 +81,47 @@ def run_trial(
         "fit_time": fit_time,
         "coef": _coefficients(model),
     }
+
+
+def fit_with(
+    model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any = None, exposure: Any = None
+) -> Any:
+    """Fit any estimator, giving `groups` to ours within it, and to other parts that ask."""
+    given = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+    given = {name: value for name, value in given.items() if value is not None}
+    if not given or isinstance(model, CertifiedEstimator):
+        return model.fit(X, y, **given)
+    with config_context(enable_metadata_routing=True):
+        for part in ours_in(model) if groups is not None else ():
+            part.set_fit_request(groups=True)
+        if not get_routing_for_object(model).consumes("fit", ["groups"]):
+            given.pop("groups", None)
+        return model.fit(X, y, **given)
+
+
+def _fit_totals(model: Any, X: Any, y: Any, exposure: Any, *, groups: Any) -> Any:
+    """Fit any regressor so that it predicts rates. A baseline is given rates, with weights."""
+    ours = ours_in(model)
+    name, takers = ("exposure", ours) if ours else ("sample_weight", _weighable(model))
+    if not takers or not all(has_fit_parameter(part, name) for part in takers):
+        raise ValueError(
+            f"{type(model).__name__} cannot be compared with exposure, because it takes no {name}."
+        )
+    with config_context(enable_metadata_routing=True):
+        for part in takers:
+            part.set_fit_request(**{name: True})
+            if hasattr(part, "set_score_request"):
+                part.set_score_request(**{name: True})
+    if ours:
+        return fit_with(model, X, y, groups=groups, exposure=exposure)
+    return fit_with(model, X, y / exposure, groups=groups, sample_weight=exposure)
+
+
+def _weighable(model: Any) -> list[Any]:
+    """Return the parts whose fit takes weights, or none unless a regressor is among them."""
+    parts = [part for _, part in walk(model, parameters) if isinstance(part, BaseEstimator)]
+    parts = [part for part in parts if has_fit_parameter(part, "sample_weight")]
+    return parts if any(map(is_regressor, parts)) else []
 
 
 def _prepared(
@@ -95,7 +141,8 @@ def _shared_clip(loss: Any, clip: float | str, y_test: Array, exposure: Array | 
     """The test fold holds no certified row. A deviance's clip is not in the units of y."""
     if not isinstance(clip, str):
         return clip
-    if isinstance(plugin := check_regression_loss(loss), Tweedie):
+    plugin: Any = check_regression_loss(loss)
+    if traits(plugin).log_link:
         (family := Positive(plugin)).check(y_test)
         rows = Rows.of(np.empty((len(y_test), 0)), y_test, None, family)
         return auto_clip(replace(rows, offset=exposure_offset(family, exposure, len(y_test))))

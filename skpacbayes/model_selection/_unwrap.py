@@ -8,9 +8,11 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes.model_selection._steps import is_identity
+from skpacbayes._estimators.certified import CertifiedEstimator
+from skpacbayes._estimators.parts import parameters, walk
 
 # The halving searches are known by name: importing them would enable them for the user as well.
 _HALVING_SEARCHES = ("HalvingGridSearchCV", "HalvingRandomSearchCV")
@@ -45,6 +47,16 @@ class Chain:
             for _, step in self.steps:
                 X = step.transform(X) if hasattr(step, "transform") else X
         return X
+
+
+def is_identity(step: Any) -> bool:
+    if type(step) is FunctionTransformer:
+        return step.func is None
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def ours_in(model: Any) -> list[CertifiedEstimator]:
+    return [part for _, part in walk(model, parameters) if isinstance(part, CertifiedEstimator)]
 
 
 def unwrap(fitted: Any) -> Chain:

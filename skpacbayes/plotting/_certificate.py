@@ -1,5 +1,6 @@
 """The certificate against δ."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from skpacbayes.plotting._display import (
 )
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CertificateDisplay(Display):
     """The certificate of one fit against δ, beside the figure measured on the certified rows.
 
@@ -46,9 +48,8 @@ class CertificateDisplay(Display):
     True
     """
 
-    def __init__(self, *, certificates: list[Certificate], name: str | None = None) -> None:
-        self.certificates = certificates
-        self.name = name
+    certificates: list[Certificate]
+    name: str | None = None
 
     @classmethod
     def from_estimator(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from skpacbayes.model_selection import Comparison, compare_posteriors
 from skpacbayes.plotting._display import Display, legend_label, plain
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ContaminationDisplay(Display):
     """Each estimator's test error against the share of corrupted training rows.
 
@@ -42,10 +44,9 @@ class ContaminationDisplay(Display):
     array([0. , 0.1, 0.2])
     """
 
-    def __init__(self, *, curves: dict[str, Array], corruption: str, score_name: str) -> None:
-        self.curves = curves
-        self.corruption = corruption
-        self.score_name = score_name
+    curves: dict[str, Array]
+    corruption: str
+    score_name: str
 
     @classmethod
     def from_estimator(

@@ -1,19 +1,23 @@
 """What the displays share: their axes, and labels that show a user's text as it is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from skpacbayes._checks import check_number
 from skpacbayes._core.certificate import Certificate
 from skpacbayes._public_name import PickledByPublicName
-from skpacbayes.model_selection._question import metric_name
+from skpacbayes._types import Array
+from skpacbayes.model_selection._scores import metric_name
 
 _Self = TypeVar("_Self", bound="Display")
+_BAND = 0.6  # of the distance between two rows of intervals, shared by the tables
 _INVISIBLE = "\N{ZERO WIDTH SPACE}"  # a legend skips labels that start with an underscore
 
 
@@ -101,3 +105,24 @@ def check_grid(name: str, values: ArrayLike, high: float = np.inf) -> list[float
     if np.ndim(values) != 1 or not np.size(values):
         raise ValueError(f"{name} must be a non-empty list of numbers; got {values!r}.")
     return sorted(check_number(name, value, 0, high) for value in np.asarray(values).tolist())
+
+
+def check_features(features: Sequence[str] | None, names: list[str]) -> Sequence[str]:
+    """Return the names to show, which are all of them by default."""
+    if features is None:
+        return names
+    if isinstance(features, str) or not len(features) or not set(features) <= set(names):
+        raise ValueError(f"features must list some of the names {names[:20]}; got {features!r}.")
+    return features
+
+
+def draw_intervals(ax: Axes, labels: Collection[object], tables: Collection[Array]) -> list[Line2D]:
+    """Draw a row for each label, with each table's mean and interval, and return the means."""
+    rows, lines = np.arange(len(labels)), []
+    for place, table in enumerate(tables):
+        heights = rows + _BAND * ((place + 0.5) / len(tables) - 0.5)
+        lines += ax.plot(table[:, 0], heights, "o", markersize=4)
+        ax.hlines(heights, table[:, 1], table[:, 2], color=lines[-1].get_color())
+    ax.set_yticks(rows, [plain(label) for label in labels])
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    return lines

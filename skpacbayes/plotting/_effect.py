@@ -1,5 +1,6 @@
 """The effect of one input column on the predictions."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,14 @@ from skpacbayes._types import Array
 from skpacbayes.model_selection._reading import open_up
 from skpacbayes.model_selection._targets import backward
 from skpacbayes.model_selection._unwrap import Chain
-from skpacbayes.plotting._display import Display, legend_label, plain
+from skpacbayes.plotting._display import Display, draw_intervals, legend_label, plain
 from skpacbayes.plotting._sweep import Sweep, plan_sweep
 
 _BATCH_ROWS = 1000  # predicted at once: with 4,096 draws, 33 MB for each class
 _FEW = 15  # up to this many values, each is marked
-_BAND = 0.6  # of the distance between two categories, shared by the classes
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class EffectDisplay(Display):
     """The mean prediction as one input column varies, with its credible band.
 
@@ -57,20 +58,11 @@ class EffectDisplay(Display):
     array([1., 2.])
     """
 
-    def __init__(
-        self,
-        *,
-        values: Array,
-        curves: dict[str, Array],
-        feature: str,
-        quantity: str,
-        centered: bool = False,
-    ) -> None:
-        self.values = values
-        self.curves = curves
-        self.feature = feature
-        self.quantity = quantity
-        self.centered = centered
+    values: Array
+    curves: dict[str, Array]
+    feature: str
+    quantity: str
+    centered: bool = False
 
     @classmethod
     def from_estimator(
@@ -100,7 +92,7 @@ class EffectDisplay(Display):
             Of the band. It holds at each value on its own, and its width depends on γ.
         centered : bool, default=False
             Draw the change from the rows' mean prediction as they are. The band then leaves out
-            the doubt about that mean, so it shows whether the column matters.
+            that mean's uncertainty, so it shows whether the column matters.
         n_points : int, default=60
             The most values to try. They are values that X holds: the commonest categories, or
             numbers and dates between the 0.5% and 99.5% quantiles. If a column has more dates than
@@ -168,17 +160,10 @@ class EffectDisplay(Display):
         ax.set(xlabel=plain(self.feature), ylabel=plain(self.quantity))
 
     def _draw_categories(self, ax: Axes) -> None:
-        rows = np.arange(len(self.values))
-        for place, curve in enumerate(self.curves.values()):
-            heights = rows + _BAND * ((place + 0.5) / len(self.curves) - 0.5)
-            (dots,) = ax.plot(curve[:, 0], heights, "o", markersize=4)
-            ax.hlines(heights, curve[:, 1], curve[:, 2], color=dots.get_color())
-            self.lines_.append(dots)
-        ax.set_yticks(rows, [plain(value) for value in self.values])
+        self.lines_ = draw_intervals(ax, self.values, self.curves.values())
         ax.grid(axis="y", color="0.92")
         ax.set_axisbelow(True)
         ax.locator_params(axis="x", nbins=6)
-        ax.set_ylim(len(rows) - 0.5, -0.5)
         ax.set(xlabel=plain(self.quantity), ylabel=plain(self.feature))
 
 

@@ -1,5 +1,6 @@
 """A regression's rows, with its fitted bands."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ _N_POINTS = 400
 _REACH = 1.0  # heights of the rest of the picture, beyond which a suspect is drawn at the edge
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class FitDisplay(Display):
     """The rows, the fitted curve with its bands, and the suspect rows marked.
 
@@ -52,30 +54,16 @@ class FitDisplay(Display):
     (array([7]),)
     """
 
-    def __init__(
-        self,
-        *,
-        x: Array,
-        y: Array,
-        suspect: Array,
-        grid: Array,
-        curve: Array,
-        bands: Array,
-        level: float,
-        xlabel: str,
-        ylabel: str,
-        log_x: bool,
-    ) -> None:
-        self.x = x
-        self.y = y
-        self.suspect = suspect
-        self.grid = grid
-        self.curve = curve
-        self.bands = bands
-        self.level = level
-        self.xlabel = xlabel
-        self.ylabel = ylabel
-        self.log_x = log_x
+    x: Array
+    y: Array
+    suspect: Array
+    grid: Array
+    curve: Array
+    bands: Array
+    level: float
+    xlabel: str
+    ylabel: str
+    log_x: bool
 
     @classmethod
     def from_estimator(

@@ -1,5 +1,6 @@
 """The certificate against γ."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,8 @@ from skpacbayes._core.certificate import Certificate
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._types import Array
 from skpacbayes.model_selection import certify
-from skpacbayes.model_selection._dependence import fit_with, ours_in
-from skpacbayes.model_selection._unwrap import unwrap
+from skpacbayes.model_selection._trial import fit_with
+from skpacbayes.model_selection._unwrap import ours_in, unwrap
 from skpacbayes.plotting._display import (
     Display,
     bound_name,
@@ -30,6 +31,7 @@ _TEMPERATURES = np.geomspace(100, 0.1, 7)
 _UNTEMPERED = {"gamma": "auto", "temperature": 1.0}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GammaDisplay(Display):
     """The certificate against γ, from one refit at each value.
 
@@ -61,12 +63,9 @@ class GammaDisplay(Display):
     array([0.01, 0.1 ])
     """
 
-    def __init__(
-        self, *, gammas: Array, certificates: list[Certificate], simultaneous: Array
-    ) -> None:
-        self.gammas = gammas
-        self.certificates = certificates
-        self.simultaneous = simultaneous
+    gammas: Array
+    certificates: list[Certificate]
+    simultaneous: Array
 
     @classmethod
     def from_estimator(

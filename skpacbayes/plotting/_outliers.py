@@ -1,5 +1,6 @@
 """Each row's outlier score."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _NOISE_SCALES = 5.0
 _FEW_DECADES = 100  # up to here, a tick at each power of ten is too few
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OutlierDisplay(Display):
     """The rows' ``outlier_scores`` in their order, with the highest ones named.
 
@@ -46,13 +48,10 @@ class OutlierDisplay(Display):
     {7: '7'}
     """
 
-    def __init__(
-        self, *, scores: Array, threshold: float, names: dict[int, str], ylabel: str
-    ) -> None:
-        self.scores = scores
-        self.threshold = threshold
-        self.names = names
-        self.ylabel = ylabel
+    scores: Array
+    threshold: float
+    names: dict[int, str]
+    ylabel: str
 
     @classmethod
     def from_estimator(

@@ -1,6 +1,7 @@
 """A posterior's draws, two parameters at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from skpacbayes._estimators.reports import labelled_draws
 from skpacbayes._types import Array
 from skpacbayes.model_selection._reading import open_up, summary
-from skpacbayes.plotting._display import Display, plain
+from skpacbayes.plotting._display import Display, check_features, plain
 
 _MOST_PARAMETERS = 10
 _TAIL = 0.005  # left out at each end, so that a far draw does not take up the whole axis
@@ -18,6 +19,7 @@ _GAP = 0.08  # between two panels, as a share of one
 _N_BINS = 30
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PairsDisplay(Display):
     """The draws of each pair of parameters, with each one's histogram on the diagonal.
 
@@ -48,9 +50,8 @@ class PairsDisplay(Display):
     (2, 2)
     """
 
-    def __init__(self, *, draws: Array, labels: list[str]) -> None:
-        self.draws = draws
-        self.labels = labels
+    draws: Array
+    labels: list[str]
 
     @classmethod
     def from_estimator(
@@ -74,11 +75,7 @@ class PairsDisplay(Display):
         draws = labelled_draws(open_up(estimator, "summary", "This display").estimator)[1]
         rows = list(zip(*summary(estimator).labels.values(), strict=True))
         names = list(dict.fromkeys(row[-1] for row in rows))
-        wanted = names if features is None else features
-        if isinstance(wanted, str) or not len(wanted) or not set(wanted) <= set(names):
-            raise ValueError(
-                f"features must list some of the names {names[:20]}; got {features!r}."
-            )
+        wanted = check_features(features, names)
         shown = [j for name in wanted for j, row in enumerate(rows) if row[-1] == name]
         if len(shown) > _MOST_PARAMETERS:
             raise ValueError(

@@ -1,6 +1,7 @@
 """Posteriors side by side."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,21 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from skpacbayes._types import Array
-from skpacbayes.model_selection._names import coefficient_names
-from skpacbayes.model_selection._reading import open_up
+from skpacbayes.model_selection._reading import coefficient_names, open_up
 from skpacbayes.model_selection._targets import transform_name
 from skpacbayes.model_selection._unwrap import Chain, unwrap
-from skpacbayes.plotting._display import Display, legend_label, plain
+from skpacbayes.plotting._display import (
+    Display,
+    check_features,
+    draw_intervals,
+    legend_label,
+    plain,
+)
 
-_BAND = 0.6  # of the distance between two coefficients, shared by the posteriors
 _TALLEST = 40.0  # inches
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PosteriorDisplay(Display):
     """The coefficients' means and credible intervals, for one posterior or several.
 
@@ -45,10 +51,9 @@ class PosteriorDisplay(Display):
     ['bmi', 'bp']
     """
 
-    def __init__(self, *, estimates: dict[str, Array], labels: list[str], xlabel: str) -> None:
-        self.estimates = estimates
-        self.labels = labels
-        self.xlabel = xlabel
+    estimates: dict[str, Array]
+    labels: list[str]
+    xlabel: str
 
     @classmethod
     def from_estimator(
@@ -102,7 +107,12 @@ class PosteriorDisplay(Display):
         if any(layout != first for layout in others):
             raise ValueError("The estimators must have the same columns, classes and scale of y.")
         names, classes, transform = first
-        shown, factors = _positions(features, names), _factors(scales, len(names))
+        columns = (
+            range(len(names))
+            if features is None
+            else map(names.index, check_features(features, names))
+        )
+        shown, factors = list(columns), _factors(scales, len(names))
         estimates = {}
         for name, chain in chains.items():
             table = _estimates(chain.estimator, level)
@@ -120,14 +130,11 @@ class PosteriorDisplay(Display):
         return 6.4, min(2 + len(self.labels) * (0.15 + 0.1 * len(self.estimates)), _TALLEST)
 
     def _draw(self, ax: Axes) -> None:
-        rows, count = np.arange(len(self.labels)), len(self.estimates)
         ax.axvline(0, color="0.7", linewidth=0.8)
-        for place, (name, table) in enumerate(self.estimates.items()):
-            heights = rows + _BAND * ((place + 0.5) / count - 0.5)
-            (dots,) = ax.plot(table[:, 0], heights, "o", markersize=4, label=legend_label(name))
-            ax.hlines(heights, table[:, 1], table[:, 2], color=dots.get_color())
-        ax.set_yticks(rows, [plain(label) for label in self.labels])
-        ax.set(xlabel=plain(self.xlabel), ylim=(len(rows) - 0.5, -0.5))
+        lines = draw_intervals(ax, self.labels, self.estimates.values())
+        for line, name in zip(lines, self.estimates, strict=True):
+            line.set_label(legend_label(name))
+        ax.set_xlabel(plain(self.xlabel))
 
 
 def _layout(chain: Chain) -> tuple[list[str], list[Any], str | None]:
@@ -142,14 +149,6 @@ def _estimates(model: Any, level: float) -> Array:
         return np.column_stack([model.posterior_.params.mean(axis=0), model.param_interval(level)])
     means = model.posterior_.coef.mean(axis=0)
     return np.concatenate([means[..., None], model.coef_interval(level)], axis=-1)
-
-
-def _positions(features: Sequence[str] | None, names: list[str]) -> list[int]:
-    if features is None:
-        return list(range(len(names)))
-    if isinstance(features, str) or not len(features) or not set(features) <= set(names):
-        raise ValueError(f"features must list some of the names {names[:20]}; got {features!r}.")
-    return [names.index(name) for name in features]
 
 
 def _factors(scales: ArrayLike | None, n_columns: int) -> Array:

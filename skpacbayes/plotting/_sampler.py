@@ -1,5 +1,6 @@
 """The sampler's diagnostics."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from skpacbayes.model_selection._reading import open_up
 from skpacbayes.plotting._display import Display
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SamplerDisplay(Display):
     """The sealed run, rung by rung: its ladder, its reweightings and its moves.
 
@@ -39,10 +41,9 @@ class SamplerDisplay(Display):
     256
     """
 
-    def __init__(self, *, diagnostics: dict[str, Any], ess: float, n_draws: int) -> None:
-        self.diagnostics = diagnostics
-        self.ess = ess
-        self.n_draws = n_draws
+    diagnostics: dict[str, Any]
+    ess: float
+    n_draws: int
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> "SamplerDisplay":
