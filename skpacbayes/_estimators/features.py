@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import _safe_indexing, check_consistent_length
+from sklearn.utils import check_consistent_length
 
 from skpacbayes._estimators.inputs import numeric_matrix
 from skpacbayes._estimators.parts import parameters, walk
+from skpacbayes._features.frames import take_rows
 from skpacbayes._types import Array, Matrix
 
 OUTPUT = "the output of features"
@@ -45,12 +46,12 @@ def fit_features(
             f"{template!r}."
         )
     transformer = seeded_clone(template, rng)
-    anchor = _safe_indexing(X, anchor_rows)
+    anchor = take_rows(X, anchor_rows)
     if hasattr(transformer, "fit_transform"):
         learned = transformer.fit_transform(anchor, y[anchor_rows])
     else:
         transformer.fit(anchor, y[anchor_rows])
-        learned = transformer.transform(_safe_indexing(X, anchor_rows))
+        learned = transformer.transform(take_rows(X, anchor_rows))
     try:
         output = through(transformer, X)
     except ValueError as error:
@@ -64,7 +65,7 @@ def fit_features(
 
     # A transformer that looks at its whole batch would carry certified rows into the anchor.
     for rows in (anchor_rows[:_N_PROBED], anchor_rows):
-        alone = numeric_matrix(estimator, transformer.transform(_safe_indexing(X, rows)), OUTPUT)
+        alone = numeric_matrix(estimator, transformer.transform(take_rows(X, rows)), OUTPUT)
         if not _agree(alone, matrix[rows]):
             raise ValueError(
                 f"features={template!r} gives a row a result that is random or depends on the "

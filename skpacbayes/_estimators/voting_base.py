@@ -14,10 +14,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import (
     Bunch,
     Tags,
-    _safe_indexing,
     check_consistent_length,
     check_random_state,
-    indexable,
 )
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
@@ -34,7 +32,7 @@ from skpacbayes._estimators.borrowed import find_borrowed
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.features import seeded_clone
-from skpacbayes._estimators.inputs import check_columns, family_of, sample_weights
+from skpacbayes._estimators.inputs import family_of, read_X, sample_weights
 from skpacbayes._estimators.parameters import check_jobs, check_one_draw, check_risk
 from skpacbayes._estimators.parts import is_dropped
 from skpacbayes._estimators.tags import absorbs_nan, input_tags
@@ -54,6 +52,7 @@ from skpacbayes._estimators.voting_metadata import (
     find_routes,
     member_routing,
 )
+from skpacbayes._features.frames import take_rows
 from skpacbayes._models.finite.model import FiniteModel
 from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
 from skpacbayes._models.risk import check_takes_weights
@@ -198,8 +197,7 @@ class GibbsVoting(CertifiedEstimator):
         self._is_kept_ = {name: not is_dropped(member) for name, member in self._members().items()}
         weights = sample_weights(sample_weight, y)
         is_weighted = self._check_weights(self._row_weights(y, weights), weighing.risk)
-        X = indexable(X)[0]
-        check_columns(self, X, reset=True)
+        X = read_X(self, X, "as given", reset=True)
         check_consistent_length(X, y)
         labelling, ships_one_draw = self._label(groups, subgroups, len(y)), check_one_draw(self)
         if groups is not None and asks_for_groups(self._kept()):
@@ -309,7 +307,7 @@ class GibbsVoting(CertifiedEstimator):
             return np.empty((len(self.estimators_), 0))
 
         def predict(member: Any) -> Array:
-            predictions = self._predict_member(member, _safe_indexing(X, rows))
+            predictions = self._predict_member(member, take_rows(X, rows))
             check_consistent_length(predictions, rows)
             return predictions
 
@@ -325,9 +323,7 @@ class GibbsVoting(CertifiedEstimator):
 
     def _predictions(self, X: Any, members: Any) -> Iterator[Array]:
         """Yield the predictions of the members at the positions `members`, one at a time."""
-        # A bare vector has no columns to count: the members say whether they can read it.
-        if getattr(X, "ndim", 2) != 1:
-            check_columns(self, X, reset=False)
+        X = read_X(self, X, "as given", reset=False)
         if self._needs_dense_ and sparse.issparse(X):
             X = X.toarray()  # the members' scaler would skip its centring
         return Parallel(self.n_jobs, require="sharedmem", return_as="generator")(

@@ -16,12 +16,13 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
-from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils import check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes._checks import check_count
 from skpacbayes._estimators.parts import is_dropped
 from skpacbayes._estimators.voting_metadata import Route, cut_metadata
+from skpacbayes._features.frames import take_rows
 from skpacbayes._types import Array
 
 # The default members differ in smoothness, and the posterior finds the one that suits the data.
@@ -43,7 +44,7 @@ class Training:
     def take(self, rows: Array) -> "Training":
         """Return a copy of some rows, which a member is free to overwrite."""
         metadata = cut_metadata(self.metadata, rows)
-        return Training(_safe_indexing(self.X, rows), self.y[rows], self.weights[rows], metadata)
+        return Training(take_rows(self.X, rows), self.y[rows], self.weights[rows], metadata)
 
     def copy(self) -> "Training":
         return self.take(np.arange(len(self.y)))

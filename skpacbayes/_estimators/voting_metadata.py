@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import (
     UNUSED,
     MetadataRouter,
@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from skpacbayes._features.frames import take_rows
 from skpacbayes._types import Array
 
 _CALLED_IN_FIT = ("fit", "partial_fit", "predict", "score", "transform")
@@ -103,7 +104,7 @@ def check_metadata(metadata: dict[str, Any], n_rows: int) -> None:
 
 def cut_metadata(metadata: dict[str, Any], rows: Array) -> dict[str, Any]:
     return {
-        key: value if _is_constant(value) else _safe_indexing(indexable(value)[0], rows)
+        key: value if _is_constant(value) else take_rows(indexable(value)[0], rows)
         for key, value in metadata.items()
     }
 

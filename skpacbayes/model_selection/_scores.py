@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score, root_mean_squared_error, zero_one_loss
-from sklearn.utils import _safe_indexing
 
 from skpacbayes._checks import check_choice, check_number
 from skpacbayes._estimators.parameters import check_regression_loss
+from skpacbayes._features.frames import take_rows
 from skpacbayes._quantities.catalogue import choose_metric
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
@@ -34,9 +34,9 @@ class Scoring:
     ) -> tuple[float, float]:
         # Each use takes the rows afresh, since a step with copy=False writes to its input.
         def robust(loss: Any) -> float:
-            return -robust_scorer(loss)(model, _safe_indexing(X, rows), y[rows], exposure=exposure)
+            return -robust_scorer(loss)(model, take_rows(X, rows), y[rows], exposure=exposure)
 
-        predictions = _totals(model, _safe_indexing(X, rows), exposure)
+        predictions = _totals(model, take_rows(X, rows), exposure)
         if self.classifies:
             error = float(zero_one_loss(y[rows], predictions))
             return error, robust("log_loss") if hasattr(model, "predict_proba") else math.nan

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -20,6 +20,7 @@ from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.parameters import check_regression_loss
 from skpacbayes._estimators.parts import parameters, walk
 from skpacbayes._families.positive import Positive
+from skpacbayes._features.frames import take_rows
 from skpacbayes._quantities.capped_deviance import auto_clip
 from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._traits import traits
@@ -56,7 +57,7 @@ def run_trial(
     scoring: Scoring,
 ) -> dict[str, Any]:
     """Fit a clone on the training fold, and return the measured part of its record."""
-    X_train, y_train = _safe_indexing(X, split.train), y[split.train]
+    X_train, y_train = take_rows(X, split.train), y[split.train]
     if kind is not None:
         X_train, y_train, _ = contaminate(
             X_train, y_train, kind=kind, fraction=fraction, random_state=split.corruption_seed
@@ -72,7 +73,7 @@ def run_trial(
         _fit_totals(model, X_train, y_train, exposure[split.train], groups=split.groups)
     fit_time = time.perf_counter() - start
     score, robust_score = scoring(model, X, y, split.test, exposure_test)
-    X_test = _safe_indexing(X, split.test)
+    X_test = take_rows(X, split.test)
     return {
         "score": score,
         "robust_score": robust_score,

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from sklearn.utils import _safe_indexing, gen_batches
+from sklearn.utils import gen_batches
 
 from skpacbayes._checks import check_count
 from skpacbayes._estimators.linear import tails
+from skpacbayes._features.frames import take_rows
 from skpacbayes._types import Array
 from skpacbayes.model_selection._reading import open_up
 from skpacbayes.model_selection._targets import backward
@@ -110,7 +111,7 @@ class EffectDisplay(Display):
         sweep = plan_sweep(X, feature, *sizes)
         draws = _dependence(chain, sweep)
         if centered:
-            as_given = _predictions(chain, _safe_indexing(sweep.table, sweep.sample))
+            as_given = _predictions(chain, take_rows(sweep.table, sweep.sample))
             draws -= as_given.mean(axis=1, keepdims=True)
         model = chain.estimator
         bands = _bands(draws, getattr(model, "weights_", np.ones(len(draws))), levels)

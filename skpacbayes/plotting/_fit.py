@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from skpacbayes._checks import check_flag
+from skpacbayes._features.frames import column_names, is_frame, take_rows, with_columns
 from skpacbayes._types import Array
 from skpacbayes.model_selection._reading import open_up, predict_interval
 from skpacbayes.plotting._display import Display, plain
@@ -106,7 +107,7 @@ class FitDisplay(Display):
             x = check_array(X, ensure_2d=False, dtype=float, input_name="X").ravel()
             grid = _grid(x[~suspect], log_x)
             rows, order = _like(X, grid), np.arange(len(grid))
-            xlabel = _name(getattr(X, "columns", [getattr(X, "name", None)])[0], "x")
+            xlabel = _name(X, "x")
         else:
             x, rows, xlabel = estimator.predict(X), X, "prediction"
             order = np.flatnonzero(~suspect)[np.argsort(x[~suspect])]
@@ -121,7 +122,7 @@ class FitDisplay(Display):
             bands=np.array(bands)[:, order],
             level=level,
             xlabel=xlabel,
-            ylabel=_name(getattr(y, "name", None), "y"),
+            ylabel=_name(y, "y"),
             log_x=log_x,
         ).plot(ax)
 
@@ -169,10 +170,10 @@ def _least_size(x: Array) -> float:
 
 def _like(X: Any, values: Array) -> Any:
     """Return one column of `values` in the form of X, so that a frame keeps its column's name."""
-    if hasattr(X, "columns"):
-        return type(X)({X.columns[0]: values})
+    if is_frame(X):
+        return with_columns(take_rows(X, np.zeros(len(values), dtype=int)), {0: values})
     return values if np.ndim(X) == 1 else values[:, None]
 
 
-def _name(name: Any, default: str) -> str:
-    return name if isinstance(name, str) and name else default
+def _name(data: Any, default: str) -> str:
+    return next((name for name in column_names(data) if isinstance(name, str) and name), default)

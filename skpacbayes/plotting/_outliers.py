@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from skpacbayes._checks import check_count, check_number
+from skpacbayes._features.frames import row_labels
 from skpacbayes._types import Array
 from skpacbayes.model_selection._reading import open_up
 from skpacbayes.model_selection._targets import forward
@@ -97,7 +98,7 @@ class OutlierDisplay(Display):
             usual, ylabel = 0.0, "preference for another class"
         cut = usual if threshold is None else check_number("threshold", threshold, -np.inf)
         highest = np.argsort(-scores)[: check_count("n_labels", n_labels, 0)].tolist()
-        index = X.index if hasattr(X, "iloc") else range(len(scores))
+        index = row_labels(X)
         names = {row: str(index[row]) for row in highest if scores[row] > cut}
         return cls(scores=scores, threshold=cut, names=names, ylabel=ylabel).plot(ax)
 

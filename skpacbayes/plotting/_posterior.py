@@ -107,12 +107,10 @@ class PosteriorDisplay(Display):
         if any(layout != first for layout in others):
             raise ValueError("The estimators must have the same columns, classes and scale of y.")
         names, classes, transform = first
-        columns = (
-            range(len(names))
-            if features is None
-            else map(names.index, check_features(features, names))
-        )
-        shown, factors = list(columns), _factors(scales, len(names))
+        shown = list(range(len(names)))  # by position, since names may repeat
+        if features is not None:
+            shown = [names.index(name) for name in check_features(features, names)]
+        factors = _factors(scales, len(names))
         estimates = {}
         for name, chain in chains.items():
             table = _estimates(chain.estimator, level)

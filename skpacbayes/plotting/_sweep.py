@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
 from skpacbayes._features.cells import (
     DAY,
@@ -22,6 +21,13 @@ from skpacbayes._features.cells import (
     named_columns,
     parse_dates,
     read_column,
+)
+from skpacbayes._features.frames import (
+    column_names,
+    declared_levels,
+    is_frame,
+    take_rows,
+    with_columns,
 )
 from skpacbayes._types import Array
 
@@ -51,17 +57,10 @@ class Sweep:
 
     def rows(self, which: slice) -> Any:
         """Return the sampled rows once for each of these values."""
-        donors, position = self.donors[which], self.position
-        rows = _safe_indexing(self.table, np.tile(self.sample, len(donors)))
-        cells = _safe_indexing(_safe_indexing(self.table, position, axis=1), donors.ravel())
-        if hasattr(rows, "iloc"):
-            rows = rows.reset_index(drop=True)
-            rows.isetitem(position, cells.reset_index(drop=True))
-        elif hasattr(rows, "with_columns"):
-            rows = rows.with_columns(cells)
-        else:
-            rows[:, position] = cells
-        return rows
+        donors = self.donors[which]
+        _, column = list(named_columns(self.table))[self.position]
+        rows = take_rows(self.table, np.tile(self.sample, len(donors)))
+        return with_columns(rows, {self.position: take_rows(column, donors.ravel())})
 
 
 def plan_sweep(X: Any, feature: Any, n_points: int, n_rows: int) -> Sweep:
@@ -69,8 +68,8 @@ def plan_sweep(X: Any, feature: Any, n_points: int, n_rows: int) -> Sweep:
     if sparse.issparse(X):
         raise ValueError("X must be a frame or a dense array. A few thousand rows are enough.")
     own_name = None
-    if not hasattr(X, "columns") and np.ndim(X) == 1:  # a curve's x
-        own_name, X = getattr(X, "name", None), np.asarray(X)[:, None]
+    if not is_frame(X) and np.ndim(X) == 1:  # a curve's x
+        own_name, X = next(iter(column_names(X)), None), np.asarray(X)[:, None]
     table = frame_or_array(X)
     columns = [(str(own_name or name), column) for name, column in named_columns(table)]
     position = _position(feature, [name for name, _ in columns])
@@ -145,8 +144,7 @@ def _windows(cells: Cells, first: float, last: float, width: float, size: int) -
 def _levels(cells: Cells, column: Any, n_points: int) -> tuple[Array, Array, str]:
     """Return the commonest levels, in their declared order or else sorted, and a row of each."""
     levels, donors, counts = np.unique(cells.values, return_index=True, return_counts=True)
-    declared = getattr(column.dtype, "categories", None)
-    ranks = {label(level): rank for rank, level in enumerate([] if declared is None else declared)}
+    ranks = {label(level): rank for rank, level in enumerate(declared_levels(column))}
     commonest = np.argsort(-counts, kind="stable")[:n_points]
     kept = sorted(commonest, key=lambda k: (not levels[k], ranks.get(levels[k], 0), k))
     names = np.array([levels[k] or _GAP for k in kept], dtype=object)

@@ -202,7 +202,7 @@ def test_every_backend_gives_the_same_fit(backend, two_classes):
         GibbsRegressor(**FAST),
     ]
     X, y = two_classes
-    expected = [(clone(m).fit(X, y).predict(X), clone(m).fit(X, y).certificate()) for m in models]
+    expected = [(m.predict(X), m.certificate()) for m in (clone(m).fit(X, y) for m in models)]
     with ExitStack() as stack:
         if backend == "dask":
             from distributed import Client, LocalCluster

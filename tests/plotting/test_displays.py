@@ -64,11 +64,6 @@ def legend(display):
     return shown(display, display.ax_.get_legend().get_texts())
 
 
-def test_the_package_does_not_import_matplotlib():
-    code = "import sys, skpacbayes; sys.exit('matplotlib' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
-
-
 def test_posteriors_side_by_side(model):
     other = GibbsRegressor(prior_scale=0.01, **FAST).fit(X, y)
     display = PosteriorDisplay.from_estimators({AWKWARD: model, 2: other}, level=0.5, scales=[1, 2])
@@ -183,7 +178,7 @@ def test_contamination_from_an_estimator_is_that_of_its_comparison():
     assert labels.corruption == "flip"
 
 
-def test_plotting_loads_on_first_use():
+def test_plotting_and_matplotlib_load_on_first_use():
     code = "import skpacbayes as s, sys; assert 'matplotlib' not in sys.modules; s.plotting.__all__"
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -220,7 +215,9 @@ def test_a_bound_on_auc_is_called_a_lower_one():
 
 
 def test_an_infinite_bound_is_marked(model):
-    display = CertificateDisplay.from_estimator(model, metric="error_quantile", level=0.999)
+    display = CertificateDisplay.from_estimator(
+        model, deltas=[1e-6, 0.5], metric="error_quantile", level=0.999
+    )
     assert "no finite bound" in legend(display)
     assert display.ax_.get_xlim()[0] < 1e-6
 
