@@ -1,13 +1,16 @@
 """Data as users hold it, turned into checked arrays. The caller's objects are never changed."""
 
+import contextlib
 import math
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils import check_array, column_or_1d, indexable
+from sklearn.utils import check_array, column_or_1d, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import assert_all_finite, validate_data
@@ -16,17 +19,41 @@ from skpacbayes._checks import check_number
 from skpacbayes._families.classes import Classes
 from skpacbayes._families.family import Family
 from skpacbayes._families.real import Real
-from skpacbayes._features.cells import LARGEST, frame_or_array, named_columns, read_column
-from skpacbayes._features.frames import as_frame, column_names, is_frame
+from skpacbayes._features.cells import (
+    LARGEST,
+    Cells,
+    frame_or_array,
+    is_gap,
+    named_columns,
+    not_numbers,
+    read_column,
+    some,
+)
+from skpacbayes._features.frames import (
+    as_frame,
+    as_series,
+    column_names,
+    is_frame,
+    row_labels,
+    unmasked,
+    with_columns,
+)
+from skpacbayes._features.mistyped import check_typed
+from skpacbayes._features.spelling import match_key, merge_spellings, warn_of_rivals
 from skpacbayes._types import Array, Matrix
 
 _MOST_NAMED = 5
+_MOST_CLASSES, _MANY_CLASSES = 1000, 50
+_TIME_REMEDY = (
+    "Make numbers of them in a unit of your choice: divide a duration, or a date less some first "
+    "date, by np.timedelta64(1, 'D') for days, or in polars call .dt.total_seconds()."
+)
 
 
 def read_X(
     estimator: BaseEstimator,
     X: Any,
-    form: Literal["numbers", "curve", "cells", "as given"],
+    form: Literal["numbers", "curve", "numbers and gaps", "cells", "as given"],
     *,
     reset: bool,
 ) -> Any:
@@ -34,6 +61,7 @@ def read_X(
 
     - "numbers": a float array or a CSR array.
     - "curve": a dense float64 array, in which a vector is one column.
+    - "numbers and gaps": as given, for models that read numbers and NaN, and so no dates.
     - "cells": a frame or an array of any cells, for a `Table`.
     - "as given": for a user's transformer or a vote's members, which say what they can read.
     """
@@ -46,8 +74,13 @@ def read_X(
         X = _curve_array(estimator, X, reset=reset)
     elif form == "cells":
         X = frame_or_array(X)
-    elif reset:
-        X = indexable(X)[0]
+        for name, column in named_columns(X) if reset else ():
+            check_typed(read_column(name, column))
+    else:
+        X = indexable(unmasked(X))[0] if reset else unmasked(X)
+        if form == "numbers and gaps":
+            _refuse_odd_columns(X, ("dates", "durations", "text"))
+        X = _in_units_of_fit(estimator, X, reset=reset)
     if not has_names and (reset or getattr(X, "ndim", 2) != 1):
         check_columns(estimator, X, reset=reset)
     return X.reshape(len(X), -1) if form == "curve" else X
@@ -79,16 +112,13 @@ def as_table(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
 
 def numeric_matrix(estimator: BaseEstimator, X: Any, name: str = "X") -> Matrix:
     """Return X as a float array or a CSR array, without a copy if it is one already."""
-    has_remedy = getattr(estimator, "features", "no such parameter") is None
-    if has_remedy and _holds_dates(X) and (reason := _explain_refusal(X)):
-        raise ValueError(reason)
-    try:
-        floats = [np.float64, np.float32]
-        X = check_array(X, accept_sparse="csr", dtype=floats, input_name=name, estimator=estimator)
-    except (TypeError, ValueError):
-        if has_remedy and (reason := _explain_refusal(X)):
-            raise ValueError(reason) from None
-        raise
+    X, remedy = unmasked(X), None
+    if getattr(estimator, "features", "no such parameter") is None:
+        remedy = (
+            'Pass features="auto", which encodes text and dates and fills gaps inside the '
+            "certificate."
+        )
+    X = _checked(X, name, remedy, estimator, accept_sparse="csr", dtype=[np.float64, np.float32])
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         if not X.has_canonical_format:
@@ -106,19 +136,24 @@ def check_not_tiny(X: Matrix) -> None:
         raise ValueError(f"Column {tiny[0]} of X stays within ±{1 / LARGEST:g}. Rescale it.")
 
 
+def numbers_by_row(name: str, values: Any) -> Array:
+    """Return y, weights or the like as finite floats, in the shape that they have."""
+    array = _dense(name, values)
+    if array.ndim in (1, 2) and array.size and array.dtype.kind not in "fiubc":
+        cells = read_column(name, array.ravel())
+        if cells.kind in ("dates", "durations"):
+            raise ValueError(f"{name} must hold numbers, but holds {cells.kind}. {_TIME_REMEDY}")
+        if odd := _words(cells):
+            needs = "A regressor needs numbers in y" if name == "y" else f"{name} must hold numbers"
+            advice = " For labels, use a classifier." * (name == "y")
+            raise not_numbers(f"{needs}, and it holds text", odd, advice)
+    _check_no_gaps(name, array, values)
+    return check_array(array, ensure_2d=False, dtype=np.float64, input_name=name)
+
+
 def responses(estimator: BaseEstimator, y: Any) -> Array:
     """Return y as a float64 vector."""
-    try:
-        checked = check_array(
-            _given(estimator, y), ensure_2d=False, dtype=np.float64, input_name="y"
-        )
-    except ValueError as error:
-        if "could not convert" not in str(error):
-            raise
-        raise ValueError(
-            f"A regressor needs numbers in y: {error}. For labels, use a classifier."
-        ) from error
-    checked = column_or_1d(checked, warn=True)
+    checked = column_or_1d(numbers_by_row("y", _given(estimator, y)), warn=True)
     _check_range("y", checked)
     if 0 < np.ptp(checked) < 1 / LARGEST:
         raise ValueError(f"y varies by less than {1 / LARGEST:g}, which is too little. Rescale it.")
@@ -126,15 +161,19 @@ def responses(estimator: BaseEstimator, y: Any) -> Array:
 
 
 def labels(estimator: BaseEstimator, y: Any) -> Array:
-    """Return y as a vector of class labels."""
-    checked = column_or_1d(np.asarray(_given(estimator, y)), warn=True)
+    """Return y as a vector of class labels, each class in one spelling.
+
+    That is the commonest one or, once the estimator has its classes, theirs.
+    """
+    checked = column_or_1d(_dense("y", _given(estimator, y)), warn=True)
+    _check_no_gaps("y", checked, y)
     try:
-        if checked.dtype == object and (checked != checked).any():  # scikit-learn would not name y
-            raise ValueError("Input y contains NaN. Drop the rows that have no label.")
         assert_all_finite(checked, input_name="y")
+        if checked.dtype.kind in "OU":
+            checked = _in_one_spelling(checked, getattr(estimator, "classes_", None))
         check_classification_targets(checked)
     except TypeError as error:
-        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
+        raise ValueError(f"y has labels of mixed types: {error}") from error
     return checked
 
 
@@ -150,6 +189,13 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
         raise ValueError(
             f"A classifier needs at least two classes, and y holds {len(classes)} class: "
             f"{classes.tolist()}."
+        )
+    if len(classes) > min(_MOST_CLASSES, max(_MANY_CLASSES, len(y) / 2)):
+        raise ValueError(
+            f"y holds {len(classes):,} classes in {len(y):,} rows, such as "
+            f"{some(classes.tolist())}. A classifier takes at most {_MOST_CLASSES:,}, and needs "
+            "several rows of each. If y names the rows, it is the wrong column; if it is a "
+            "quantity, use a regressor; and otherwise merge the rare classes."
         )
     return classes, codes
 
@@ -169,7 +215,7 @@ def sample_weights(sample_weight: Any, y: Array) -> Array:
     """Return one non-negative weight for each row."""
     if sample_weight is None or np.isscalar(sample_weight):
         sample_weight = np.full(len(y), 1.0 if sample_weight is None else sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    weights = numbers_by_row("sample_weight", sample_weight)
     if weights.shape != y.shape:
         raise ValueError(f"sample_weight has shape {weights.shape}, and y has {len(y)} rows.")
     if weights.min() < 0:
@@ -186,6 +232,8 @@ def class_weight_table(class_weight: Any, classes: Array) -> Array | str | None:
     if not isinstance(class_weight, dict):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
     names = classes.tolist()
+    spelled = _spelled_as(names, class_weight)
+    class_weight = {spelled.get(name, name): weight for name, weight in class_weight.items()}
     # As in scikit-learn, a class that a fold lacks may be named, if all the others are too.
     if (unknown := set(class_weight) - set(names)) and not set(names) <= set(class_weight):
         raise ValueError(f"class_weight names {sorted(unknown, key=str)}, which are not in y.")
@@ -229,56 +277,145 @@ def _check_range(name: str, values: Array) -> None:
 
 
 def _curve_array(estimator: BaseEstimator, X: Any, *, reset: bool) -> Array:
-    X = check_array(X, ensure_2d=False, dtype=np.float64, input_name="X", estimator=estimator)
+    X = _checked(unmasked(X), "X", None, estimator, ensure_2d=False, dtype=np.float64)
     if X.ndim == 1 and not reset and estimator.n_features_in_ > 1:
         check_array(X)  # raises scikit-learn's advice on reshaping
     return X.reshape(len(X), -1) if reset else X
 
 
-def _explain_refusal(X: Any) -> str | None:
-    """Name the columns that need ``features="auto"``, or return None if the fault lies elsewhere.
-
-    A column that ``features="auto"`` would refuse as well raises that error here.
-    """
+def _checked(X: Any, name: str, remedy: str | None, estimator: Any, **options: Any) -> Any:
+    """Run `check_array`, which would read dates as counts of ticks, and names no column."""
+    _refuse_odd_columns(X, ("dates", "durations"), remedy, name)
     try:
-        columns = list(named_columns(X))
+        return check_array(X, input_name=name, estimator=estimator, **options)
+    except (TypeError, ValueError):
+        if name == "X":
+            _refuse_odd_columns(X, ("text", "NaN"), remedy)
+        raise
+
+
+def _refuse_odd_columns(
+    X: Any, faults: tuple[str, ...], remedy: str | None = None, name: str = "X"
+) -> None:
+    """If a column has one of these faults, name all that are not plain numbers."""
+    if sparse.issparse(X) or ("NaN" not in faults and _is_plain(X)):
+        return
+    try:
+        series = as_series(X)
+        is_vector = not is_frame(X) and np.ndim(X) == 1
+        vector = np.asarray(X)[:, None] if is_vector and series is None else X
+        columns = [("x0", X)] if series is not None else list(named_columns(vector))
     except (TypeError, ValueError):  # not a table at all
-        return None
-    faults = [fault for name, column in columns if (fault := _fault(name, column))]
-    if not faults:
-        return None
-    more = (
-        f", and {len(faults) - _MOST_NAMED} more are like these"
-        if len(faults) > _MOST_NAMED
-        else ""
-    )
-    return (
-        f"X must hold numbers only, but {', '.join(faults[:_MOST_NAMED])}{more}. Pass "
-        'features="auto", which encodes text and dates and fills gaps inside the certificate.'
-    )
+        return
+    found = {column: fault for column, values in columns if (fault := _fault(column, values))}
+    if not any(fault.startswith(faults) for fault in found.values()):
+        return
+    told = [f"column {column!r} holds {fault}" for column, fault in found.items()]
+    more = f", and {len(told) - _MOST_NAMED} more are like these" * (len(told) > _MOST_NAMED)
+    has_times = any(fault in ("dates", "durations") for fault in found.values())
+    remedy = remedy or (_TIME_REMEDY if has_times else "Convert them, or drop such rows.")
+    raise ValueError(
+        f"{name} must hold numbers only, but {', '.join(told[:_MOST_NAMED])}{more}. {remedy}"
+    ) from None
 
 
-def _holds_dates(X: Any) -> bool:
-    """Say whether X has dates that would pass for counts of ticks, with NaT as -9e18."""
-    if (frame := as_frame(X)) is None:
-        return isinstance(X, np.ndarray) and X.dtype.kind == "M"
-    return any(isinstance(dtype, nw.Date | nw.Datetime) for dtype in frame.schema.dtypes())
+def _is_plain(X: Any) -> bool:
+    """Say whether the types alone show X to hold numbers."""
+    if (frame := as_frame(X)) is not None:
+        return all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.dtypes())
+    with contextlib.suppress(ValueError):  # rows of unequal lengths
+        return np.asarray(X).dtype.kind in "fiub"
+    return False
 
 
 def _fault(name: str, column: Any) -> str | None:
     cells = read_column(name, column)
-    if cells.kind == "dates":
-        return f"column {name!r} holds dates"
-    if cells.kind == "text" and not _is_numeric(cells.given):
-        return f"column {name!r} holds text"
-    if cells.gaps.any():
-        return f"column {name!r} holds NaN in {cells.gaps.sum()} of {len(cells.gaps)} rows"
-    is_duration = np.asarray(column).dtype.kind == "m"
-    return f"column {name!r} holds durations" if is_duration else None
+    if cells.kind in ("dates", "durations"):
+        return cells.kind
+    if odd := _words(cells):  # of a category too, whose dates numpy would read as ticks
+        is_time = np.asarray(column).dtype.kind in "mM"
+        return "dates" if is_time else f"text such as {some(odd[:1])}"
+    return f"NaN in {cells.gaps.sum()} of {len(cells.gaps)} rows" if cells.gaps.any() else None
 
 
-def _is_numeric(text: Any) -> bool:
-    try:
-        return bool(np.isfinite(text.astype(float)).all())
-    except ValueError:
-        return False
+def _words(cells: Cells) -> list[str]:
+    """Return the text that is no number."""
+
+    def is_number(text: str) -> bool:
+        with contextlib.suppress(ValueError):
+            return math.isfinite(float(text))
+        return not text or (cells.is_declared and text in ("True", "False"))
+
+    return [] if cells.labels is None else [text for text in cells.labels if not is_number(text)]
+
+
+def _in_units_of_fit(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """Give dates and durations the unit that they had in fit, for a model that counts ticks."""
+    if (frame := as_frame(X)) is not None:
+        dtypes = frame.schema.dtypes()
+        units = {j: d.time_unit for j, d in enumerate(dtypes) if hasattr(d, "time_unit")}
+        ticks_only = all(d.is_temporal() or d.is_integer() for d in dtypes)
+        has_gaps = ticks_only and any(frame[:, j].null_count() for j in units)
+    else:
+        is_time = isinstance(X, np.ndarray) and X.dtype.kind in "mM"
+        units = {0: np.datetime_data(X.dtype)[0]} if is_time else {}
+        has_gaps = is_time and np.isnat(X).any()
+    if has_gaps and not get_tags(estimator).input_tags.allow_nan:
+        raise ValueError(f"X holds NaT, which would be read as a number. {_TIME_REMEDY}")
+    if reset and units:
+        estimator._time_units_ = units
+    fitted = getattr(estimator, "_time_units_", {})
+    if not (changed := {j: fitted[j] for j in units if fitted.get(j, units[j]) != units[j]}):
+        return X
+    if frame is None:
+        return X.astype(f"{X.dtype.kind}8[{changed[0]}]")
+    casts = {
+        j: nw.Datetime(unit, zoned.time_zone)
+        if isinstance(zoned := dtypes[j], nw.Datetime)
+        else nw.Duration(unit)
+        for j, unit in changed.items()
+    }
+    return with_columns(X, {j: frame[:, j].cast(dtype).to_native() for j, dtype in casts.items()})
+
+
+def _dense(name: str, values: Any) -> Array:
+    if sparse.issparse(values):
+        raise TypeError(f"{name} must be dense. Pass {name}.toarray().")
+    return np.asarray(unmasked(values))
+
+
+def _check_no_gaps(name: str, array: Array, given: Any) -> None:
+    """Name the rows in which a value is missing. `array` was made from `given`."""
+    if array.dtype.kind in "OU":
+        cells = array.ravel().tolist()
+        words = {cell for cell in cells if isinstance(cell, str)}
+        blanks = {word for word in words if not match_key(word)}
+        gaps = np.array([c in blanks if isinstance(c, str) else is_gap(c) for c in cells])
+    else:
+        gaps = array != array
+    if array.ndim and len(rows := np.unique(np.nonzero(gaps.reshape(array.shape))[0])):
+        index, shown = row_labels(given), rows[:_MOST_NAMED].tolist()
+        known = [str(index[row]) for row in shown]
+        also = f" (labelled {', '.join(known)})" * (known != list(map(str, shown)))
+        raise ValueError(
+            f"Input {name} contains NaN or another missing value in {len(rows):,} of "
+            f"{len(array):,} rows, at positions {', '.join(map(str, shown))}"
+            f"{', ...' * (len(rows) > _MOST_NAMED)}{also}. Drop those rows from X and {name} alike."
+        )
+
+
+def _in_one_spelling(y: Array, classes: Array | None) -> Array:
+    cells = y.tolist()
+    if classes is None:
+        warn_of_rivals("y", Counter(cell for cell in cells if isinstance(cell, str)))
+        usual = merge_spellings(cells)
+    else:
+        usual = _spelled_as(np.ravel(classes).tolist(), set(cells))
+    return np.array([usual.get(c, c) for c in cells], dtype=y.dtype.kind) if usual else y
+
+
+def _spelled_as(classes: list[Any], texts: Iterable[Any]) -> dict[str, str]:
+    """Map each text that is another spelling of a class to that class."""
+    by_key = {match_key(name): name for name in classes if isinstance(name, str)}
+    others = [text for text in texts if isinstance(text, str) and text not in classes]
+    return {text: by_key[match_key(text)] for text in others if match_key(text) in by_key}

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._features.frames import unmasked
+from skpacbayes._features.spelling import merge_spellings
 from skpacbayes._types import Array
 
 MOST_SUBGROUPS = 100  # each keeps evidence of its own
@@ -43,12 +45,14 @@ def read_labelling(groups: Any, subgroups: Any, n_rows: int) -> Labelling:
 
 
 def _codes(name: str, labels: Any, n_rows: int) -> tuple[Array | None, list[Any]]:
-    """Number the labels as they first appear, so that their type and spelling change nothing."""
+    """Number the labels as they first appear, so that their type and order change nothing."""
     if labels is None:
         return None, []
     if isinstance(labels, list | tuple) and all(isinstance(each, tuple) for each in labels):
         labels = np.fromiter(labels, object)  # such as (site, sex), which is one label
-    values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
+    values = np.asarray(
+        unmasked(labels), dtype=object if isinstance(labels, list | tuple) else None
+    )
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{name} must hold one label for each of the {n_rows} rows; its shape is "
@@ -57,7 +61,8 @@ def _codes(name: str, labels: Any, n_rows: int) -> tuple[Array | None, list[Any]
     known: dict[Any, int] = {}
     each = list(values.ravel()) if values.dtype.kind in "mM" else values.ravel().tolist()
     try:
-        codes = np.array([known.setdefault(label, len(known)) for label in each])
+        usual = merge_spellings(each)
+        codes = np.array([known.setdefault(usual.get(label, label), len(known)) for label in each])
     except TypeError as error:
         raise ValueError(f"{name} must hold labels such as numbers or text: {error}.") from error
     # NaN and NaT differ from themselves, and pandas' NA is not sure.

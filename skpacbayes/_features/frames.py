@@ -78,6 +78,18 @@ def with_columns(X: Any, columns: Mapping[int, Any]) -> Any:
     return frame.with_columns(new).to_native()
 
 
+def unmasked(values: Any) -> Any:
+    """Return a masked array as a plain one with gaps at its mask, and anything else as it is."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    if values.dtype.kind in "fiub":
+        return np.where(values.mask, np.nan, values.data)
+    gap = np.array("NaT", values.dtype) if values.dtype.kind in "mM" else np.array(None)
+    return np.where(values.mask, gap, values.data)
+
+
 def _wrapped(data: Any) -> Any:
     if isinstance(data, np.ndarray):
         return None

@@ -3,22 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from skpacbayes._features.cells import Cells, read_columns
+from skpacbayes._features.cells import Cells, frame_or_array, named_columns, read_column, some
 from skpacbayes._features.dictionary import Part
-from skpacbayes._features.encoders import Encoder, Levels
+from skpacbayes._features.encoders import Dates, Encoder, Levels
 from skpacbayes._features.frames import is_frame
 from skpacbayes._features.rules import Rules
 from skpacbayes._models.linear.layout import NUMBERS, RULES, Layout
 from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
+from skpacbayes._warnings import warn
 
 _FEW_LEVELS, _OWN_SCALE = 1, 5  # the group of small categories, and the levels that earn one apart
-_TILE_ROWS = 4096
+_TILE_ROWS, _TILE_CELLS = 4096, 2**20
+_MANY_NEW = 10  # rows with a new level, from which a majority suggests another spelling
+_MOST_INDICATOR_BYTES = 2e9  # a fit needs about as much again, and should stay within 4 GB
 # A level whose coefficient is this many times as uncertain as the usual one's has no trusted row.
 # Its draws are the prior's, and say nothing about a new level.
 _VAGUE = 30.0
@@ -51,15 +55,30 @@ class Table:
             if isinstance(each, Levels)
         }
 
+    @property
+    def periods(self) -> dict[str, tuple[str, str]]:
+        """The first and the last date of the training rows, as text, for each column of dates."""
+        return {
+            each.name: (each.describe(each.period[0]), each.describe(each.period[1]))
+            for each in self.encoders
+            if isinstance(each, Dates) and each.period
+        }
+
     def transform(self, X: Any) -> Array:
         """Return the columns on which the model is linear, (n_rows, n_features)."""
-        columns = read_columns(X)
-        if len(columns) != len(self.encoders):
-            raise ValueError(f"X has {len(columns)} columns, and fit had {len(self.encoders)}.")
-        for cells, encoder in zip(columns, self.encoders, strict=True):
-            if self.is_named and is_frame(X) and cells.name != encoder.name:
-                raise ValueError(f"Column {cells.name!r} stands where {encoder.name!r} did in fit.")
-        return self.encode(columns)
+        return self.read(X)[:]
+
+    def read(self, X: Any) -> "CodedRows":
+        """Read new rows once, and warn if a column's levels seem to be written in another way."""
+        rows = self._coded(X)
+        for each, codes in zip(self.encoders, rows.columns, strict=True):
+            n_new = each.unknown(codes).sum()
+            if isinstance(each, Levels) and n_new >= max(_MANY_NEW, len(rows) / 2):
+                warn(
+                    f"In {n_new} of {len(rows)} rows, column {each.name!r} holds a level that fit "
+                    f"did not see. They are predicted as if {each.describe(each.reference)}."
+                )
+        return rows
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return a distinct name for each column of `transform`."""
@@ -87,30 +106,52 @@ class Table:
             if isinstance(encoder, Levels) and (own := owners == j).any():
                 shares[own & (sds > _VAGUE * np.quantile(sds[own], 0.5, method="lower"))] = 0.0
         variances = np.bincount(owners.astype(int), shares.astype(float), len(self.encoders))
-        pairs = zip(self.encoders, read_columns(X), strict=True)
-        return variances @ np.array([each.unknown(cells) for each, cells in pairs])
+        pairs = zip(self.encoders, self._coded(X).columns, strict=True)
+        return variances @ np.array([each.unknown(read) for each, read in pairs])
 
     def encode(self, columns: Sequence[Cells]) -> Array:
-        blocks = [each.encode(cells) for each, cells in zip(self.encoders, columns, strict=True)]
-        own = np.hstack(blocks, dtype=float)
-        return self.expand(own if self.kept is None else own[:, self.kept])
+        pairs = zip(self.encoders, columns, strict=True)
+        return CodedRows(self, tuple(each.read(cells) for each, cells in pairs))[:]
 
     def expand(self, own: Array) -> Array:
         """Return the table's own columns, followed by the dictionary's."""
         if not self.dictionary:
             return own
-        whole, known = np.empty((len(own), len(self.layout().groups))), ~self._appended
+        whole, known = np.empty((len(own), self._width)), ~self._appended
         for tile in slices(len(own), _TILE_ROWS):
             inputs = np.asfortranarray(own[tile][:, known])
             np.concatenate([own[tile], *(f(inputs) for f in self.dictionary)], 1, out=whole[tile])
         return whole
 
     def with_appended(self, columns: Sequence[Cells]) -> "Table":
-        """Add the levels and the gaps that the anchor rows lack, unless there is no room."""
-        if self.kept is not None:
-            return self
-        pairs = zip(self.encoders, columns, strict=True)
-        return replace(self, encoders=tuple(each.with_appended(cells) for each, cells in pairs))
+        """Add what the anchor rows lack, if there is room, and record the dates' periods."""
+        encoders = []
+        for each, cells in zip(self.encoders, columns, strict=True):
+            each = each.with_appended(cells) if self.kept is None else each
+            encoders.append(each.with_period(cells) if isinstance(each, Dates) else each)
+        return replace(self, encoders=tuple(encoders))
+
+    def check_room(self, n_rows: int, n_outputs: int, most: float) -> None:
+        """Refuse levels or classes that make over `most` columns, or that take too much memory."""
+        sizes = {each.name: len(each.names) for each in self.encoders if isinstance(each, Levels)}
+        width, n_indicators = len(self._appended), sum(sizes.values())
+        if width > most and n_outputs > width:
+            raise ValueError(
+                f"y holds {n_outputs:,} classes, and each needs a coefficient for each of the "
+                f"{width} columns, which is beyond the limit on parameters. Merge the rare classes."
+            )
+        if width > most and 2 * n_indicators > width:
+            trouble = f"and the limit on parameters leaves room for {most:,} columns"
+        elif 8 * n_rows * n_indicators > _MOST_INDICATOR_BYTES:
+            trouble = f"which would take {8e-9 * n_rows * n_indicators:.1f} GB in {n_rows:,} rows"
+        else:
+            return
+        largest = sorted(sizes, key=lambda name: -sizes[name])
+        raise ValueError(
+            f"The text columns of X need {n_indicators:,} indicators of their levels, {trouble}. "
+            f"Those with the most levels are {some(largest)}. Drop some columns, merge their rare "
+            "levels, or pass features=TargetEncoder() in a ColumnTransformer."
+        )
 
     def layout(self) -> Layout:
         own = self._own([_groups(each, 2 + j) for j, each in enumerate(self.encoders)]).astype(int)
@@ -128,13 +169,63 @@ class Table:
         """Whether some column has indicators of levels or of gaps."""
         return any(isinstance(each, Levels) or each.flag for each in self.encoders)
 
-    @property
+    def _coded(self, X: Any) -> "CodedRows":
+        if (X := frame_or_array(X)).shape[1] != len(self.encoders):
+            raise ValueError(f"X has {X.shape[1]} columns, and fit had {len(self.encoders)}.")
+        columns, checks_names = [], self.is_named and is_frame(X)
+        for (name, column), encoder in zip(named_columns(X), self.encoders, strict=True):
+            if checks_names and name != encoder.name:
+                raise ValueError(f"Column {name!r} stands where {encoder.name!r} did in fit.")
+            columns.append(encoder.read(read_column(name, column)))
+        return CodedRows(self, tuple(columns))
+
+    @cached_property
+    def _width(self) -> int:
+        return len(self.layout().groups)
+
+    @cached_property
     def _appended(self) -> Array:
         return self._own([encoder.appended for encoder in self.encoders]).astype(bool)
 
     def _own(self, entries: list[list[Any]]) -> Array:
         flat = np.array([entry for each in entries for entry in each], dtype=object)
         return flat if self.kept is None else flat[self.kept]
+
+
+@dataclass(frozen=True, eq=False)
+class CodedRows:
+    """Rows as the encoders read them, in 4 to 16 bytes a cell. Indexing encodes some of them."""
+
+    table: Table
+    columns: tuple[Array, ...]
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.table._width
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        """Return the model's columns in these rows, (n_rows, n_features)."""
+        table, columns = self.table, [read[rows] for read in self.columns]
+        whole = np.empty((len(columns[0]), table._width))
+        n_own = sum(len(each.names) for each in table.encoders)
+        step = _TILE_ROWS if table.dictionary else max(_TILE_CELLS // max(n_own, 1), 256)
+        for tile in slices(len(whole), step):
+            pairs = zip(table.encoders, columns, strict=True)
+            own = np.hstack([each.encode(read[tile]) for each, read in pairs])
+            own = own if table.kept is None else own[:, table.kept]
+            whole[tile] = table.expand(own.astype(float)) if table.dictionary else own
+        return whole
+
+    def beyond_period(self) -> dict[str, Array]:
+        """Mark, for each column of dates, the rows that lie outside the training rows' period."""
+        return {
+            each.name: (read[:, 0] < each.period[0]) | (read[:, 0] > each.period[1])
+            for each, read in zip(self.table.encoders, self.columns, strict=True)
+            if isinstance(each, Dates) and each.period
+        }
 
 
 def _groups(encoder: Encoder, apart: int) -> list[int]:

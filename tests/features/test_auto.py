@@ -108,7 +108,7 @@ def test_new_levels_and_gaps_are_predicted(houses):
     for town in ("atlantis", None):
         assert model.predict(row.assign(town=town, size=np.nan)) == pytest.approx(usual)
     with pytest.warns(UserWarning, match="column 'town' holds a level that fit did not see"):
-        model.predict(X.assign(town=X["town"].str.upper()))
+        model.predict(X.assign(town=X["town"] + "ern"))
 
 
 def test_declared_codes_are_levels_whatever_their_type(rng):
@@ -123,8 +123,8 @@ def test_columns_that_the_anchor_rows_leave_empty(houses):
     late = np.arange(400) >= 396
     X = X.assign(never=np.nan, pool=np.where(late, "yes", None), depth=np.where(late, 2.5, np.nan))
     model = fit(X, y + 5 * late)
-    assert names(model)[-2:] == ["pool=yes", "depth is another value"]
-    assert model.coef_[-2:].sum() == pytest.approx(5, abs=0.5)
+    assert names(model)[-3:] == ["pool=yes", "depth", "depth is given"]
+    assert model.coef_[-3:] @ [1, 2.5, 1] == pytest.approx(5, abs=0.5)
 
 
 def test_text_that_seldom_repeats_is_pooled(houses):
@@ -185,7 +185,7 @@ def test_days_durations_and_their_gaps(rng):
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        ("n/a", "mixes"),
+        ("n/a", "such as 'n/a'"),
         (datetime.date(2020, 1, 1), "mixes"),
         (np.inf, "infinity"),
         ([1, 2], "holds a list"),

@@ -36,11 +36,12 @@ def make_tables(n_other=200):
         X = pd.DataFrame({"u": stretch * rng.normal(size=n), "town": rng.choice(levels, n)})
         X["v"] = np.where(rng.random(n) < 0.1, np.nan, stretch * rng.lognormal(size=n))
         X["day"] = pd.Timestamp("2020") + pd.to_timedelta(stretch * rng.integers(300, size=n), "D")
-        X["note"] = None
+        X["note"], X["depth"] = None, np.nan
         return X, np.sin(2 * X["u"]) + (X["town"] == "d") + stretch * 0.2 * rng.normal(size=n)
 
     (X, y), (Z, z) = draw(200, list("bcdefg"), 1), draw(n_other - N_ANCHOR, list("aagggh"), 9)
     Z.loc[:9, "u"], Z.loc[5:7, "note"], y[:4] = np.nan, "sold twice", 30
+    Z.loc[8:12, "depth"] = np.arange(5.0)
     return (X, y), (pd.concat([X[:N_ANCHOR], Z]), pd.concat([y[:N_ANCHOR], z]))
 
 
@@ -77,6 +78,8 @@ def is_blind(model, terms, n_other=200):
         "town=a",
         "town=h",
         "note=sold twice",
+        "depth",
+        "depth is given",
     ]
 
 
