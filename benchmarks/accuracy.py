@@ -23,7 +23,8 @@ from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMG
 from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.parameters import check_settings
 from skpacbayes._families.real import Real
-from skpacbayes._fitting.start import find_start
+from skpacbayes._fitting.start import screen
+from skpacbayes._models.linear.hypotheses import LinearClass
 from skpacbayes.datasets import contaminate
 from skpacbayes.risks import MedianOfMeans
 
@@ -44,8 +45,8 @@ class StartAlone(BaseEstimator):
     """The robust start, with no posterior around it."""
 
     def fit(self, X, y):
-        settings = check_settings(MoMGibbsRegressor(), MedianOfMeans(), None)
-        start = find_start(Rows.of(X, y, None, Real()), settings)
+        model = LinearClass(check_settings(MoMGibbsRegressor(), MedianOfMeans(), None))
+        start = model.start(screen(Rows.of(X, y, None, Real()), model), None)
         self.params_ = start.scaling.convert(start.theta, start.scaling.raw())
         return self
 

@@ -22,8 +22,8 @@ from sklearn.preprocessing import StandardScaler
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import Classes
+from skpacbayes._families.family import WorkingLoss
 from skpacbayes._families.real import Real
-from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._threads import worker_threads

@@ -19,8 +19,9 @@ from sklearn.metrics import roc_auc_score
 
 import skpacbayes
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
-from skpacbayes._core.plan import Plan, Rung
+from skpacbayes._core.moves import Rung
 from skpacbayes._core.proposal import Proposal
+from skpacbayes._core.seal import Plan
 from skpacbayes.samplers._smc import Exploration, Explorer
 
 DELTA = 0.2

@@ -14,7 +14,7 @@ from skpacbayes import (
     risks,
     samplers,
 )
-from skpacbayes._core.certificate import Certificate
+from skpacbayes._certificates.record import Certificate
 from skpacbayes._estimators.curve import GibbsCurveRegressor
 from skpacbayes._estimators.public import (
     GibbsClassifier,

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import check_array
+
+from skpacbayes._types import Array
 
 
 def check_number(
@@ -59,16 +62,30 @@ def check_choice(name: str, value: object, words: Collection[str]) -> str:
     raise ValueError(f"{name} must be one of {', '.join(map(repr, words))}; got {value!r}.")
 
 
-def check_plugin(name: str, value: object, base: type, table: Mapping[str, type]) -> Any:
+def check_plugin(name: str, value: object, base: type, table: Mapping[str, Any]) -> Any:
     """Return a fresh plug-in from its name in `table`, or a clone of an instance of `base`."""
     if isinstance(value, str) and value in table:
         return table[value]()
     if isinstance(value, base):
         return clone(value)
-    public = table.values() if "._" in base.__module__ else [base]
-    raise _refusal(name, f"a {' or '.join(c.__name__ for c in public)} object", table, value)
+    module = base.__module__.split(".")[1]
+    raise _refusal(name, f"an object of skpacbayes.{module}", table, value)
 
 
 def _refusal(name: str, wanted: str, words: Collection[str], value: object) -> ValueError:
     options = f"{', '.join(map(repr, words))} or " if words else ""
     return ValueError(f"{name} must be {options}{wanted}; got {value!r}.")
+
+
+def row_numbers(name: str, given: Any, n_rows: int) -> Array:
+    """Return one finite number for each row. A single number stands for all."""
+    if np.asarray(given).dtype.kind in "mM":
+        raise ValueError(f"{name} must be numbers. Divide a duration by its unit, such as a day.")
+    given = np.full(n_rows, given) if np.ndim(given) == 0 else given
+    try:
+        values = check_array(given, ensure_2d=False, dtype=float, input_name=name)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold a finite number for each row: {error}") from error
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"{name} has shape {values.shape}, and X has {n_rows} rows.")
+    return values.ravel()

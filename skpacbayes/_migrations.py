@@ -1,9 +1,13 @@
 """From the stored attributes of an earlier format to today's. It works on plain values alone."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 _Record = dict[str, Any]
+_Step = Callable[[_Record], _Record]
 
 # Format 1 kept its assumptions as sentences. These are all that an estimator could hold.
 _SENTENCES = {
@@ -18,37 +22,67 @@ _SENTENCES = {
         None,
     ),
 }
+_PLUGIN_DEFAULTS: dict[str, _Record] = {
+    "MedianOfMeans": {"partition": "random"},
+    "TemperedSMC": {"n_runs": 1},
+}
 
 
 def migrate(attributes: _Record, number: int) -> _Record:
     """Return today's form of the attributes of an object that was stored in format `number`."""
-    if number > 1:
-        return attributes
-    attributes = _from_format_1(attributes)
-    if "n_blocks" in attributes:  # one of the MoM estimators
-        attributes = {"partition": "random", **attributes}
-    if "temperature" in attributes:  # an estimator
-        attributes = {"predict_with": "average", **attributes}
-        if "class_weight" in attributes:
-            attributes = {"threshold": 0.5, **attributes}
-    if "posterior_" in attributes:
-        attributes = {"prior_scale_": attributes["prior_scale"], **attributes}
-    return _renamed("_frame", "_scaling")(attributes) if "_frame" in attributes else attributes
+    for records, whole in _FORMATS[number - 1 :]:
+        attributes = whole(_each_record(attributes, records))
+    return attributes
 
 
-def _from_format_1(value: Any) -> Any:
+def migrate_plugin(plugin: object, state: _Record) -> _Record:
+    """A plug-in is pickled as scikit-learn does it, with no format. It may lack a parameter."""
+    for kind in type(plugin).__mro__:
+        state = _PLUGIN_DEFAULTS.get(kind.__name__, {}) | state
+    return state
+
+
+def _each_record(value: Any, steps: dict[str, _Step]) -> Any:
+    """Apply the step of each record's tag, from the inside out. All else stays itself."""
+    if type(value) in (list, tuple):
+        items = [_each_record(item, steps) for item in value]
+        return value if all(map(operator.is_, items, value)) else type(value)(items)
     if type(value) is not dict:
         return value
-    fields = {name: _from_format_1(field) for name, field in value.items()}
-    step = _STEPS.get(fields.get("__record__", ""))
+    fields = {name: _each_record(field, steps) for name, field in value.items()}
+    step = steps.get(fields.get("__record__", ""))
     return fields if step is None else step(fields)
 
 
-def _evidence(old: _Record) -> _Record:
+def _renamed(**names: str) -> _Step:
+    return lambda record: {names.get(name, name): field for name, field in record.items()}
+
+
+def _with(**defaults: Any) -> _Step:
+    return lambda record: defaults | record
+
+
+# From format 1 to format 2.
+
+
+def _object_1(old: _Record) -> _Record:
+    new = _renamed(_frame="_scaling")(old)
+    if "n_blocks" in old:  # one of the MoM estimators
+        new.setdefault("partition", "random")
+    if "temperature" in old:  # an estimator
+        new.setdefault("predict_with", "average")
+        if "class_weight" in old:
+            new.setdefault("threshold", 0.5)
+    if "posterior_" in old:
+        new.setdefault("prior_scale_", old["prior_scale"])
+    return new
+
+
+def _evidence_1(old: _Record) -> _Record:
     pairs = map(_SENTENCES.__getitem__, old["assumptions"])
     records = tuple({"__record__": "assumption", "kind": k, "subject": s} for k, s in pairs)
     new = {**old, "assumptions": records}
-    readings = {"doubt": new.pop("soft_error"), "tandem": new.pop("tandem")}
+    readings = {"mean_soft_error": new.pop("soft_error"), "tandem": new.pop("tandem")}
     new["readings"] = {name: value for name, value in readings.items() if value is not None}
     new["quantity"] = new.pop("loss") or {
         "__record__": "error_rate",
@@ -57,19 +91,82 @@ def _evidence(old: _Record) -> _Record:
     return new
 
 
-def _fit(old: _Record) -> _Record:
-    new = _renamed("definition", "density")(old)
+def _fit_1(old: _Record) -> _Record:
+    new = _renamed(definition="density")(old)
     unseen = new.pop("unseen")
-    return {**new, "evidence": new["evidence"] and {**new["evidence"], "unseen": unseen}}
+    later = {"suspect_report": None, "draw": None, "threshold": 0.5, "top_log_rate": None}
+    return later | new | {"evidence": new["evidence"] and {**new["evidence"], "unseen": unseen}}
 
 
-def _renamed(old: str, new: str) -> Callable[[_Record], _Record]:
-    return lambda record: {new if name == old else name: field for name, field in record.items()}
+# From format 2 to format 3.
 
 
-_STEPS = {
-    "evidence": _evidence,
-    "posterior": _renamed("_frame", "_scaling"),
-    "definition": _renamed("frame", "scaling"),
-    "fit": _fit,
-}
+def _object_2(old: _Record) -> _Record:
+    new = _renamed(_evidence_="_measurement_")(old)
+    if "weight_request" in old:  # a scorer
+        new["risk"] = _risk_2(old["risk"])
+    if "temperature" in old and ("_fit_" in old or "_evidence_" in old):  # a fitted estimator
+        new = {"_subgroups_": [], "_has_one_group_": False} | new
+    if "_fit_" in old:
+        new["_side_inputs_"] = ("exposure",) if new.pop("_has_exposure_", False) else ()
+        new["_fit_"] = _fit_2(old["_fit_"], old["posterior_"])
+    return new
+
+
+def _fit_2(old: _Record, posterior: _Record) -> _Record:
+    """Curves had a record of their own, and a linear model took its centre from the draws."""
+    names = {"doubts": "cautions", "params": "center", "top_log_rate": "highest_score"}
+    new = _renamed(**names, evidence="measurement")(old)
+    center = posterior["_theta"].mean(axis=0)
+    refusal = "With anchor_fraction=0, a certificate needs a number for clip."
+    defaults = {
+        "center": center,
+        "cautions": (),
+        "highest_score": None,
+        "refusal": None if old["evidence"] else refusal,
+        "threshold": 0.5,
+        "standardize": False,
+    }
+    shares, scaling = old.get("class_shares"), posterior["_scaling"]
+    if shares is not None and old["density"]["loss"].probabilistic and scaling["fit_intercept"]:
+        # Format 1 divided the classes' shares out of outlier_scores, which alone read the centre.
+        logs = np.log(shares.clip(1e-12))
+        center.reshape(scaling["n_outputs"], -1)[:, -1] -= logs if len(logs) > 2 else np.diff(logs)
+    gone = ("class_shares", "outlier_share", "prior_scale", "screened", "suspect")
+    kept = {name: field for name, field in new.items() if name not in gone}
+    return defaults | kept | {"__record__": "fit"}
+
+
+def _risk_2(risk: Any) -> Any:
+    return risk if hasattr(risk, "tune") else {"__record__": "risk_function", "function": risk}
+
+
+def _unseen_2(old: _Record) -> _Record:
+    new = dict(old)
+    new["shared_mass"] = 0.5 * new.pop("may_share")
+    return new
+
+
+_FORMATS: list[tuple[dict[str, _Step], _Step]] = [
+    (
+        {
+            "evidence": _evidence_1,
+            "posterior": _renamed(_frame="_scaling"),
+            "definition": lambda old: _renamed(frame="scaling")({"repeats": 1.0} | old),
+            "fit": _fit_1,
+            "unseen_columns": _with(may_share=False),
+        },
+        _object_1,
+    ),
+    (
+        {
+            "frame": _with(extras=np.empty(0)),
+            "definition": lambda old: old | {"risks": list(map(_risk_2, old["risks"]))},
+            "curve_density": lambda old: _renamed(fence="region")(
+                old | {"risk": _risk_2(old["risk"])}
+            ),
+            "unseen_columns": _unseen_2,
+        },
+        _object_2,
+    ),
+]

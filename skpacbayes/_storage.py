@@ -13,7 +13,7 @@ from skpacbayes._migrations import migrate
 from skpacbayes._public_name import PickledByPublicName
 from skpacbayes._version import __version__
 
-FORMAT = 2
+FORMAT = 3
 
 _Record = TypeVar("_Record", bound=type)
 _CLASSES: dict[str, type] = {}

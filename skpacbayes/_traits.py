@@ -25,11 +25,11 @@ class Traits:
     robust: bool = True
 
 
-def traits(plugin: object) -> Traits:
-    """Return the nearest class's `_traits`, unless a nearer class has replaced the formula."""
+def traits(plugin: object, *methods: str) -> Traits:
+    """Return the nearest class's `_traits`, unless a nearer one replaces a formula or `methods`."""
     for kind in type(plugin).__mro__:
         if "_traits" in vars(kind):
             return vars(kind)["_traits"]
-        if any(name in vars(kind) for name in _FORMULAS):
+        if any(name in vars(kind) for name in (*_FORMULAS, *methods)):
             break
     return Traits()

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from skpacbayes._checks import check_number
-from skpacbayes._traits import Traits
+from skpacbayes._traits import Traits, traits
 from skpacbayes._types import Array
 
 __all__ = [
@@ -34,7 +34,40 @@ __all__ = [
 ]
 
 
-class RegressionLoss(BaseEstimator, ABC):
+class _Loss(BaseEstimator):
+    """Base class of all losses. `_families.family.family_of` gives each one's kind of response."""
+
+    _takes_scale = False
+
+    def _evaluate(self, t: Array, scale: float, unit: float) -> Array:
+        """Return the losses of residuals or margins `t`, which like `scale` are in `unit`s.
+
+        A built-in formula answers in those units, and any other in the user's.
+        """
+        if traits(self).formula:
+            return self._at(t, scale)
+        losses = np.asarray(self._at(t.astype(float) * unit, scale * unit), dtype=float)
+        if losses.shape != t.shape or not losses.min(initial=0) >= 0:
+            raise ValueError(
+                f"The loss {self!r} must return one non-negative number for each input, "
+                f"and no NaN. For shape {t.shape} it gave shape {losses.shape}, with minimum "
+                f"{losses.min(initial=np.inf):g}."
+            )
+        return losses
+
+    def _at(self, t: Array, scale: float) -> Array:
+        raise NotImplementedError(f"{self!r} is no function of one number. Its family binds it.")
+
+
+class _ResponseLoss(_Loss):
+    """Base class of the losses that a regressor takes."""
+
+
+class _LabelLoss(_Loss):
+    """Base class of the losses that a classifier takes."""
+
+
+class RegressionLoss(_ResponseLoss, ABC):
     """Base class for a loss of the residual ``y - prediction``.
 
     Examples
@@ -45,6 +78,8 @@ class RegressionLoss(BaseEstimator, ABC):
     >>> Cauchy()(np.array([0.0, 1.0])).round(2)
     array([0.  , 0.69])
     """
+
+    _takes_scale = True
 
     @abstractmethod
     def __call__(self, residuals: Array, scale: float = 1.0) -> Array:
@@ -73,6 +108,9 @@ class RegressionLoss(BaseEstimator, ABC):
             Their root mean square.
         """
         return float(1 / np.mean(self(residuals, scale)))
+
+    def _at(self, t: Array, scale: float) -> Array:
+        return self(t, scale)
 
 
 class SquaredError(RegressionLoss):
@@ -168,7 +206,7 @@ class Quantile(RegressionLoss):
         return super().gamma_per_row(residuals - shift, scale)
 
 
-class Tweedie(BaseEstimator):
+class Tweedie(_ResponseLoss):
     """The deviance of a response whose variance is proportional to a power of its mean.
 
     A regressor with this loss has a log link: its coefficients multiply the mean.
@@ -291,7 +329,7 @@ class Gamma(Tweedie):
         pass
 
 
-class ClassificationLoss(BaseEstimator, ABC):
+class ClassificationLoss(_LabelLoss, ABC):
     """Base class for a loss of the margin: the true class's score less its rivals'.
 
     Attributes
@@ -315,6 +353,9 @@ class ClassificationLoss(BaseEstimator, ABC):
     @abstractmethod
     def __call__(self, margins: Array) -> Array:
         """Return the loss of each margin, in the same shape, and leave `margins` unchanged."""
+
+    def _at(self, t: Array, scale: float) -> Array:
+        return self(t)
 
 
 class LogLoss(ClassificationLoss):
@@ -375,6 +416,8 @@ _REGRESSION_LOSSES: dict[str, type] = {
     "absolute_error": AbsoluteError,
     "huber": Huber,
     "quantile": Quantile,
+    "poisson": Poisson,
+    "gamma": Gamma,
+    "tweedie": Tweedie,
 }
-_DEVIANCES: dict[str, type] = {"poisson": Poisson, "gamma": Gamma, "tweedie": Tweedie}
 _CLASSIFICATION_LOSSES: dict[str, type] = {"log_loss": LogLoss, "hinge": Hinge, "zero_one": ZeroOne}

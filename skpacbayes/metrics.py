@@ -9,17 +9,17 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 
 from skpacbayes._checks import check_choice, check_plugin
-from skpacbayes._estimators.exposure import check_needs_no_exposure, exposures
 from skpacbayes._estimators.inputs import known_labels, labels, responses, sample_weights
 from skpacbayes._estimators.parameters import check_regression_loss, check_risk
-from skpacbayes._families.choice import regression_family
+from skpacbayes._estimators.regressor import check_side_given
+from skpacbayes._families.family import family_of
+from skpacbayes._families.positive import exposures
 from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._storage import Stored
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import (
     _CLASSIFICATION_LOSSES,
-    _DEVIANCES,
     _REGRESSION_LOSSES,
     AbsoluteError,
     ClassificationLoss,
@@ -69,7 +69,7 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
     >>> robust_scorer("squared_error")(zero, X, y)
     -1.0
     """
-    names = {**_REGRESSION_LOSSES, **_DEVIANCES, **_CLASSIFICATION_LOSSES}
+    names = {**_REGRESSION_LOSSES, **_CLASSIFICATION_LOSSES}
     if isinstance(loss, str):
         loss = names[check_choice("loss", loss, tuple(names))]()
     if _takes_margins(loss):
@@ -78,7 +78,7 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
         loss = check_regression_loss(loss)
     # Its parameters are checked now, since a search turns a scorer's error into NaN.
     if not _takes_margins(loss):
-        regression_family(loss)
+        family_of(loss)
     if not traits(loss).log_link:
         loss(np.zeros(1))
     return _RobustScorer(loss, check_risk(risk))
@@ -140,9 +140,8 @@ class _RobustScorer(Stored):
         y = responses(estimator, y) if is_regression else labels(estimator, y)
         check_consistent_length(X, y)
         weights = sample_weights(sample_weight, y)
-        if exposure is None:
-            check_needs_no_exposure(estimator)
-        elif not is_regression:
+        check_side_given(estimator, {"exposure": exposure})
+        if exposure is not None and not is_regression:
             raise ValueError("exposure multiplies a regressor's predictions, not a classifier's.")
         if not is_regression:
             return self._by_class(_margins(self.loss, estimator, X, y), y, weights)
@@ -182,14 +181,11 @@ class _RobustScorer(Stored):
     def _risk(self, losses: Array, reference: Array, weights: Array) -> float:
         """Estimate the risk, with settings from the `reference` losses of a constant prediction."""
         risk, is_weighted = self.risk, np.ptp(weights) > 0
-        if not hasattr(risk, "tune"):
-            if is_weighted:
-                raise ValueError("A risk function cannot take sample_weight. Subclass Risk.")
-            return np.asarray(risk(losses[None])).item()
+        risk._check(len(losses), is_weighted=is_weighted)
         if traits(risk).formula != "trimmed_mean":  # which would add a margin to the 20%
             ranks = np.argsort(np.argsort(-reference))
             risk = risk.tune(reference, ranks < int(_UNTUNED_CONTAMINATION * len(ranks)))
-        return risk(losses[None], weights if is_weighted else None).item()
+        return np.asarray(risk(losses[None], weights if is_weighted else None)).item()
 
 
 def _takes_margins(loss: Any) -> bool:

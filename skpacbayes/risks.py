@@ -10,6 +10,9 @@ own and weight the results by the classes' shares, so that no class is discarded
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +22,10 @@ from sklearn.utils import check_array
 
 from skpacbayes._blocks import Blocks, make_blocks, make_packed_blocks, packed_order, shuffled_order
 from skpacbayes._checks import check_choice, check_count, check_number
+from skpacbayes._migrations import migrate_plugin
+from skpacbayes._storage import stored
 from skpacbayes._threads import slices
-from skpacbayes._traits import Traits
+from skpacbayes._traits import Traits, traits
 from skpacbayes._types import Array
 
 __all__ = ["Catoni", "EmpiricalMean", "MedianOfMeans", "Risk", "SoftTruncation", "TrimmedMean"]
@@ -59,6 +64,8 @@ class Risk(BaseEstimator, ABC):
     array([2.])
     """
 
+    _is_by_stratum = True  # or else it gets the rows of all classes together, in their own order
+
     @abstractmethod
     def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
         """Estimate the risk of each draw from that draw's losses alone, with no randomness.
@@ -95,6 +102,26 @@ class Risk(BaseEstimator, ABC):
         """Return the tuned risks among which a fit chooses, the most robust first."""
         return [self.tune(losses, outliers)]
 
+    def _check(self, n_rows: int, *, is_weighted: bool) -> None:
+        """Refuse rows that these settings cannot take."""
+
+    def _attributes(self, tuned: list[Any]) -> dict[str, Any]:
+        """Return the fitted attributes that an estimator shows, given each stratum's tuned risk."""
+        return {}
+
+    def _estimate(self, losses: Array, weights: Array | None = None) -> Array:
+        """Return one finite risk for each row of `losses`. Equal weights are not passed on."""
+        options = {"weights": weights} if weights is not None and np.ptp(weights) else {}
+        estimates = np.asarray(self(losses, **options), dtype=float)
+        if estimates.shape != losses.shape[:1]:
+            raise ValueError(
+                f"The risk {self!r} must map losses of shape (n_draws, n_rows) to shape "
+                f"(n_draws,). For {losses.shape} it returned {estimates.shape}."
+            )
+        if not np.isfinite(estimates).all():
+            raise ValueError(f"The risk {self!r} returned NaN or infinity.")
+        return estimates
+
     @property
     def _is_automatic(self) -> bool:
         """Whether the user has left it to the fit how the outliers are withstood."""
@@ -104,6 +131,28 @@ class Risk(BaseEstimator, ABC):
     def _is_mean(self) -> bool:
         """Whether these settings make a built-in formula the plain mean."""
         return False
+
+
+@stored("risk_function")
+@dataclass(eq=False, repr=False)
+class _RiskFunction(Risk):
+    """A plain function of the user's, as a risk."""
+
+    function: Callable[[ArrayLike], Array]
+    _is_by_stratum = False
+
+    def __call__(self, losses: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        return self.function(losses)
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", None) or repr(self.function)
+
+    def _check(self, n_rows: int, *, is_weighted: bool) -> None:
+        if is_weighted:
+            raise ValueError(
+                f"The risk function {self!r} cannot take sample_weight or class_weight. Subclass "
+                "skpacbayes.risks.Risk, whose __call__ receives weights."
+            )
 
 
 class EmpiricalMean(Risk):
@@ -160,7 +209,6 @@ class MedianOfMeans(Risk):
     """
 
     _traits = Traits("median_of_means")
-    partition = "random"  # that of an object which was stored without one
     _suspects: Array | None = None  # the mask of the rows that a tuned risk packs
 
     def __init__(
@@ -204,6 +252,19 @@ class MedianOfMeans(Risk):
 
     def _candidates(self, losses: Array, outliers: Array) -> list[Risk]:
         return self._tuned(outliers, self.partition == "packed" or self._is_automatic)
+
+    def _check(self, n_rows: int, *, is_weighted: bool) -> None:
+        if self.n_blocks != "auto" and int(self.n_blocks) > n_rows:
+            raise ValueError(f"n_blocks={self.n_blocks} is more than the {n_rows} rows given.")
+
+    def _attributes(self, tuned: list[Any]) -> dict[str, Any]:
+        shown: dict[str, Any] = {"n_blocks_": max(each.n_blocks for each in tuned)}
+        if self.contamination != "auto":
+            shown["contamination_"] = float(self.contamination)
+        return shown
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate_plugin(self, state))
 
     @property
     def _is_automatic(self) -> bool:
@@ -468,3 +529,27 @@ _RISKS: dict[str, type] = {
     "catoni": Catoni,
     "soft_truncation": SoftTruncation,
 }
+
+
+def _tuned_by_stratum(
+    risk: Risk, strata: list[Array], losses: Array, outliers: Array
+) -> list[list[Risk]]:
+    """Return ways to fix the "auto" settings, the most robust first, each for every stratum."""
+    if not risk._is_by_stratum:
+        return [[risk]]
+
+    def candidates(rows: Array) -> list[Risk]:
+        if traits(risk, "tune").formula:
+            return risk._candidates(losses[rows], outliers[rows])
+        return [risk.tune(losses[rows], outliers[rows])]
+
+    found = [candidates(rows) for rows in strata if len(rows)]
+    # A class with no rows is never evaluated; it repeats another's risk to keep the list uniform.
+    remaining = iter(found)
+    lists = [next(remaining) if len(rows) else found[0] for rows in strata]
+    steps = range(max(map(len, lists)))
+    return [[each[min(step, len(each) - 1)] for each in lists] for step in steps]
+
+
+def _is_plain_mean(risks: list[Risk]) -> bool:
+    return all(traits(risk).formula and risk._is_mean for risk in risks)

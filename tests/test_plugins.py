@@ -40,7 +40,7 @@ def test_loss_matches_its_definition_and_keeps_its_input(loss, twin):
 
 @pytest.mark.parametrize(
     ("kind", "degree"),
-    [(kind, traits(kind()).degree) for kind in losses._REGRESSION_LOSSES.values()],
+    [(kind, d) for kind in losses._REGRESSION_LOSSES.values() if (d := traits(kind()).degree)],
 )
 def test_built_in_losses_have_the_properties_that_certificates_use(kind, degree, rng):
     loss = kind(0.2) if kind is losses.Quantile else kind()

@@ -11,19 +11,19 @@ import pytest
 from skpacbayes import losses
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import Classes
+from skpacbayes._families.family import Units, WorkingLoss
 from skpacbayes._families.positive import Positive
 from skpacbayes._families.real import Real
-from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.curve.function import Curve
-from skpacbayes._models.curve.mixture import Mixture
-from skpacbayes._models.curve.model import Chart, CurveModel, Shear
+from skpacbayes._models.curve.model import Chart, CurveModel, Mixture, Shear
 from skpacbayes._models.curve.search import least_squares
-from skpacbayes._models.finite.model import FiniteModel
-from skpacbayes._models.linear.model import LinearModel
+from skpacbayes._models.finite import FiniteModel
+from skpacbayes._models.linear.design import LinearModel
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._quantities.capped_deviance import CappedDeviance
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._quantities.error_rate import ErrorRate
+from tests.test_toy_family import Noisy, NoisyLoss
 
 FAMILIES = [(Real(), losses.Huber()), (Classes(2), losses.LogLoss()), (Classes(3), losses.Hinge())]
 DEVIANCES = [
@@ -54,7 +54,7 @@ def linear(family, rng):
     coef, intercept = one.in_user_units(theta, True)
     expected = np.einsum("ij,skj->iks", rows.X, coef) + intercept.T
     if isinstance(family, Positive):
-        rows = replace(rows, offset=rng.normal(size=40))
+        rows = replace(rows, side={"exposure": rng.lognormal(size=40)})
         expected += rows.offset[:, None, None]
     return LinearModel(one), LinearModel(other), theta, rows, expected
 
@@ -139,16 +139,16 @@ def test_a_density_keeps_its_mass_in_a_curves_coordinates(rng):
 @pytest.mark.parametrize(("family", "plugin"), FAMILIES + DEVIANCES)
 def test_a_family(family, plugin, rng):
     rows = family.absorb_weights(Rows.of(None, responses(family, rng), rng.random(40), family))
-    family.check(rows.y)
-    y, loss = family.targets(rows, 0.0, 1.0), family.bind(WorkingLoss(plugin), rows, 0.0)
+    family.check(rows)
+    y, loss = family.targets(rows, Units()), family.bind(WorkingLoss(plugin), rows, Units())
     scores = rng.normal(size=(40, family.n_outputs))
-    assert sorted(np.concatenate(family.strata(y))) == list(range(40))
+    assert sorted(np.concatenate(family.strata(rows))) == list(range(40))
     plain = loss(family.arguments(loss, scores.copy(), y))
     floored = family.floored_losses(loss, scores.copy(), y)
     assert floored.min() > 0
     assert np.all(floored >= plain)
     assert floored.max() == plain.max()
-    assert family.scaling(rows.y[:1], np.ones(1), center=True)[1] > 0
+    assert family.units(rows.take(slice(1)), center=True).scale > 0
     part = slice(5, 12)
     alone = loss.at(part)(family.arguments(loss, scores[part].copy(), y[part]))
     np.testing.assert_allclose(alone, plain[part])
@@ -158,19 +158,39 @@ def test_a_family(family, plugin, rng):
 @pytest.mark.parametrize(("family", "plugin"), [(Real(), losses.SquaredError()), *DEVIANCES])
 def test_a_regressions_working_responses_have_the_slope_of_its_loss(family, plugin, rng):
     rows = family.absorb_weights(Rows.of(None, responses(family, rng), rng.random(40), family))
-    y, loss = family.targets(rows, 0.4, 1.0), family.bind(WorkingLoss(plugin), rows, 0.4)
+    y, loss = family.targets(rows, Units(0.4)), family.bind(WorkingLoss(plugin), rows, Units(0.4))
     scores = rng.normal(size=(40, 1))
     low, high = (loss(family.arguments(loss, scores + step, y)) for step in (-1e-6, 1e-6))
-    working, weights = family.linearised(y, scores, rows, 0.4)
+    working, weights = family.linearised(rows, Units(0.4), scores)
     np.testing.assert_allclose(2 * weights * (scores - working), (high - low)[:, None] / 2e-6, 1e-5)
 
 
 @pytest.mark.parametrize(("family", "quantity"), QUANTITIES)
 def test_a_quantity_reads_one_row_and_one_draw(family, quantity, rng):
-    y, scores = responses(family, rng), rng.normal(size=(40, family.n_outputs, 5))
-    whole = quantity.losses(scores.copy(), y)
+    rows = Rows.of(None, responses(family, rng), None, family)
+    scores = rng.normal(size=(40, family.n_outputs, 5))
+    whole = quantity.losses(scores.copy(), rows)
     assert whole.shape == (40, 5)
     assert 0 <= whole.min() < whole.max()
     np.testing.assert_array_equal(
-        quantity.losses(scores[4:9, :, 2:3].copy(), y[4:9]), whole[4:9, 2:3]
+        quantity.losses(scores[4:9, :, 2:3].copy(), rows.take(slice(4, 9))), whole[4:9, 2:3]
     )
+
+
+@pytest.mark.parametrize(
+    "family", [Real(), Classes(2), Classes(3), *(each for each, _ in DEVIANCES), Noisy(NoisyLoss())]
+)
+def test_a_familys_derivatives_are_those_of_its_loss(family, rng):
+    rows = replace(Rows.of(None, responses(family, rng), None, family), side={"reach": np.ones(40)})
+    units = family.units(rows, center=True)
+    y, loss = family.targets(rows, units), family.bind(WorkingLoss(family.first_loss), rows, units)
+    scores = 0.3 * rng.normal(size=(40, family.n_outputs + len(family.extra_names), 1))
+    values, slopes, hessians = family.derivatives(loss, scores.copy(), y, None)
+    np.testing.assert_allclose(
+        values, loss(family.arguments(loss, scores.copy(), y))[:, 0], 0, 1e-3
+    )
+    for j, step in enumerate(1e-4 * np.eye(scores.shape[1])[..., None]):
+        low, high = (family.derivatives(loss, scores + each, y, None) for each in (-step, step))
+        np.testing.assert_allclose(slopes[:, j], (high[0] - low[0]) / 2e-4, 1e-3, 1e-3)
+        # A deviance's curvature is floored where it nears 0.
+        np.testing.assert_allclose(hessians[:, j], (high[1] - low[1]) / 2e-4, 1e-3, 0.1)

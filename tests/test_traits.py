@@ -19,10 +19,10 @@ CASES = [(model, slot, kind) for model, slot, table in TABLES for kind in table.
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("model", "slot", "kind"), CASES)
 def test_an_empty_subclass_gives_its_parents_posterior(model, slot, kind, line):
-    X, y = line[0][:80], line[1][:80] + 40 * (np.arange(80) < 8)
+    X, y = line[0][:80], 9 + line[1][:80] + 40 * (np.arange(80) < 8)
     parent, child = (
         model(**{slot: each()}, n_draws=16, random_state=0).fit(
-            X, y > 1 if model is GibbsClassifier else y
+            X, y > 10 if model is GibbsClassifier else y
         )
         for each in (kind, type("Mine", (kind,), {}))
     )

@@ -29,22 +29,23 @@ _OWN_SCALE, _SHARED_SCALE = _scale_mixture(1), _scale_mixture(0.25)
 class UnseenColumns:
     """The draws' coefficients, (n_draws, n_outputs, n), on columns constant on the anchor rows.
 
-    Each column has its own scale; or, if they `may_share`, with probability ½ all have the same.
+    Each column has its own scale; or, with probability `shared_mass`, all have the same.
     Either way, a further column would not change the density of these.
     """
 
     columns: Array
     coef: Array
-    may_share: bool = False  # as in format 1
+    shared_mass: float
 
     def log_density(self, slopes: Array | float = 1.0) -> Array:
         """Return their log density under the anchor, whose unit of x is `slopes` of ours."""
         _, n_outputs, n = self.coef.shape
         squares = np.square(self.coef * slopes).sum(axis=1)
         density = _mixed(squares, n_outputs, *_OWN_SCALE).sum(axis=1)
-        if self.may_share and n:
+        if n:
             shared = _mixed(squares.sum(axis=1), n_outputs * n, *_SHARED_SCALE)
-            density = np.logaddexp(density, shared) - math.log(2)
+            masses = [[1 - self.shared_mass], [self.shared_mass]]
+            density = logsumexp([density, shared], axis=0, b=masses)
         return density + n_outputs * np.sum(np.log(slopes) * np.ones(n))
 
 
@@ -82,7 +83,7 @@ class Anchor:
 
     def unseen_columns(self, theta: Array, model: Model) -> UnseenColumns:
         coef = model.convert(theta, self.model)[:, self.unseen]
-        return UnseenColumns(self.unseen[0], coef, may_share=True)
+        return UnseenColumns(self.unseen[0], coef, shared_mass=0.5)
 
     def log_density(self, theta: Array, model: Model) -> Array:
         """Return the normalised log density of parameters of `model`, in its coordinates."""

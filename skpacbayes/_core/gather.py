@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skpacbayes._core.assumptions import Assumption
-from skpacbayes._core.evidence import Draws, Evidence, Terms
+from skpacbayes._core.loss_statistics import LossStatistics, loss_statistics
+from skpacbayes._core.measurement import Assumption, Draws, Measurement, Terms
 from skpacbayes._core.quantity import MeanLoss
 from skpacbayes._core.rows import Rows
-from skpacbayes._core.summary import LossSummary, summarise_losses
 from skpacbayes._core.tally import Gauge, Tallier
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
@@ -26,27 +25,27 @@ class Deployed:
     pairs: Draws | None = None
 
 
-def gather_evidence(
+def measure_draws(
     draws: Draws,
     deployed: Deployed,
     certified: Rows,
     terms: Terms,
     assumptions: tuple[Assumption, ...],
-) -> Evidence:
+) -> Measurement:
     """Measure the draws on every certified row, and on each subgroup's."""
 
-    def on(rows: Rows, terms: Terms) -> Evidence:
-        evidence = _measure(draws, rows, terms)
+    def on(rows: Rows, terms: Terms) -> Measurement:
+        measurement = _measure(draws, rows, terms)
         if deployed.index is not None:
             single = _measure(draws.only(deployed.index), rows, replace(terms, predictor="single"))
-            return replace(evidence, single=single)
+            return replace(measurement, single=single)
         if deployed.pairs is not None:
             # Losses that are half as large call for about twice the stake.
             stake = terms.stake and min(1 - (1 - terms.stake) ** PAIR_CAPS, _MOST_STAKE)
             pair_terms = replace(terms, measures={}, stake=stake)
             pairs = _measure(deployed.pairs, rows, pair_terms, PAIR_CAPS)
-            return replace(evidence, pairs=pairs)
-        return evidence
+            return replace(measurement, pairs=pairs)
+        return measurement
 
     codes = np.empty(0, int) if certified.subgroups is None else certified.subgroups
     n_subgroups, unstaked = int(codes.max(initial=-1)) + 1, replace(terms, stake=None)
@@ -54,22 +53,22 @@ def gather_evidence(
     return replace(on(certified, terms), assumptions=assumptions, subgroups=subgroups)
 
 
-def _measure(draws: Draws, rows: Rows, terms: Terms, n_caps: int = 1) -> Evidence:
+def _measure(draws: Draws, rows: Rows, terms: Terms, n_caps: int = 1) -> Measurement:
     """The losses are shares of `n_caps` times the quantity's cap."""
     scorer, quantity = draws.model.scorer(draws.theta, rows), terms.quantity
     gauges = dict(terms.gauges)
     if rows.groups is not None and quantity.clip is not None:  # a group's mean hides what was cut
-        gauges["cut"] = Gauge(lambda scores, y: 1 * (quantity.losses(scores.copy(), y) > 1), 2)
+        gauges["cut"] = Gauge(lambda s, some: 1 * (quantity.losses(s.copy(), some) > 1), 2)
     talliers = {name: Tallier(gauge, rows, draws.weights) for name, gauge in gauges.items()}
 
     def losses_of(part: slice, *listeners: Tallier) -> Array:
-        scores = scorer.scores(part)
+        scores, some = scorer.scores(part), rows.take(part)
         for tallier in listeners:
-            tallier.add(scores, part)
-        losses = quantity.losses(scores, rows.y[part])
+            tallier.add(scores, some, part)
+        losses = quantity.losses(scores, some)
         return losses if n_caps == 1 else losses / n_caps
 
-    losses, group_means = _summarise(
+    losses, group_means = _statistics(
         lambda part: losses_of(part, *talliers.values()),
         losses_of,
         rows,
@@ -81,7 +80,7 @@ def _measure(draws: Draws, rows: Rows, terms: Terms, n_caps: int = 1) -> Evidenc
     if len(rows):
         readings |= {name: measure(draws, rows) for name, measure in terms.measures.items()}
     anchor = terms.anchor
-    return Evidence(
+    return Measurement(
         weights=draws.weights,
         complexities=draws.complexities,
         losses=losses,
@@ -97,23 +96,23 @@ def _measure(draws: Draws, rows: Rows, terms: Terms, n_caps: int = 1) -> Evidenc
     )
 
 
-def _summarise(
+def _statistics(
     first_pass: Callable[[slice], Array],
     second_pass: Callable[[slice], Array],
     rows: Rows,
     quantity: MeanLoss,
     weights: Array,
     tile_rows: int,
-) -> tuple[LossSummary, LossSummary | None]:
+) -> tuple[LossStatistics, LossStatistics | None]:
     """Summarise the rows' losses; or their means by group, with the cap and without it."""
     is_cut = quantity.clip is not None
     if rows.groups is None:
         dtype = float if is_cut else bool
-        return summarise_losses(first_pass, len(rows), weights, tile_rows, dtype), None
+        return loss_statistics(first_pass, len(rows), weights, tile_rows, dtype), None
     edges = np.append(np.flatnonzero(np.diff(rows.groups, prepend=-1)), len(rows))
     assert len(edges) - 1 == rows.n_units, "the rows of a group must be side by side"
 
-    def summary(losses_of: Callable[[slice], Array]) -> LossSummary:
+    def by_group(losses_of: Callable[[slice], Array]) -> LossStatistics:
         def means_of(units: slice) -> Array:
             own = edges[units.start : units.stop + 1]
             sums = np.zeros((len(own) - 1, len(weights)))
@@ -123,7 +122,7 @@ def _summarise(
                 sums[first : last + 1] += np.add.reduceat(losses_of(part), starts, dtype=float)
             return sums / np.diff(own)[:, None]
 
-        return summarise_losses(means_of, len(edges) - 1, weights, tile_rows, float)
+        return loss_statistics(means_of, len(edges) - 1, weights, tile_rows, float)
 
-    uncapped = summary(first_pass)
-    return summary(lambda part: np.minimum(second_pass(part), 1)) if is_cut else uncapped, uncapped
+    uncapped = by_group(first_pass)
+    return by_group(lambda part: np.minimum(second_pass(part), 1)) if is_cut else uncapped, uncapped

@@ -1,4 +1,4 @@
-"""Each method's bound on the mean risk of the draws, from the evidence."""
+"""Each method's bound on the mean risk of the draws, from the measurement."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from skpacbayes import bounds
-from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.measurement import Measurement
 from skpacbayes._core.options import Options
 from skpacbayes._core.tally import Histogram
 from skpacbayes._types import Array
@@ -22,25 +22,25 @@ _COMPLEXITY_GRID = (4.0, 16.0, 64.0, 256.0, 1024.0)
 _STAKE_SHARE = 0.85  # of δ, for an η that was fixed in advance; the rest covers a poor choice
 
 
-def capped_bound(evidence: Evidence, options: Options, delta: float) -> float:
+def capped_bound(measurement: Measurement, options: Options, delta: float) -> float:
     """Bound the default quantity, as a share of its cap."""
-    losses = evidence.losses
+    losses = measurement.losses
     if losses.n < LEAST_ROWS:
         return 1.0
     if options.method == "occam":
-        assert evidence.prior_masses is not None
+        assert measurement.prior_masses is not None
         each = bounds.occam_bound(
             empirical=np.minimum(losses.capped_means + (options.n_bad or 0) / losses.n, 1),
-            prior_mass=evidence.prior_masses,
+            prior_mass=measurement.prior_masses,
             n=losses.n,
             delta=delta,
         )
-        return float(evidence.weights @ each)
-    mean = float(evidence.weights @ losses.capped_means)
+        return float(measurement.weights @ each)
+    mean = float(measurement.weights @ losses.capped_means)
     if options.method != "betting":
-        return mean_bound(mean, losses.n, evidence.kl, options, delta)
+        return mean_bound(mean, losses.n, measurement.kl, options, delta)
     histogram = Histogram(losses.levels.clip(max=1), losses.masses, losses.n)
-    return histogram_bound(histogram, evidence.kl, options, delta, evidence.stake, mean)
+    return histogram_bound(histogram, measurement.kl, options, delta, measurement.stake, mean)
 
 
 def histogram_bound(
@@ -84,42 +84,44 @@ def mean_bound(mean: float, n: int, kl: float, options: Options, delta: float) -
     return formula(empirical=empirical, kl=kl, n=n, delta=delta)
 
 
-def unclipped_bound(evidence: Evidence, options: Options, delta: float) -> float:
+def unclipped_bound(measurement: Measurement, options: Options, delta: float) -> float:
     """Bound the unclipped loss, in the user's units."""
-    n, weights = evidence.losses.n, evidence.weights
+    n, weights = measurement.losses.n, measurement.weights
     if n < LEAST_ROWS:
         return math.inf
-    means = evidence.cap * evidence.uncapped.means
+    means = measurement.cap * measurement.uncapped.means
     if options.method == "soft_truncation":
-        return _soft_truncation(evidence, options, delta)
+        return _soft_truncation(measurement, options, delta)
     if options.method == "median_of_means":
-        return _median_of_means(evidence, options, delta)
+        return _median_of_means(measurement, options, delta)
     if not np.isfinite(means).all():
         return math.inf
     if options.method == "kurtosis":
-        each = _each_draw(bounds.kurtosis_bound, evidence, means, delta, kurtosis=options.kurtosis)
+        each = _each_draw(
+            bounds.kurtosis_bound, measurement, means, delta, kurtosis=options.kurtosis
+        )
         return float(weights @ each)
     assert options.sigma is not None
     mean, sigma = float(weights @ means), options.sigma
     if options.method == "subgaussian":
         return bounds.subgaussian_bound(
-            empirical=mean, kl=evidence.kl, n=n, delta=delta, sigma=sigma
+            empirical=mean, kl=measurement.kl, n=n, delta=delta, sigma=sigma
         )
     with np.errstate(over="ignore"):
-        chi2 = max(float(np.expm1(logsumexp(evidence.complexities + np.log(weights)))), 0.0)
+        chi2 = max(float(np.expm1(logsumexp(measurement.complexities + np.log(weights)))), 0.0)
     return bounds.variance_bound(empirical=mean, chi2=chi2, n=n, delta=delta, sigma=sigma)
 
 
-def _soft_truncation(evidence: Evidence, options: Options, delta: float) -> float:
+def _soft_truncation(measurement: Measurement, options: Options, delta: float) -> float:
     assert options.second_moment is not None
-    losses, values = evidence.uncapped, []
+    losses, values = measurement.uncapped, []
     for complexity in _COMPLEXITY_GRID:
         lam = math.sqrt(2 * complexity / (losses.n * options.second_moment))
         # ψ rises, so the histogram's rounding errs on the safe side.
-        softened = SoftTruncation(scale=1 / lam)(evidence.cap * losses.levels, losses.masses)
+        softened = SoftTruncation(scale=1 / lam)(measurement.cap * losses.levels, losses.masses)
         value = bounds.soft_truncation_bound(
             empirical=float(softened),
-            kl=evidence.kl,
+            kl=measurement.kl,
             n=losses.n,
             delta=delta / len(_COMPLEXITY_GRID),
             second_moment=options.second_moment,
@@ -130,13 +132,13 @@ def _soft_truncation(evidence: Evidence, options: Options, delta: float) -> floa
     return min(values)
 
 
-def _median_of_means(evidence: Evidence, options: Options, delta: float) -> float:
-    losses = evidence.uncapped
+def _median_of_means(measurement: Measurement, options: Options, delta: float) -> float:
+    losses = measurement.uncapped
     each = [
         _each_draw(
             bounds.median_of_means_bound,
-            evidence,
-            evidence.cap * medians,
+            measurement,
+            measurement.cap * medians,
             delta / len(losses.block_grid),
             n_blocks=int(n_blocks),
             sigma=options.sigma,
@@ -146,23 +148,27 @@ def _median_of_means(evidence: Evidence, options: Options, delta: float) -> floa
         for n_blocks, medians in zip(losses.block_grid, losses.block_medians, strict=True)
     ]
     # Every draw meets its bound for every K at once, so each may take its own best.
-    return float(evidence.weights @ np.min(each, axis=0))
+    return float(measurement.weights @ np.min(each, axis=0))
 
 
 def _each_draw(
-    formula: Callable[..., Any], evidence: Evidence, estimates: Array, delta: float, **moments: Any
+    formula: Callable[..., Any],
+    measurement: Measurement,
+    estimates: Array,
+    delta: float,
+    **moments: Any,
 ) -> Array:
     """Return bounds that hold for all draws at once. A finite class needs only a union bound."""
-    n = evidence.losses.n
-    if evidence.prior_masses is None:
-        log_u = np.log(evidence.weights) - evidence.complexities
+    n = measurement.losses.n
+    if measurement.prior_masses is None:
+        log_u = np.log(measurement.weights) - measurement.complexities
         each = formula(empirical=estimates, n=n, delta=delta, log_u=log_u, **moments)
     else:
         each = np.empty(len(estimates))
-        for mass in np.unique(evidence.prior_masses):
-            alike = evidence.prior_masses == mass
+        for mass in np.unique(measurement.prior_masses):
+            alike = measurement.prior_masses == mass
             each[alike] = formula(empirical=estimates[alike], n=n, delta=delta * mass, **moments)
-    if evidence.quantity.clip is None and moments.get("kurtosis") is not None:
+    if measurement.quantity.clip is None and moments.get("kurtosis") is not None:
         # An error rate meets the kurtosis assumption from 1 / κ up, and nowhere below it.
         return np.maximum(each, 1 / moments["kurtosis"])
     return each

@@ -1,17 +1,20 @@
-"""The seam for a model. Its scores and its Jacobian are trusted."""
+"""The seam for a model: its scores and Jacobian, and its unnormalised posterior exp(-γR̂) π."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
+import numpy as np
+
+from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.rows import Rows
 from skpacbayes._types import Array
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """``scores(part)`` is a fresh float64 array, (n_rows, n_outputs, n_draws), in y's units.
+    """``scores(part)`` is a fresh float64 array, (n_rows, n_scores, n_draws), in y's units.
 
     Runs of `tile_rows` rows suit the cache.
     """
@@ -34,3 +37,37 @@ class Model(ABC):
     def log_jacobian(self, other: Any) -> float:
         """Return what a log density in `other` gains when it is written in these coordinates."""
         return 0.0
+
+
+class Density(Protocol):
+    def log_density(self, theta: Array) -> Array:
+        """Return the log density of each row of `theta`."""
+
+
+@dataclass(frozen=True)
+class Force:
+    """`kick` maps whitened positions to the gradient of log(target / proposal).
+
+    With an orthonormal `basis`, both are given by their coordinates along it.
+    """
+
+    kick: Callable[[Array, Gaussian], Array]
+    basis: Array | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """`guess` is a Gaussian near the target, and `is_rough` says that it fits only a stand-in."""
+
+    risk: Callable[[Array], Array]
+    prior: Density
+    gamma: float
+    guess: Gaussian
+    cost: float
+    is_rough: bool
+    force: Force | None = None
+
+    def log_density(self, theta: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            log_density = self.prior.log_density(theta) - self.gamma * self.risk(theta)
+        return np.where(np.isfinite(log_density), log_density, -np.inf)

@@ -11,15 +11,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skpacbayes._core.cloud import Cloud
 from skpacbayes._core.gaussian import Gaussian, LowRankGaussian
-from skpacbayes._core.plan import Rung
-from skpacbayes._core.proposal import Proposal, paired_uniforms
-from skpacbayes._core.target import Force, Target
+from skpacbayes._core.model import Force, Target
+from skpacbayes._core.proposal import Cloud, Proposal, paired_uniforms
 from skpacbayes._types import Array
 
 _JITTER = 2.0  # each particle's angle is within this factor of the rung's
 WIDEST_ANGLE = _JITTER * math.pi / 2  # at which every proposal is an independent draw
+
+
+@dataclass(frozen=True)
+class Rung:
+    """The target ``proposal**(1 - beta) * posterior**beta``, and the moves made on it.
+
+    A move is `n_leaps` steps through about `angle` that follow the target's force, or, with no
+    leaps, one step that ignores it.
+    """
+
+    beta: float
+    angle: float
+    n_moves: int
+    n_leaps: int = 0
+
+    @property
+    def work(self) -> int:
+        """The cost of one move, in evaluations of the risk."""
+        return 1 + 2 * self.n_leaps
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skpacbayes._checks import check_choice, check_count, check_number
-from skpacbayes._core.assumptions import Assumption
-from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.measurement import Assumption, Measurement
 
 BOUNDED_METHODS = ("betting", "kl", "mcallester", "catoni")
 FINITE_METHODS = ("occam", "tandem")
@@ -61,9 +60,9 @@ class Options:
     def has_bad_rows(self) -> bool:
         return bool(self.assumed_contamination or self.n_bad)
 
-    def is_averaged(self, evidence: Evidence) -> bool:
+    def is_averaged(self, measurement: Measurement) -> bool:
         """Return whether the target is a prediction that averages over these draws."""
-        return self.target == "predict" and evidence.predictor != "single"
+        return self.target == "predict" and measurement.predictor != "single"
 
     def on_clean_rows(self, bound: float) -> float:
         return bound / (1 - (self.assumed_contamination or 0))
@@ -72,14 +71,14 @@ class Options:
     def is_bounded(self) -> bool:
         return self.method not in MOMENTS
 
-    def check(self, evidence: Evidence) -> None:
+    def check(self, measurement: Measurement) -> None:
         """Raise unless every option is valid, present if needed, and of use."""
         check_number("delta", self.delta, 0, 1)
-        finite = FINITE_METHODS if evidence.prior_masses is not None else ()
+        finite = FINITE_METHODS if measurement.prior_masses is not None else ()
         check_choice("method", self.method, (*BOUNDED_METHODS, *MOMENTS, *finite))
         check_choice("target", self.target, ("draws", "predict"))
         check_count("n_candidates", self.n_candidates)
-        if self.method in MOMENTS and Assumption("new_levels") in evidence.assumptions:
+        if self.method in MOMENTS and Assumption("new_levels") in measurement.assumptions:
             raise ValueError(
                 f"method={self.method!r} bounds the unclipped loss, which nothing limits on a "
                 "level or a gap that training never saw, and features learned this table's from "
@@ -88,13 +87,13 @@ class Options:
         self._check_moments()
         self._check_bad_rows()
         if self.method == "tandem" and (
-            "tandem" not in evidence.readings or self.target != "predict"
+            "tandem" not in measurement.readings or self.target != "predict"
         ):
             raise ValueError(
                 "method='tandem' bounds the error of a vote of classifiers, so it needs a voting "
                 "classifier and target='predict'."
             )
-        if self.method == "tandem" and evidence.single is not None:
+        if self.method == "tandem" and measurement.single is not None:
             raise ValueError(
                 "method='tandem' bounds a vote, and with predict_with='draw' one member predicts. "
                 "Use target='predict' with the default method."
@@ -102,7 +101,7 @@ class Options:
         if self.subgroup is not None:
             self.refuse_bad_rows("A subgroup")
         if self.disagreement is not None:
-            self._check_unlabeled(evidence)
+            self._check_unlabeled(measurement)
 
     def refuse_bad_rows(self, subject: str) -> None:
         if self.has_bad_rows:
@@ -160,17 +159,17 @@ class Options:
                 "Use 'median_of_means' or 'soft_truncation'."
             )
 
-    def _check_unlabeled(self, evidence: Evidence) -> None:
+    def _check_unlabeled(self, measurement: Measurement) -> None:
         if self.target != "predict":
             raise ValueError("X_unlabeled is used only with target='predict'.")
-        if evidence.predictor == "single" or evidence.single is not None:
+        if measurement.predictor == "single" or measurement.single is not None:
             raise ValueError(
                 "With rule='occam' or predict_with='draw', predict is one model with a bound of "
                 "its own, so it cannot use X_unlabeled."
             )
         if self.method == "tandem" or not self.is_bounded:
             raise ValueError(f"method={self.method!r} cannot use X_unlabeled.")
-        if evidence.has_groups or self.subgroup is not None:
+        if measurement.has_groups or self.subgroup is not None:
             raise ValueError(
                 "X_unlabeled cannot be used with groups or a subgroup. For a tight bound on "
                 "predict, fit with predict_with='draw'."

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from skpacbayes._core.rows import Rows
 from skpacbayes._types import Array
 
 if TYPE_CHECKING:
-    from skpacbayes._core.evidence import Evidence
+    from skpacbayes._core.measurement import Measurement
     from skpacbayes._core.options import Options
 
 
@@ -36,10 +37,10 @@ class Quantity(ABC):
         """The certificate's `loss`."""
 
     @abstractmethod
-    def claim(self, evidence: "Evidence", options: "Options") -> Claim:
+    def claim(self, measurement: "Measurement", options: "Options") -> Claim:
         """Return a bound that fails with a probability of at most ``options.budget``.
 
-        Raise if the options do not apply. The evidence is that of the subgroup asked for, and of
+        Raise if the options do not apply. The measurement is that of the subgroup asked for, and of
         the one draw if the target is a `predict` that uses one.
         """
 
@@ -57,7 +58,7 @@ class MeanLoss(Quantity):
         return 1.0
 
     @abstractmethod
-    def losses(self, scores: Array, y: Array) -> Array:
+    def losses(self, scores: Array, rows: Rows) -> Array:
         """Return shares of the cap, not yet capped, or booleans, as (n_rows, n_draws).
 
         `scores` are those of a `Scorer`, and may be overwritten.

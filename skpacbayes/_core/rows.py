@@ -1,20 +1,22 @@
-"""A selection of labelled, weighted rows that does not copy X."""
+"""Labelled, weighted rows that do not copy X, and their split, which is given no data."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from skpacbayes._types import Array, Matrix
 
-_ONE_FOR_EACH_ROW = ("index", "y", "weights", "groups", "subgroups", "offset")
+_ONE_FOR_EACH_ROW = ("index", "y", "weights", "groups", "subgroups")
 
 
 @dataclass(frozen=True)
 class Rows:
     """The rows `index` of X, with their weights, and their responses or class codes `y`.
 
-    Rows with one code in `groups` may depend on each other. An `offset` is added to a row's score.
+    Rows with one code in `groups` may depend on each other. `side` holds what else the family
+    must know of each row, such as its exposure.
     """
 
     X: Matrix
@@ -24,7 +26,7 @@ class Rows:
     family: Any  # a Family, which the core only passes on
     groups: Array | None = None
     subgroups: Array | None = None
-    offset: Array | None = None
+    side: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, X: Matrix, y: Array, weights: Array | None = None, family: Any = None) -> "Rows":
@@ -47,6 +49,11 @@ class Rows:
         return self.family.n_classes
 
     @property
+    def offset(self) -> Array | None:
+        """What the side inputs add to each row's score, if anything."""
+        return self.family.offset(self) if self.side else None
+
+    @property
     def n_units(self) -> int:
         """The number of independent units: groups if there are any, and otherwise rows."""
         return len(self) if self.groups is None else len(np.unique(self.groups))
@@ -59,7 +66,12 @@ class Rows:
 
     def take(self, which: Array | slice) -> "Rows":
         cut: dict[str, Any] = {name: getattr(self, name) for name in _ONE_FOR_EACH_ROW}
-        return replace(self, **{name: v[which] for name, v in cut.items() if v is not None})
+        cut = {name: values[which] for name, values in cut.items() if values is not None}
+        return replace(self, **cut, side={name: each[which] for name, each in self.side.items()})
+
+    def with_columns(self, X: Matrix) -> "Rows":
+        """Return these rows with another X, which has one row for each of them."""
+        return replace(self, X=X, index=np.arange(len(self)))
 
     def read(self, part: slice = slice(None)) -> Matrix:
         """Return a fresh float64 copy of a run of these rows of X."""
@@ -68,10 +80,27 @@ class Rows:
 
     def detached(self) -> "Rows":
         """Return these rows with their own X, through which no other row can be reached."""
-        return replace(self, X=self.X[self.index], index=np.arange(len(self)))
+        return self.with_columns(self.X[self.index])
 
     def sample(self, most: int) -> Array:
         """Return the positions of at most `most` rows; the choice depends on their number alone."""
         if len(self) <= most:
             return np.arange(len(self))
         return np.sort(np.random.default_rng(0).choice(len(self), most, replace=False))
+
+
+def split_rows(
+    n_rows: int, fraction: float, rng: np.random.Generator, groups: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the anchor rows, sorted, and the certified rows, in random order.
+
+    With `groups`, which are codes from 0 up, it is the groups that are split and put in order.
+    Consecutive runs of the certified rows serve as the blocks of the median-of-means certificate.
+    """
+    n_units = n_rows if groups is None else int(groups.max()) + 1
+    n_anchor = max(1, min(round(fraction * n_units), n_units - 1)) if fraction > 0 else 0
+    order = rng.permutation(n_units)
+    if groups is not None:
+        places = np.argsort(order)[groups]
+        order, n_anchor = np.argsort(places, kind="stable"), int(np.sum(places < n_anchor))
+    return np.sort(order[:n_anchor]), order[n_anchor:]

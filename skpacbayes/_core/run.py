@@ -6,15 +6,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from skpacbayes._core.assumptions import Assumption
-from skpacbayes._core.evidence import Draws, Evidence, Terms
-from skpacbayes._core.gather import Deployed, gather_evidence
-from skpacbayes._core.model import Model
-from skpacbayes._core.plan import Plan
+from skpacbayes._core.gather import Deployed, measure_draws
+from skpacbayes._core.measurement import Assumption, Draws, Measurement, Terms
+from skpacbayes._core.model import Model, Target
 from skpacbayes._core.proposal import Proposal, paired_normals
 from skpacbayes._core.rows import Rows
-from skpacbayes._core.seal import SealedRun, seal
-from skpacbayes._core.target import Target
+from skpacbayes._core.seal import Plan, SealedRun, seal
 from skpacbayes._types import Array
 
 _Notes = TypeVar("_Notes")
@@ -38,10 +35,10 @@ def run_certified(
     explore: Callable[[Terms | None, np.random.Generator], Setup[_Notes]],
     assumptions: tuple[Assumption, ...],
     rng: np.random.Generator,
-) -> tuple[_Notes, SealedRun, Evidence | None]:
+) -> tuple[_Notes, SealedRun, Measurement | None]:
     """Fix the terms on a copy of the anchor rows, explore, seal once, and measure the other rows.
 
-    With no terms, there is no evidence.
+    With no terms, there is no measurement.
     """
     explore_rng, seal_rng, pairs_rng = rng.spawn(3)
     terms = fix_terms(rows.take(split[0]).detached())
@@ -58,7 +55,7 @@ def run_certified(
     return (
         setup.notes,
         run,
-        gather_evidence(draws, deployed, rows.take(split[1]), terms, assumptions),
+        measure_draws(draws, deployed, rows.take(split[1]), terms, assumptions),
     )
 
 

@@ -11,11 +11,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from skpacbayes._core.cloud import Cloud, weight_ess
-from skpacbayes._core.moves import move, refresh
-from skpacbayes._core.plan import Plan
-from skpacbayes._core.target import Target
+from skpacbayes._core.model import Target
+from skpacbayes._core.moves import Rung, move, refresh
+from skpacbayes._core.proposal import Cloud, Proposal, weight_ess
 from skpacbayes._types import Array
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A proposal with an exact density, and a ladder of rungs that ends at beta = 1."""
+
+    proposal: Proposal
+    rungs: tuple[Rung, ...]
+    n_draws: int
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from skpacbayes._types import Array
 
 @dataclass(frozen=True)
 class Gauge:
-    """``read(scores, y)`` gives each row and draw a number whose whole part is one of `n_bins`.
+    """``read(scores, rows)`` gives each row and draw a number whose whole part is one of `n_bins`.
 
     It is at most ``n_bins - 1``, and `scores` are left alone.
     """
 
-    read: Callable[[Array, Array], Array]
+    read: Callable[[Array, Rows], Array]
     n_bins: int
 
 
@@ -78,8 +78,9 @@ class Tallier:
         self.is_even = rows.groups is None and np.ptp(weights) == 0
         self.totals = np.zeros((len(self.shares), len(self.counts) * gauge.n_bins))
 
-    def add(self, scores: Array, part: slice) -> None:
-        cells = self.gauge.read(scores, self.rows.y[part])
+    def add(self, scores: Array, rows: Rows, part: slice) -> None:
+        """`rows` are the run `part` of all the rows."""
+        cells = self.gauge.read(scores, rows)
         if len(self.counts) > 1:
             cells += (self.gauge.n_bins * self.codes[part, None]).astype(cells.dtype)
         cells = cells.astype(np.intp, copy=False)

@@ -8,8 +8,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import FunctionTransformer
 
-from skpacbayes._core.assumptions import Assumption
-from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.measurement import Assumption, Measurement
 from skpacbayes._estimators.parts import is_estimator, stored_parameters, walk
 from skpacbayes._estimators.references import fitted_models
 from skpacbayes._features.table import Table
@@ -55,8 +54,8 @@ def borrowed(estimator: Any) -> tuple[Assumption, ...]:
     return find_borrowed(estimator, _kept_by_clone) if recorded is None else recorded
 
 
-def with_borrowed(evidence: Evidence, estimator: Any) -> Evidence:
-    return replace(evidence, assumptions=(*evidence.assumptions, *borrowed(estimator)))
+def with_borrowed(measurement: Measurement, estimator: Any) -> Measurement:
+    return replace(measurement, assumptions=(*measurement.assumptions, *borrowed(estimator)))
 
 
 def _kept_by_clone(part: Any) -> dict[str, Any]:

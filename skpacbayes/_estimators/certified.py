@@ -5,20 +5,25 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._core.certificate import Certificate
-from skpacbayes._core.evidence import Evidence
-from skpacbayes._core.issue import issue_certificate
+from skpacbayes._certificates.issue import issue_certificate
+from skpacbayes._certificates.printout import hidden_by_cap
+from skpacbayes._certificates.record import Certificate
+from skpacbayes._core.measurement import Measurement
 from skpacbayes._core.options import Disagreement, Options
-from skpacbayes._core.printout import hidden_by_cap
+from skpacbayes._core.rows import Rows, split_rows
 from skpacbayes._estimators.borrowed import with_borrowed
-from skpacbayes._estimators.labelling import ONE_GROUP, Labelling, read_labelling
+from skpacbayes._estimators.copies import warn_if_copied
+from skpacbayes._estimators.labelling import ONE_GROUP, read_labelling
 from skpacbayes._estimators.overrides import check_not_overridden
 from skpacbayes._quantities.catalogue import choose_metric, position_of
 from skpacbayes._storage import Stored
+from skpacbayes._types import Array
 from skpacbayes._warnings import warn
 
 _Self = TypeVar("_Self", bound="CertifiedEstimator")
@@ -30,15 +35,15 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
     # Groups that are meant for a splitter alone must not be an error, nor reach a wrapper or a
     # subclass that cannot take them. `certify` refuses a search that kept them from the fit.
     __metadata_request__fit: ClassVar = {"groups": False}
-    _has_one_group_ = False
+    random_state: Any
 
     @abstractmethod
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
         """Set the fitted attributes."""
 
     @abstractmethod
-    def _evidence(self) -> Evidence:
-        """Return the evidence of the fit, or raise if it can have no certificate."""
+    def _measurement(self) -> Measurement:
+        """Return the measurement of the fit, or raise if it can have no certificate."""
 
     @abstractmethod
     def _disagreement(self, X: Any) -> Disagreement:
@@ -85,16 +90,25 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         self.__dict__ = draft.__dict__
         return self
 
-    def _label(self, groups: Any, subgroups: Any, n_rows: int) -> Labelling:
-        """Check the rows' labels, and record the subgroups' names."""
-        labelling = read_labelling(groups, subgroups, n_rows)
+    def _split(
+        self, rows: Rows, groups: Any, subgroups: Any, fraction: float
+    ) -> tuple[Rows, tuple[Array, Array], list[np.random.Generator]]:
+        """Label the rows, and split them blind. Return also two generators for the rest of the fit.
+
+        ``rows.X`` is as the user gave it.
+        """
+        labelling = read_labelling(groups, subgroups, len(rows))
         self._subgroups_ = labelling.names
-        if labelling.groups is not None and not labelling.groups.any():
-            # A fold of LeaveOneGroupOut may hold one group, and must still be fitted.
+        # A fold of LeaveOneGroupOut may hold one group, and must still be fitted.
+        self._has_one_group_ = labelling.groups is not None and not labelling.groups.any()
+        if self._has_one_group_:
             warn(ONE_GROUP)
-            self._has_one_group_ = True
-            return replace(labelling, groups=None)
-        return labelling
+            labelling = replace(labelling, groups=None)
+        seed = check_random_state(self.random_state).randint(2**31, size=4)
+        split_rng, *others = np.random.default_rng(seed).spawn(3)
+        split = split_rows(len(rows), fraction, split_rng, labelling.groups)
+        warn_if_copied(rows.X, rows.y, *split)
+        return labelling.onto(rows), split, others
 
     def certificate(
         self,
@@ -175,7 +189,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         """
         check_is_fitted(self)
         return self._issue(
-            self._evidence(),
+            self._measurement(),
             X_unlabeled=X_unlabeled,
             delta=delta,
             method=method,
@@ -194,7 +208,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
 
     def _issue(
         self,
-        evidence: Evidence,
+        measurement: Measurement,
         *,
         X_unlabeled: Any,
         metric: Any,
@@ -209,16 +223,16 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         if keywords["target"] is None:
             keywords["target"] = "predict" if keywords["method"] == "tandem" else "draws"
         classes = self.classes_.tolist() if hasattr(self, "classes_") else []
-        quantity = choose_metric(evidence, classes, metric, label, level)
+        quantity = choose_metric(measurement, classes, metric, label, level)
         check_not_overridden(self, keywords["target"], metric)
         if subgroup is not None:
-            if not (names := getattr(self, "_subgroups_", [])):
+            if not (names := self._subgroups_):
                 raise ValueError("subgroup needs each row's label: refit with subgroups=.")
             code = position_of("subgroup", subgroup, names)
             keywords["subgroup"] = (code, names[code])
         if X_unlabeled is not None:
             keywords["disagreement"] = self._disagreement(X_unlabeled)
-        return issue_certificate(with_borrowed(evidence, self), Options(**keywords), quantity)
+        return issue_certificate(with_borrowed(measurement, self), Options(**keywords), quantity)
 
     def bound(
         self,

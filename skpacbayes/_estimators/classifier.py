@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._core.options import Disagreement
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.linear import LinearGibbs
-from skpacbayes._families.classes import class_probabilities, margins, mean_probabilities
 from skpacbayes._quantities.error_rate import ErrorRate, pick_classes
+from skpacbayes._quantities.margins import class_probabilities, margins, mean_probabilities
 from skpacbayes._types import Array
 
 
@@ -35,6 +35,10 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
     def _is_soft(self) -> bool:
         return getattr(self._fit_.density.loss, "probabilistic", False)
 
+    @property
+    def _shipped(self) -> Array:
+        return self.posterior_._theta[self._predicting]
+
     def predict_proba(self, X: Any) -> Array:
         """Return the draws' mean probabilities, of shape (n_rows, n_classes).
 
@@ -42,7 +46,7 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         ``predict_with="draw"`` they are those of the one draw.
         """
         X = self._matrix(X)
-        return self._reduce(X, partial(mean_probabilities, soft=self._is_soft), self._predicting)
+        return self._reduce(X, partial(mean_probabilities, soft=self._is_soft), self._shipped)
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class of each row, or the one that `threshold` picks."""
@@ -60,7 +64,7 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         cut = math.log(fit.threshold) - math.log(1 - fit.threshold)
         if fit.draw is None:
             return log_scores(self.predict_proba(X)) - cut
-        scores = self._reduce(self._matrix(X), lambda tile: tile[..., 0], self._predicting)
+        scores = self._reduce(self._matrix(X), lambda tile: tile[..., 0], self._shipped)
         return scores if scores.shape[1] > 1 else scores[:, 0] - cut * self._is_soft
 
     def predict_draws(self, X: Any) -> Array:
@@ -81,14 +85,11 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         """
         X, y = self._matrix(X), self._encode(y)
         check_consistent_length(X, y)
-        scores = self._reduce(X, lambda tile: tile[..., 0], at_mean=True)
-        if self._is_soft and self._fit_.class_shares is not None:
-            log_shares = np.log(self._fit_.class_shares.clip(1e-12))
-            scores -= log_shares if len(log_shares) > 2 else np.diff(log_shares)
+        scores = self._reduce(X, lambda tile: tile[..., 0], self._fit_.center)
         return -margins(scores, y, soft=self._is_soft)
 
     def _disagreement(self, X: Any) -> Disagreement:
-        error = self._evidence().quantity
+        error = self._measurement().quantity
         assert isinstance(error, ErrorRate)
 
         def shares(scores: Array) -> Array:

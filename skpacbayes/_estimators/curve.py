@@ -7,27 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
+from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_choice, check_flag, check_number
-from skpacbayes._core.evidence import Evidence
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
-from skpacbayes._core.split import split_rows
-from skpacbayes._estimators.certified import CertifiedEstimator
-from skpacbayes._estimators.copies import warn_if_copied
-from skpacbayes._estimators.curve_inputs import check_curve_settings
-from skpacbayes._estimators.inputs import check_columns, responses, sample_weights
-from skpacbayes._estimators.linear import check_risk_suits, tails
-from skpacbayes._estimators.parameters import check_jobs
-from skpacbayes._estimators.reports import summary, to_arviz
-from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._estimators.curve_inputs import check_curves
+from skpacbayes._estimators.inputs import (
+    read_X,
+    responses,
+    sample_weights,
+)
+from skpacbayes._estimators.sampled import SampledEstimator, tails
+from skpacbayes._families.family import family_of
 from skpacbayes._families.real import Real
 from skpacbayes._fitting.alerts import warn_if_misweighted
-from skpacbayes._fitting.curve.anchor import NO_TERMS
-from skpacbayes._fitting.curve.fit import CurveFit, fit_curve
-from skpacbayes._fitting.settings import check_size
 from skpacbayes._models.curve.function import TILE, as_x
 from skpacbayes._models.curve.probing import (
     check_finite_at_p0,
@@ -44,12 +39,12 @@ _LEAST_TILE_ROWS = 256
 _VISIBLE = 0.1  # posterior sds
 
 
-class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
+class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
     """A Gibbs posterior over the parameters of a curve that you write, with a certificate.
 
     `func`, `p0` and `bounds` mean what they do in ``scipy.optimize.curve_fit``. The fit searches
     from `p0` and far around it, follows bent posteriors and several modes, and warns with a
-    ``ConvergenceWarning`` when it doubts the result. X may be a vector. See :doc:`/curves`.
+    ``ConvergenceWarning`` when the result may be wrong. X may be a vector. See :doc:`/curves`.
 
     Parameters
     ----------
@@ -136,8 +131,6 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
     array([0, 1, 2, 3, 4])
     """
 
-    _fit_: CurveFit
-
     def __init__(
         self,
         func: Callable[..., Any],
@@ -183,57 +176,34 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         return tags
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
-        y, settings = responses(self, y), check_curve_settings(self)
-        curve, shared = settings.curve, settings.shared
+        y, model = responses(self, y), check_curves(self)
         vectorized = check_flag("vectorized", self.vectorized, words=("auto",))
         share = check_number(
             "anchor_fraction", self.anchor_fraction, 0, 1, ends="[)", words=("auto",)
         )
-        weights, X = sample_weights(sample_weight, y), self._table(X, reset=True)
+        weights, X = sample_weights(sample_weight, y), read_X(self, X, "curve", reset=True)
         if len(X) != len(y) == X.shape[1]:
             raise ValueError(
                 f"X has shape {X.shape}, and needs one row for each of the {len(y)} responses. "
                 "Pass the transpose of what curve_fit takes: np.transpose(X)."
             )
         check_consistent_length(X, y)
-        labelling = self._label(groups, subgroups, len(y))
-        rows = labelling.onto(Rows.of(X, y, weights, Real()))
-        check_size(rows, shared)
-        check_risk_suits(shared.risk, rows, None)
-
         x = as_x(X)
-        curve = with_order(curve, x)
+        curve = with_order(model.curve, x)
         check_finite_at_p0(curve, x)
         check_row_wise(curve, x, curve.p0)
-        settings = replace(settings, curve=with_broadcasting(curve, x, vectorized))
-        seed = check_random_state(self.random_state).randint(2**31, size=4)
-        split_rng, sampler_rng = np.random.default_rng(seed).spawn(2)
+        model = replace(model, curve=with_broadcasting(curve, x, vectorized))
+        rows = Rows.of(X, y, weights, family_of(model.settings.loss))
         fraction = _ANCHOR_FRACTION if share == "auto" else share
-        split = split_rows(len(y), fraction, split_rng, labelling.groups)
-        warn_if_copied(X, y, *split)
-        with worker_threads(check_jobs(self.n_jobs)):
-            self.posterior_, self._fit_ = fit_curve(rows, split, settings, sampler_rng)
+        rows, split, (rng, _) = self._split(rows, groups, subgroups, fraction)
+        self.param_names_ = list(curve.names)
+        self._sample(model, rows, split, self.param_names_, rng)
         fit = self._fit_
-        self.params_, self.param_names_ = fit.params.copy(), list(curve.names)
-        self.gamma_, self.suspect_, self.screened_ = fit.density.gamma, fit.suspect, fit.screened
-        if fit.evidence is not None:
-            self.clip_ = fit.evidence.quantity.clip
+        self.params_ = (fit.center if fit.draw is None else self.posterior_._theta[fit.draw]).copy()
 
-    def _table(self, X: Any, *, reset: bool = False) -> Array:
-        """Return X as (n_rows, n_columns). A vector is one column, whatever that was called."""
-        if not reset:
-            check_is_fitted(self)
-        if hasattr(X, "columns"):
-            check_columns(self, X, reset=reset)
-        table = check_array(X, ensure_2d=False, dtype=np.float64, input_name="X", estimator=self)
-        if table.ndim == 1 and not reset:
-            if self.n_features_in_ == 1:
-                return table[:, None]
-            check_array(table)  # raises scikit-learn's advice on reshaping
-        table = table.reshape(len(table), -1)
-        if not hasattr(X, "columns"):
-            check_columns(self, table, reset=reset)
-        return table
+    def _table(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return read_X(self, X, "curve", reset=False)
 
     def _reduce(
         self, X: Array, reduce: Callable[[Array], Array], draws: slice = slice(None)
@@ -262,8 +232,7 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         return self._reduce(X, moments).T
 
     def _predictions(self, X: Array) -> Array:
-        draw = self._fit_.draw
-        return self._reduce(X, _finite_mean, slice(None) if draw is None else slice(draw, draw + 1))
+        return self._reduce(X, _finite_mean, self._predicting)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Return the average of the draws' curves, or one draw's with ``predict_with="draw"``.
@@ -286,7 +255,7 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         X = self._table(X)
         if not return_std:
             return self._predictions(X)
-        return self._predictions(X), self._fit_.noise.std(*self._moments(X))
+        return self._predictions(X), self._noise.std(*self._moments(X))
 
     def predict_draws(self, X: Any) -> Array:
         """Return each draw's curve, of shape (n_draws, n_rows), with NaN where it is not finite."""
@@ -310,7 +279,7 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         """
         X, levels = self._table(X), tails(level)
         if check_choice("kind", kind, ("prediction", "mean")) == "prediction":
-            return self._fit_.noise.interval(levels, *self._moments(X))
+            return self._noise.interval(levels, *self._moments(X))
         warn_if_misweighted(self._fit_.density.repeats)
 
         def ends(values: Array) -> Array:
@@ -347,50 +316,21 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         """
         X, y = self._table(X), responses(self, y)
         check_consistent_length(X, y)
-        return np.fmin(self._fit_.noise.distances(y, self._reduce(X, _finite_mean)), np.inf)
-
-    def summary(self, level: float = 0.9, delta: float = 0.05) -> Summary:
-        """Return a printable table of the parameters, with the suspects and the certificate.
-
-        Parameters
-        ----------
-        level : float in (0, 1), default=0.9
-            Of the credible intervals, as in `param_interval`.
-        delta : float in (0, 1), default=0.05
-            Of the certificate.
-
-        Returns
-        -------
-        Summary
-        """
-        check_is_fitted(self)
-        warn_if_misweighted(self._fit_.density.repeats)
-        return replace(summary(self, level, delta), notes=self._notes())
+        return np.fmin(self._noise.distances(y, self._reduce(X, _finite_mean)), np.inf)
 
     def _notes(self) -> tuple[str, ...]:
-        fit, notes = self._fit_, list(self._fit_.doubts)
+        fit, notes = self._fit_, list(self._fit_.cautions)
         draws, curve = self.posterior_._theta, fit.density.curve
         if fit.draw is None and np.any(
-            np.abs(fit.params - draws.mean(0)) > _VISIBLE * draws.std(0)
+            np.abs(fit.center - draws.mean(0)) > _VISIBLE * draws.std(0)
         ):
             notes.append(
                 "The posterior is skewed or bent, so params_ is its peak and not its mean: "
-                f"{curve.describe(fit.params)}."
+                f"{curve.describe(fit.center)}."
             )
-        if len(fit.density.fence.normals):
+        if len(fit.density.region.normals):
             notes.append("Other parameters give the same curve. These are the nearest to p0.")
         return tuple(notes)
-
-    def to_arviz(self) -> Any:
-        """Return the draws for ArviZ, with one variable for each parameter.
-
-        See `GibbsRegressor.to_arviz` for the groups, and for what R-hat can say about them.
-
-        Returns
-        -------
-        arviz.InferenceData, or xarray.DataTree with ArviZ 1
-        """
-        return to_arviz(self)
 
     def log_posterior(
         self, params: ArrayLike, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -408,28 +348,16 @@ class GibbsCurveRegressor(RegressorMixin, CertifiedEstimator):
         float, or ndarray of shape (n_draws,)
         """
         X, y, density = self._table(X), responses(self, y), self._fit_.density
-        check_consistent_length(X, y)
         sets = check_array(params, ensure_2d=False, dtype=float, input_name="params")
         if sets.shape[-1] != len(self.params_):
             raise ValueError(f"params must hold values of {self.param_names_}; got {sets.shape}.")
-        if len(y) != len(density.in_risk):
-            raise ValueError(
-                f"log_posterior needs the {len(density.in_risk)} training rows; got {len(y)}."
-            )
-        if density.has_sample_weight and sample_weight is None:
-            raise ValueError("log_posterior needs the sample_weight that was given to fit.")
-        rows = Rows.of(X, y, sample_weights(sample_weight, y), Real())
+        rows = Rows.of(X, y, self._check_training_rows(X, y, sample_weight), Real())
         with worker_threads(self.n_jobs):
             values = density.on(rows)(np.atleast_2d(sets))
         return float(values[0]) if sets.ndim == 1 else values
 
-    def _evidence(self) -> Evidence:
-        if self._fit_.evidence is None:
-            raise ValueError(NO_TERMS)
-        return self._fit_.evidence
-
     def _disagreement(self, X: Any) -> Disagreement:
-        X, loss = self._table(X), self._evidence().quantity
+        X, loss = self._table(X), self._measurement().quantity
         assert isinstance(loss, CappedLoss)
 
         def shares(values: Array) -> Array:

@@ -9,12 +9,10 @@ from scipy.optimize import Bounds
 from skpacbayes._checks import check_plugin
 from skpacbayes._estimators.parameters import check_risk, check_settings
 from skpacbayes._estimators.public import GibbsRegressor
-from skpacbayes._fitting.curve.prior import cauchy
-from skpacbayes._fitting.curve.start import CurveSettings
 from skpacbayes._models.curve.function import Curve
-from skpacbayes._models.curve.prior import CurvePrior, place_prior
+from skpacbayes._models.curve.hypotheses import CurveClass
+from skpacbayes._models.curve.prior import CurvePrior, cauchy, place_curve_prior
 from skpacbayes._types import Array
-from skpacbayes.losses import RegressionLoss
 from skpacbayes.priors import _PRIORS, Prior
 
 MOST_PARAMETERS = 100
@@ -22,18 +20,18 @@ _FAMILIES: dict[str, Any] = {"auto": cauchy, **_PRIORS}
 _SHARED = ("loss", "gamma", "temperature", "predict_with", "clip", "sampler", "n_draws", "verbose")
 
 
-def check_curve_settings(estimator: Any) -> CurveSettings:
+def check_curves(estimator: Any) -> CurveClass:
     """Check the curve, and the parameters that mean what they do for a linear regressor."""
     curve = _check_curve(estimator.func, estimator.p0, estimator.bounds)
     family, placed = _check_prior(estimator.prior, curve)
     twin = GibbsRegressor(prior=family, **{name: getattr(estimator, name) for name in _SHARED})
     shared = check_settings(twin, check_risk(estimator.risk), None)
-    if not isinstance(shared.loss, RegressionLoss):
+    if not shared.loss._takes_scale:
         raise ValueError(
-            f"loss={estimator.loss!r} has a log link, and a curve takes only losses of the "
+            f"loss={estimator.loss!r} has a link, and a curve takes only losses of the "
             "residual y - func(x). Fit the logarithm or the root of y, or pass sample_weight."
         )
-    return CurveSettings(curve, shared, placed)
+    return CurveClass(shared, curve, placed)
 
 
 def _check_curve(func: Any, p0: Any, bounds: Any) -> Curve:
@@ -74,7 +72,7 @@ def _check_prior(prior: Any, curve: Curve) -> tuple[Prior, CurvePrior | None]:
     )
     if not (np.isfinite([loc, scale]).all() and scale.min() > 0):
         raise ValueError(f"The prior needs a finite loc and a positive scale; got {prior!r}.")
-    return family, place_prior(family, loc, scale, curve)
+    return family, place_curve_prior(family, loc, scale, curve)
 
 
 def _signature(func: Any) -> tuple[list[str], int, str | None]:

@@ -9,16 +9,13 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import assert_all_finite, validate_data
 
 from skpacbayes._checks import check_number
-from skpacbayes._families.classes import Classes
-from skpacbayes._families.family import Family
-from skpacbayes._families.real import Real
 from skpacbayes._features.cells import (
     LARGEST,
     Cells,
@@ -175,11 +172,6 @@ def labels(estimator: BaseEstimator, y: Any) -> Array:
     except TypeError as error:
         raise ValueError(f"y has labels of mixed types: {error}") from error
     return checked
-
-
-def family_of(estimator: Any) -> Family:
-    """Return the kind of response of an estimator that has recorded any classes."""
-    return Classes(len(estimator.classes_)) if is_classifier(estimator) else Real()
 
 
 def encode_labels(y: Array) -> tuple[Array, Array]:

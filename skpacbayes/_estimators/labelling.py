@@ -10,7 +10,7 @@ from skpacbayes._features.frames import unmasked
 from skpacbayes._features.spelling import merge_spellings
 from skpacbayes._types import Array
 
-MOST_SUBGROUPS = 100  # each keeps evidence of its own
+MOST_SUBGROUPS = 100  # each keeps measurement of its own
 ONE_GROUP = (
     "groups put every row in one group, so this fit has no certificate, and its intervals treat "
     "the rows as independent. A certificate needs many groups, such as patients or customers."

@@ -5,19 +5,17 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from skpacbayes._checks import check_choice, check_count, check_flag, check_number, check_plugin
-from skpacbayes._fitting.settings import Settings
+from skpacbayes._models.settings import Settings
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import (
     _CLASSIFICATION_LOSSES,
-    _DEVIANCES,
     _REGRESSION_LOSSES,
-    ClassificationLoss,
-    RegressionLoss,
-    Tweedie,
+    _LabelLoss,
+    _ResponseLoss,
 )
 from skpacbayes.priors import _PRIORS, GaussianPrior, Prior
-from skpacbayes.risks import _RISKS, Risk
+from skpacbayes.risks import _RISKS, Risk, _RiskFunction
 from skpacbayes.samplers import _SAMPLERS
 from skpacbayes.samplers._smc import Explorer
 
@@ -26,20 +24,18 @@ _ANCHOR_FRACTION = 0.25
 _PRIOR_ANCHOR_FRACTION = 0.4  # an anchor that is the prior does most of the learning
 
 
-def check_risk(risk: Any) -> Any:
-    """Return a fresh `Risk`, or the user's function."""
+def check_risk(risk: Any) -> Risk:
+    """Return a fresh `Risk`, which may wrap the user's function."""
     if callable(risk) and not isinstance(risk, Risk | type):
-        return risk
+        return _RiskFunction(risk)
     checked = check_plugin("risk", risk, Risk, _RISKS)
     if traits(checked).formula:
         checked.tolerance(1)  # checks its parameters before any work is done
     return checked
 
 
-def check_regression_loss(loss: Any) -> RegressionLoss | Tweedie:
-    """Return a fresh loss of the residual, or a deviance."""
-    base = Tweedie if isinstance(loss, Tweedie) else RegressionLoss
-    return check_plugin("loss", loss, base, {**_REGRESSION_LOSSES, **_DEVIANCES})
+def check_regression_loss(loss: Any) -> Any:
+    return check_plugin("loss", loss, _ResponseLoss, _REGRESSION_LOSSES)
 
 
 def check_jobs(n_jobs: Any) -> int | None:
@@ -50,10 +46,10 @@ def check_jobs(n_jobs: Any) -> int | None:
     return n_jobs
 
 
-def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) -> Settings:
+def check_settings(estimator: Any, risk: Risk, class_weight: Array | str | None) -> Settings:
     """Check every parameter but `anchor_fraction` and `features`."""
     if is_classifier(estimator):
-        loss = check_plugin("loss", estimator.loss, ClassificationLoss, _CLASSIFICATION_LOSSES)
+        loss = check_plugin("loss", estimator.loss, _LabelLoss, _CLASSIFICATION_LOSSES)
         clip = "auto"
     else:
         loss = check_regression_loss(estimator.loss)
@@ -80,8 +76,7 @@ def check_settings(estimator: Any, risk: Any, class_weight: Array | str | None) 
         ships_one_draw=check_one_draw(estimator),
         threshold=check_threshold(estimator) if is_classifier(estimator) else 0.5,
     )
-    is_hard = isinstance(loss, ClassificationLoss) and not loss.probabilistic
-    if settings.ships_one_draw and settings.threshold != 0.5 and is_hard:
+    if settings.ships_one_draw and settings.threshold != 0.5 and not loss.probabilistic:
         raise ValueError(
             f"threshold={settings.threshold:g} needs probabilities, and with predict_with='draw' "
             "this loss gives only one draw's vote. Use loss='log_loss', or class_weight."

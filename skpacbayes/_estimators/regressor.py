@@ -1,32 +1,36 @@
 """What a linear regressor does with its draws."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_consistent_length
 
 from skpacbayes._checks import check_choice
 from skpacbayes._core.options import Disagreement
-from skpacbayes._estimators.exposure import check_needs_no_exposure, exposure_offset
+from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import responses
-from skpacbayes._estimators.linear import LinearGibbs, tails
-from skpacbayes._estimators.runaway import warn_if_runaway
-from skpacbayes._families.choice import regression_family
-from skpacbayes._families.family import Family
-from skpacbayes._families.noise import Noise
-from skpacbayes._families.working_loss import Loss
+from skpacbayes._estimators.linear import LinearGibbs
+from skpacbayes._estimators.parts import fits, walk
+from skpacbayes._estimators.reports import feature_names
+from skpacbayes._estimators.sampled import tails
 from skpacbayes._features.cells import frame_or_array
 from skpacbayes._features.table import Table
 from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._traits import traits
 from skpacbayes._types import Array, Matrix
-from skpacbayes.losses import _DEVIANCES
+from skpacbayes._warnings import warn
+from skpacbayes.losses import _REGRESSION_LOSSES
 
 _Self = TypeVar("_Self", bound="LinearRegressor")
+# A mean lies below most of its own tail, so one this far above the largest response has no support.
+_RUNAWAY = 3.0
 
 
 class LinearRegressor(RegressorMixin, LinearGibbs):
@@ -44,7 +48,7 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         subgroups: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
     ) -> _Self:
-        """Form the posterior, and gather the evidence for its certificates.
+        """Form the posterior, and measure it for its certificates.
 
         If the fit fails or is interrupted, the estimator stays as it was.
 
@@ -71,55 +75,42 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         self
         """
         labels = {"groups": groups, "subgroups": subgroups}
-        self._fit_or_stay(X, y, sample_weight, **labels, exposure=exposure)
-        self._has_exposure_ = exposure is not None
-        return self
+        return self._fit_or_stay(X, y, sample_weight, **labels, exposure=exposure)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        is_named = isinstance(self.loss, str) and self.loss in _DEVIANCES
-        tags.target_tags.positive_only = is_named or traits(self.loss).log_link
+        named = _REGRESSION_LOSSES.get(self.loss) if isinstance(self.loss, str) else None
+        tags.target_tags.positive_only = traits(named() if named else self.loss).log_link
         return tags
 
     def _learn_targets(self, y: Any) -> tuple[Array, Array, None]:
         y = responses(self, y)
         return y, y, None
 
-    def _family_for(self, loss: Loss) -> Family:
-        return regression_family(loss)
-
     def _encode(self, y: Any) -> Array:
-        self._family.check(y := responses(self, y))
-        return y
+        return responses(self, y)
 
-    @property
-    def _noise(self) -> Noise:
-        assert self._fit_.noise is not None
-        return self._fit_.noise
+    def _read(self, X: Any, y: Any = None, **side: Any) -> Rows:
+        """Return new rows in the space in which the model is linear. Without y, theirs is 0."""
+        X, family = self._matrix(X), self._family
+        if y is not None:
+            check_side_given(self, side)
+            check_consistent_length(X, y := self._encode(y))
+        rows = Rows.of(X, np.zeros(X.shape[0]) if y is None else y, None, family)
+        rows = replace(rows, side=family.read_side(side, len(rows)))
+        if y is not None:
+            family.check(rows)
+        return rows
 
-    def _read(self, X: Any, exposure: Any) -> tuple[Matrix, Array | None]:
-        """Return new rows, and what their exposures add to their scores."""
-        X = self._matrix(X)
-        return X, exposure_offset(self._family, exposure, X.shape[0])
-
-    def _scores(
-        self,
-        X: Matrix,
-        offset: Array | None,
-        reduce: Any,
-        draws: slice = slice(None),
-        *,
-        at_mean: bool = False,
-    ) -> Array:
-        """Return reduced scores in the user's units, with the rows on the first axis."""
-        scaling = self.posterior_._scaling
-        scores = scaling.y_center + scaling.y_scale * self._reduce(
-            X, reduce, draws, at_mean=at_mean
-        )
+    def _scores(self, rows: Rows, reduce: Any, theta: Array | None = None) -> Array:
+        """Reduce each row's first score over the draws, and return it in the user's units."""
+        scaling, offset = self.posterior_._scaling, rows.offset
+        scores = self._reduce(rows.X, lambda tile: reduce(tile[:, 0]), theta)
+        scores = scaling.y_center + scaling.y_scale * scores
         return scores if offset is None else (scores.T + offset).T
 
-    def _mean_score(self, X: Matrix, offset: Array | None, draws: slice = slice(None)) -> Array:
-        return self._scores(X, offset, np.ravel, draws, at_mean=True)
+    def _central_scores(self, rows: Rows) -> Array:
+        return self._scores(rows, np.ravel, self._fit_.center)
 
     def _spread(self, X: Matrix, given: Any) -> Array:
         """Return the sd of each row's score. X is what `_read` made of the rows `given`."""
@@ -153,17 +144,19 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         std : ndarray of shape (n_rows,)
             Only with `return_std`.
         """
-        Z, offset = self._read(X, exposure)
-        scores = self._mean_score(Z, offset, self._predicting)
-        warn_if_runaway(self, Z, scores, offset)
+        rows, draw = self._read(X, exposure=exposure), self._fit_.draw
+        theta = self._fit_.center if draw is None else self.posterior_._theta[draw]
+        _warn_if_runaway(self, rows, scores := self._scores(rows, np.ravel, theta))
         mean = self._family.mean(scores)
         if not return_std:
             return mean
-        return mean, self._noise.std(self._mean_score(Z, offset), self._spread(Z, X), offset)
+        return mean, self._noise.std(
+            self._central_scores(rows), self._spread(rows.X, X), rows.offset
+        )
 
     def predict_draws(self, X: Any, *, exposure: ArrayLike | None = None) -> Array:
         """Return each draw's prediction, of shape (n_draws, n_rows)."""
-        scores = self._scores(*self._read(X, exposure), lambda scores: scores[:, 0])
+        scores = self._scores(self._read(X, exposure=exposure), np.asarray)
         return self._family.mean(scores).T
 
     def predict_interval(
@@ -192,14 +185,14 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         -------
         ndarray of shape (n_rows, 2)
         """
-        (Z, offset), levels = self._read(X, exposure), tails(level)
+        rows, levels = self._read(X, exposure=exposure), tails(level)
         kind = check_choice("kind", kind, ("prediction", "mean"))
-        warn_if_runaway(self, Z, scores := self._mean_score(Z, offset), offset)
+        _warn_if_runaway(self, rows, scores := self._central_scores(rows))
         if kind == "mean":
             warn_if_misweighted(self._fit_.density.repeats)
-            ends = self._scores(Z, offset, lambda s: np.quantile(s[:, 0], levels, axis=1).T)
+            ends = self._scores(rows, lambda each: np.quantile(each, levels, axis=1).T)
             return self._family.mean(ends)
-        return self._noise.interval(levels, scores, self._spread(Z, X), offset)
+        return self._noise.interval(levels, scores, self._spread(rows.X, X), rows.offset)
 
     def outlier_scores(self, X: Any, y: ArrayLike, *, exposure: ArrayLike | None = None) -> Array:
         """Return how far each response is from `predict`, in sd of the noise.
@@ -212,9 +205,8 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         -------
         ndarray of shape (n_rows,)
         """
-        (X, offset), y = self._read(X, self._needed(exposure)), self._encode(y)
-        check_consistent_length(X, y)
-        return self._noise.distances(y, self._mean_score(X, offset), offset)
+        rows = self._read(X, y, exposure=exposure)
+        return self._noise.distances(rows.y, self._central_scores(rows), rows.offset)
 
     def score(
         self,
@@ -225,7 +217,8 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         exposure: ArrayLike | None = None,
     ) -> float:
         """Return the R² of `predict`, whatever the loss. A fit with `exposure` needs it here."""
-        given = {} if self._needed(exposure) is None else {"exposure": exposure}
+        check_side_given(self, {"exposure": exposure})
+        given = {} if exposure is None else {"exposure": exposure}
         return r2_score(y, self.predict(X, **given), sample_weight=sample_weight)  # type: ignore[arg-type]
 
     def log_posterior(
@@ -253,16 +246,11 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         -------
         float, or ndarray of shape (n_draws,)
         """
-        return self._log_posterior(coef, intercept, X, y, sample_weight, self._needed(exposure))
-
-    def _needed(self, exposure: Any) -> Any:
-        """Return the exposure that goes with given responses."""
-        if exposure is None:
-            check_needs_no_exposure(self)
-        return exposure
+        check_side_given(self, {"exposure": exposure})
+        return self._log_posterior(coef, intercept, X, y, sample_weight, exposure=exposure)
 
     def _disagreement(self, X: Any) -> Disagreement:
-        loss, y_scale = self._evidence().quantity, self.posterior_._scaling.y_scale
+        loss, y_scale = self._measurement().quantity, self.posterior_._scaling.y_scale
         assert isinstance(loss, CappedLoss)
         if traits(loss.plugin).log_link:
             raise ValueError(
@@ -276,3 +264,37 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
 
         X = self._matrix(X)
         return Disagreement(float(self._reduce(X, shares).mean()), X.shape[0])
+
+
+def check_side_given(estimator: Any, given: Mapping[str, Any]) -> None:
+    """Refuse to judge y without the side inputs that any part of `estimator` was fitted with."""
+    for _, part in walk(estimator, fits):
+        for name in getattr(part, "_side_inputs_", ()):
+            if given.get(name) is None:
+                raise ValueError(
+                    f"This model was fitted with {name}, so y cannot be judged without it. Pass "
+                    f"{name}={', or exposure=1 if y holds rates' * (name == 'exposure')}. In a "
+                    "search or a cross-validation, enable metadata routing and call "
+                    f"set_score_request({name}=True)."
+                )
+
+
+def _warn_if_runaway(estimator: Any, rows: Rows, scores: Array) -> None:
+    """Warn of log means, `scores`, that are far above every training response."""
+    if (top := estimator._fit_.highest_score) is None:
+        return
+    X, offset = rows.X, rows.offset
+    excess = scores - (0.0 if offset is None else offset) - top
+    if not (n_high := np.count_nonzero(excess > np.log(_RUNAWAY))):
+        return
+    worst = int(excess.argmax())
+    row = X[[worst]].toarray()[0] if sparse.issparse(X) else X[worst]
+    coef = estimator.posterior_._linear(estimator._fit_.center)[0]
+    column = int(np.argmax(coef * (row - estimator.posterior_._scaling.x_center)))
+    warn(
+        f"The prediction for {n_high} of the {len(scores)} rows is over {_RUNAWAY:g} times the "
+        f"highest rate in the training rows, and may be absurd. The worst is at position {worst}, "
+        f"mostly because {feature_names(estimator)[column]!r} is {row[column]:.4g} there. A log "
+        "link grows exponentially, so check that row. If the column has a long tail, fit on its "
+        "logarithm."
+    )

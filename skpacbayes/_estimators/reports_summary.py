@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
-from skpacbayes._core.certificate import Certificate
+from skpacbayes._certificates.record import Certificate
 from skpacbayes._render import Block, Grid, Rendered, Verbatim
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array

@@ -1,6 +1,5 @@
 """``features="auto"`` and ``"flexible"`` in a fit: which rows each step of a `Table` may see."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,24 +7,25 @@ import numpy as np
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._features.cells import read_columns
+from skpacbayes._features.frames import is_frame
 from skpacbayes._features.learn import learn_table, with_dictionary
 from skpacbayes._features.table import Table
-from skpacbayes._fitting.settings import MOST_DIRECTIONS, MOST_PARAMETERS, Settings
-from skpacbayes._fitting.start import find_suspects
-from skpacbayes._models.linear.layout import Layout
+from skpacbayes._models.linear.blocks import Layout
+from skpacbayes._models.linear.hypotheses import LinearClass
+from skpacbayes._models.settings import MOST_DIRECTIONS, MOST_PARAMETERS, Settings
+from skpacbayes._robust.find import find_suspects
 from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 
-WORDS = ("auto", "flexible")
 _CAUTION = 1.1  # the anchor rows give the number of all rows only roughly
 
 
-def is_word(features: Any) -> bool:
-    return isinstance(features, str) and features in WORDS
+def reads_tables(features: Any) -> bool:
+    return isinstance(features, str) and features in ("auto", "flexible")
 
 
 def fit_table(
-    word: str,
+    features: str,
     rows: Rows,
     anchor_rows: Array,
     fraction: float,
@@ -39,7 +39,7 @@ def fit_table(
     """
     columns = read_columns(rows.X)
     anchor_columns = [cells.take(anchor_rows) for cells in columns]
-    table = learn_table(anchor_columns, is_named=hasattr(rows.X, "columns"))
+    table = learn_table(anchor_columns, is_named=is_frame(rows.X))
     own = table.encode(anchor_columns)
     if not own.size:
         raise ValueError(
@@ -47,8 +47,8 @@ def fit_table(
             f"{[cells.name for cells in columns[:10]]} holds only gaps, or one level, or text that "
             "never repeats."
         )
-    anchor = replace(rows.take(anchor_rows), X=own, index=np.arange(len(own)))
-    if word == "flexible" and anchor.weights.any():
+    anchor = rows.take(anchor_rows).with_columns(own)
+    if features == "flexible" and anchor.weights.any():
         anchor = rows.family.absorb_weights(anchor.take(anchor.weights > 0)).detached()
         room = _room(len(own) / fraction, rows.n_outputs)
         table = with_dictionary(table, anchor, room, partial(_suspects, settings=settings), rng)
@@ -59,7 +59,7 @@ def fit_table(
 def _suspects(rows: Rows, layout: Layout, settings: Settings) -> Suspects:
     if not (settings.is_robust or settings.screen):
         return Suspects(*np.zeros((2, len(rows)), dtype=bool))
-    return find_suspects(rows, replace(settings, layout=layout))
+    return find_suspects(rows, LinearClass(settings, layout))
 
 
 def _room(n_rows: float, n_outputs: int) -> int:

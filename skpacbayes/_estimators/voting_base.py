@@ -15,7 +15,6 @@ from sklearn.utils import (
     Bunch,
     Tags,
     check_consistent_length,
-    check_random_state,
 )
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
@@ -23,16 +22,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_choice, check_number
-from skpacbayes._core.assumptions import Assumption, base_assumptions
-from skpacbayes._core.evidence import Evidence, Terms
+from skpacbayes._core.measurement import Assumption, Measurement, Terms, base_assumptions
 from skpacbayes._core.quantity import MeanLoss
 from skpacbayes._core.rows import Rows
-from skpacbayes._core.split import split_rows
 from skpacbayes._estimators.borrowed import find_borrowed
 from skpacbayes._estimators.certified import CertifiedEstimator
-from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.features import seeded_clone
-from skpacbayes._estimators.inputs import family_of, read_X, sample_weights
+from skpacbayes._estimators.inputs import read_X, sample_weights
 from skpacbayes._estimators.parameters import check_jobs, check_one_draw, check_risk
 from skpacbayes._estimators.parts import is_dropped
 from skpacbayes._estimators.tags import absorbs_nan, input_tags
@@ -52,12 +48,12 @@ from skpacbayes._estimators.voting_metadata import (
     find_routes,
     member_routing,
 )
+from skpacbayes._families.classes import Classes
+from skpacbayes._families.family import Family
+from skpacbayes._families.real import Real
 from skpacbayes._features.frames import take_rows
-from skpacbayes._models.finite.model import FiniteModel
-from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
-from skpacbayes._models.risk import check_takes_weights
-from skpacbayes._quantities.stake import choose_stake
-from skpacbayes._traits import traits
+from skpacbayes._models.finite import FiniteClass, FiniteModel, Weighing, weigh
+from skpacbayes._quantities.catalogue import choose_stake
 from skpacbayes._types import Array
 
 _Self = TypeVar("_Self", bound="GibbsVoting")
@@ -111,6 +107,10 @@ class GibbsVoting(CertifiedEstimator):
 
     def _kept(self) -> dict[str, Any]:
         return {name: member for name, member in self._members().items() if not is_dropped(member)}
+
+    @property
+    def _family(self) -> Family:
+        return Classes(len(self.classes_)) if hasattr(self, "classes_") else Real()
 
     @property
     def named_estimators_(self) -> Bunch:
@@ -190,7 +190,7 @@ class GibbsVoting(CertifiedEstimator):
         self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any, **metadata: Any
     ) -> None:
         y = self._learn_targets(y)
-        weighing, is_default = self._weighing(len(y)), self.estimators is None
+        weighing, is_default = self._weighing(), self.estimators is None
         templates = default_members(self, X) if is_default else given_members(self.estimators)
         prior = check_prior(self.prior_masses, list(self._members().values()) or templates)
         fraction = self._fraction(templates)
@@ -199,23 +199,22 @@ class GibbsVoting(CertifiedEstimator):
         is_weighted = self._check_weights(self._row_weights(y, weights), weighing.risk)
         X = read_X(self, X, "as given", reset=True)
         check_consistent_length(X, y)
-        labelling, ships_one_draw = self._label(groups, subgroups, len(y)), check_one_draw(self)
+        ships_one_draw = check_one_draw(self)
         if groups is not None and asks_for_groups(self._kept()):
             metadata["groups"] = groups
         routes = find_routes(self, self._kept(), metadata, sample_weight)
         check_metadata(metadata, len(y))
         self._needs_dense_ = is_default and not sparse.issparse(X)
-        seed = check_random_state(self.random_state).randint(2**31, size=4)
-        split_rng, member_rng, draw_rng = np.random.default_rng(seed).spawn(3)
-        anchor, certified = split_rows(len(y), fraction, split_rng, labelling.groups)
-        warn_if_copied(X, self._encode(y), anchor, certified)
+        rows = Rows.of(X, self._encode(y), weights, self._family)
+        rows, (anchor, certified), (member_rng, draw_rng) = self._split(
+            rows, groups, subgroups, fraction
+        )
 
         self.estimators_ = [
             member if isinstance(member, FrozenEstimator) else seeded_clone(member, member_rng)
             for member in templates
         ]
-        encoded = self._encode(y)
-        bare = labelling.onto(Rows.of(np.empty((len(y), 0)), encoded, weights, family_of(self)))
+        bare = rows.with_columns(np.empty((len(y), 0)))
         terms = self._learn_terms(bare.take(anchor).detached())
         if len(anchor):
             training = self._training(Training(X, y, weights, metadata).take(anchor))
@@ -232,22 +231,18 @@ class GibbsVoting(CertifiedEstimator):
             assumptions += (Assumption("members"),)
         row_weights = self._row_weights(y[certified], weights[certified])
         predictions = self._measure(X, certified).T
-        rows = Rows.of(predictions, encoded[certified], row_weights, family_of(self))
-        members = FiniteClass(labelling.onto(rows, certified), prior, terms, assumptions)
+        rows = replace(bare.take(certified).with_columns(predictions), weights=row_weights)
+        members = FiniteClass(rows, prior, terms, assumptions)
         self.weights_, self.gamma_ = weigh(members, weighing)
         if ships_one_draw:
             self._member_ = int(draw_rng.choice(len(prior), p=self.weights_))
-        self._evidence_ = members.evidence(self.weights_, self._member_)
+        self._measurement_ = members.measurement(self.weights_, self._member_)
         self._borrowed_ = () if is_default else find_borrowed(self)
 
-    def _weighing(self, n_rows: int) -> Weighing:
-        risk = check_risk(self.risk)
-        n_blocks = risk.n_blocks if traits(risk).formula == "median_of_means" else "auto"
-        if n_blocks != "auto" and int(n_blocks) > n_rows:
-            raise ValueError(f"n_blocks={n_blocks} is more than the {n_rows} rows given.")
+    def _weighing(self) -> Weighing:
         return Weighing(
             rule=check_choice("rule", self.rule, ("gibbs", "occam")),
-            risk=risk,
+            risk=check_risk(self.risk),
             gamma=check_number("gamma", self.gamma, words=("auto", "bound")),
             temperature=check_number("temperature", self.temperature),
         )
@@ -270,8 +265,7 @@ class GibbsVoting(CertifiedEstimator):
             raise ValueError(
                 "class_weight and sample_weight together give every row a weight of zero."
             )
-        if np.ptp(weights):
-            check_takes_weights(risk)
+        risk._check(len(weights), is_weighted=bool(np.ptp(weights)))
         return bool(np.ptp(weights))
 
     def _fit_members(self, training: Training, routes: dict[str, Route]) -> list[Any]:
@@ -297,8 +291,8 @@ class GibbsVoting(CertifiedEstimator):
         held = training.take(np.flatnonzero(is_held))
         fit_default(pilot, training.take(np.flatnonzero(~is_held)))
         predictions = self._predict_member(pilot, held.X)[:, None]
-        rows = Rows.of(predictions, self._encode(held.y), None, family_of(self))
-        losses = loss.losses(FiniteModel().scorer(np.arange(1), rows).scores(slice(None)), rows.y)
+        rows = Rows.of(predictions, self._encode(held.y), None, self._family)
+        losses = loss.losses(FiniteModel().scorer(np.arange(1), rows).scores(slice(None)), rows)
         return choose_stake(losses, rows, n_certified, _TYPICAL_KL)
 
     def _measure(self, X: Any, rows: Array) -> Array:
@@ -343,5 +337,5 @@ class GibbsVoting(CertifiedEstimator):
         check_is_fitted(self)
         return np.stack(list(self._predictions(X, range(len(self.estimators_)))))
 
-    def _evidence(self) -> Evidence:
-        return self._evidence_
+    def _measurement(self) -> Measurement:
+        return self._measurement_

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 
-from skpacbayes._core.evidence import Terms
+from skpacbayes._core.measurement import Terms
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.parameters import check_threshold
 from skpacbayes._estimators.voting_base import GibbsVoting
-from skpacbayes._families.classes import class_weights
+from skpacbayes._families.family import class_weights
 from skpacbayes._quantities.catalogue import classifier_terms
 from skpacbayes._quantities.error_rate import ErrorRate, pick_classes
 from skpacbayes._types import Array
@@ -161,7 +161,7 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         return classifier_terms(error, anchor, has_scores=False)
 
     def _winners(self, shares: Array) -> Array:
-        error = self._evidence().quantity
+        error = self._measurement().quantity
         assert isinstance(error, ErrorRate)
         return pick_classes(shares, error.threshold)
 

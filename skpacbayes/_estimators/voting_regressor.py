@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from skpacbayes._checks import check_number, check_plugin
-from skpacbayes._core.evidence import Terms
+from skpacbayes._core.measurement import Terms
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import responses
@@ -138,7 +138,7 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
         return self._all_predictions(X)
 
     def _disagreement(self, X: Any) -> Disagreement:
-        mean, loss = self.predict(X), self._evidence().quantity
+        mean, loss = self.predict(X), self._measurement().quantity
         assert isinstance(loss, CappedLoss)
         share = sum(
             weight * np.minimum(loss(predictions - mean) / loss.cap, 1).mean()

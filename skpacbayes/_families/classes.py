@@ -1,90 +1,120 @@
 """Class labels, held as codes. Two classes have one score, and more have one each."""
 
-import numpy as np
+import math
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
 
+import numpy as np
+from scipy.special import expit
+
+from skpacbayes._core.measurement import Terms
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.family import Family
-from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._families.family import AnchorFit, Family, Units, WorkingLoss, family_of
+from skpacbayes._families.smoothing import smoothed, smoothed_log_loss, smoothed_ramp
+from skpacbayes._quantities.catalogue import classifier_terms
+from skpacbayes._quantities.error_rate import ErrorRate
+from skpacbayes._quantities.margins import margins, soft_max, split_scores
 from skpacbayes._types import Array
+from skpacbayes.losses import ClassificationLoss, LogLoss
+
+_SUREST = 15.0  # log odds
+_MOST_CLASSES = 10  # the largest ones speak for the rest in the evidence
+_SMOOTH_STEP = 0.01  # of a difference, for a loss that is smooth by itself
 
 
 class Classes(Family):
-    def __init__(self, n_classes: int) -> None:
+    argument, first_loss = "margin", LogLoss()
+
+    def __init__(self, n_classes: int, plugin: Any = first_loss) -> None:
         self.n_classes, self.n_outputs = n_classes, n_classes if n_classes > 2 else 1
-
-    def scaling(
-        self, y: Array, weights: Array, *, center: bool, offset: Array | None = None
-    ) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def targets(self, rows: Rows, center: float, scale: float) -> Array:
-        return rows.y
+        self.plugin = plugin
 
     def arguments(self, loss: WorkingLoss, scores: Array, y: Array) -> Array:
         return margins(scores, y, soft=loss.probabilistic)
 
+    def derivatives(
+        self, loss: WorkingLoss, scores: Array, y: Array, spread: Array | None
+    ) -> tuple[Array, Array, Array]:
+        spread = np.full(len(y), _SMOOTH_STEP) if spread is None else spread
+        if self.n_outputs == 1:
+            signs = 2.0 * y - 1
+            values, slopes, curvatures = _smoothed(loss, signs * scores[:, 0, 0], spread)
+            return values, (signs * slopes)[:, None], curvatures[:, None, None]
+        moments, shares, bandwidth = _against_rivals(loss, scores, y, spread)
+        moments /= scores.shape[2]
+        toward = -shares  # the margin's gradient in the scores
+        toward[np.arange(len(y)), y] = 1.0
+        switching = shares * (np.maximum(-moments[1], 0) / bandwidth)[:, None]
+        hessians = (toward * np.maximum(moments[2], 0)[:, None]) @ toward.transpose(0, 2, 1)
+        hessians -= switching @ shares.transpose(0, 2, 1)
+        hessians[:, np.arange(self.n_classes), np.arange(self.n_classes)] += switching.sum(axis=2)
+        return moments[0].sum(axis=1), np.einsum("iks,is->ik", toward, moments[1]), hessians
+
+    def smoothed_losses(
+        self, loss: WorkingLoss, scores: Array, y: Array, spread: Array | None
+    ) -> Array:
+        if self.n_outputs == 1 or spread is None:
+            return super().smoothed_losses(loss, scores, y, spread)
+        return _against_rivals(loss, scores, y, spread)[0][0].mean(axis=1)
+
+    def linearised(self, rows: Rows, units: Units, scores: Array) -> tuple[Array, Array]:
+        """Each of several classes is taken against the rest."""
+        labels = rows.y[:, None] == np.arange(self.n_classes)[-self.n_outputs :]
+        chances = expit(scores.clip(-_SUREST, _SUREST))
+        weights = chances * (1 - chances)
+        return scores + (labels - chances) / weights, weights
+
     def floored_losses(self, loss: WorkingLoss, scores: Array, y: Array) -> Array:
         return loss(self.arguments(loss, scores, y).clip(max=0))
 
-    def strata(self, y: Array) -> list[Array]:
-        return [np.flatnonzero(y == code) for code in range(self.n_classes)]
+    def contrasts(self, rows: Rows, most: int) -> list[tuple[Rows, float]]:
+        """Given that a row is of one of two classes, a softmax is a logistic regression on the
+        difference of their coefficients. So the curvature of all classes at once is never needed.
+        """
+        totals = np.bincount(rows.y, rows.weights)
+        codes = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), _MOST_CLASSES)]
+        members = [np.flatnonzero(rows.y == code) for code in np.sort(codes)]
+        members, pairs = [each[rows.take(each).sample(most)] for each in members], []
+        for two in combinations(members, 2):
+            y = np.repeat([0, 1], list(map(len, two)))
+            pair = replace(rows.take(np.concatenate(two)), y=y, family=Classes(2))
+            odds = np.bincount(y, pair.weights) + 0.5
+            pairs.append((pair, math.log(odds[1] / odds[0])))
+        return pairs
+
+    def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> None:
+        return None
+
+    def terms(
+        self, anchor: Rows, fit: AnchorFit | None, clip: float | None, threshold: float
+    ) -> Terms:
+        error = ErrorRate(soft=self.plugin.probabilistic, threshold=threshold)
+        return classifier_terms(error, anchor, has_scores=True)
 
 
-def class_weights(
-    class_weight: Array | str | None, codes: Array, weights: Array, n_classes: int
-) -> Array | None:
-    """Return the weight of each class, working out "balanced" from these rows."""
-    if not isinstance(class_weight, str):
-        return class_weight
-    totals = np.bincount(codes, weights, n_classes)
-    return totals.sum() / np.where(totals > 0, np.count_nonzero(totals) * totals, 1.0)
+family_of.register(ClassificationLoss, lambda loss, n_classes: Classes(n_classes, loss))
 
 
-def soft_max(scores: Array, temperature: float = 1.0) -> tuple[Array, Array]:
-    """Return the log-sum-exp over axis 1 and the softmax, which overwrites `scores`."""
-    top = scores.max(axis=1, keepdims=True)
-    scores -= top
-    if temperature != 1:
-        scores /= temperature
-    total = np.exp(scores, out=scores).sum(axis=1, keepdims=True)
-    scores /= total
-    return (top + temperature * np.log(total))[:, 0], scores
+def _smoothed(loss: WorkingLoss, t: Array, spread: Array) -> Array:
+    if loss.traits.formula == "log_loss":
+        return smoothed_log_loss(t, spread)
+    if loss.traits.formula == "hinge":
+        return smoothed_ramp(t - 1, spread)
+    return smoothed(lambda nodes: loss(nodes.T).T, t, spread)
 
 
-def split_scores(scores: Array, y: Array) -> Array:
-    """Return each row's score for its own class, and set that entry of `scores` to -inf.
+def _against_rivals(
+    loss: WorkingLoss, scores: Array, y: Array, spread: Array
+) -> tuple[Array, Array, float]:
+    """Return central differences of the loss in the margin, the rivals' shares, and a bandwidth.
 
-    `scores` has shape (n_rows, n_classes, ...).
+    The bandwidth softens the hard maximum over the rivals, and the loss's kinks.
     """
-    own = (np.arange(len(y)), y)
-    scores_of_own = scores[own]
-    scores[own] = -np.inf
-    return scores_of_own
-
-
-def margins(scores: Array, y: Array, *, soft: bool) -> Array:
-    """Return margins (n_rows, ...) from scores (n_rows, n_outputs, ...), which are overwritten."""
-    if scores.shape[1] == 1:
-        return (scores[:, 0].T * (2.0 * y - 1)).T
+    bandwidth = 1.0 if loss.probabilistic else float(spread[0])
     own = split_scores(scores, y)
-    return own - (soft_max(scores)[0] if soft else scores.max(axis=1))
-
-
-def class_probabilities(scores: Array, *, soft: bool) -> Array:
-    """Return each draw's probabilities or its one-hot vote, (n_rows, n_classes, n_draws)."""
-    if scores.shape[1] == 1:
-        scores = np.concatenate([np.zeros_like(scores), scores], axis=1)
-    if soft:
-        return soft_max(scores)[1]
-    return 1.0 * (scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])[:, None])
-
-
-def mean_probabilities(scores: Array, *, soft: bool) -> Array:
-    """Return the mean over the draws of `class_probabilities`, (n_rows, n_classes)."""
-    if scores.shape[1] > 1 or not soft:
-        return class_probabilities(scores, soft=soft).mean(axis=2)
-    # Each class is summed on its own, so that a probability near 0 keeps its digits.
-    odds = np.exp(scores[:, 0].clip(-700, 700))
-    first = 1 / (1 + odds)
-    totals = np.column_stack([first.sum(axis=1), np.einsum("ij,ij->i", first, odds)])
-    return totals / totals.sum(axis=1, keepdims=True)
+    rival, shares = soft_max(scores, bandwidth)
+    step = _SMOOTH_STEP if loss.probabilistic else bandwidth
+    low, middle, high = (loss(own - rival + shift) for shift in (-step, 0.0, step))
+    slope, curvature = (high - low) / (2 * step), (high + low - 2 * middle) / step**2
+    return np.stack([(low + high + middle) / 3, slope, curvature]), shares, bandwidth

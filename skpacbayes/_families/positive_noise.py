@@ -53,15 +53,15 @@ class PositiveNoise(Noise):
     def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
         scores, offset = _within_reach(scores, offset)
         noise = self.excess * self.law.relative_variance(scores, offset)
-        doubt = np.expm1(np.square(spread.clip(max=_MOST_SPREAD)))
-        return np.exp(scores) * np.sqrt(noise + doubt)
+        uncertainty = np.expm1(np.square(spread.clip(max=_MOST_SPREAD)))
+        return np.exp(scores) * np.sqrt(noise + uncertainty)
 
     def interval(
         self, levels: Array, scores: Array, spread: Array, offset: Array | None = None
     ) -> Array:
         scores, offset = _within_reach(scores, offset)
         z = self.correction.residual_quantiles(levels, scores, 0.0)
-        # The doubt about the mean and the noise share a normal score as two lognormals would.
+        # The mean's uncertainty and the noise share a normal score as two lognormals would.
         noise = np.sqrt(np.log1p(self.law.relative_variance(scores, offset)))
         spread = spread.clip(max=LOG_MEAN_REACH)
         total = np.hypot(spread, noise)

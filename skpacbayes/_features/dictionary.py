@@ -4,11 +4,9 @@ import numpy as np
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._features.rules import Rules, best_rules, boost, importances
-from skpacbayes._features.smooth import Curves, Surface, learn_curves, learn_surface
-from skpacbayes._features.warp import learn_warp
+from skpacbayes._features.smooth import Curves, Surface, learn_curves, learn_surface, learn_warp
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._models.linear.working import working_responses
 from skpacbayes._types import Array
 
 Part = Curves | Surface | Rules
@@ -52,8 +50,8 @@ def by_relevance(rows: Rows) -> Array:
 def _targets(rows: Rows) -> Array:
     """Return how each row pulls on a model of scores 0, centred, (n_rows, n_outputs)."""
     scaling = fit_scaling(rows, fit_intercept=True, center=True)
-    scores = np.zeros((len(rows), rows.n_outputs))
-    z, weights = working_responses(make_design(rows, scaling), scores)
+    scores = np.zeros((len(rows), rows.n_outputs + len(scaling.extras)))
+    z, weights = make_design(rows, scaling).linearised(scores)
     pulls = z * weights / weights.mean()
     if not rows.n_classes:
         pulls = pulls.clip(*np.quantile(pulls, [_CLIPPED, 1 - _CLIPPED]))

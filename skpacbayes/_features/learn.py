@@ -11,8 +11,7 @@ from skpacbayes._features.cells import Cells
 from skpacbayes._features.dictionary import by_relevance, learn_dictionary
 from skpacbayes._features.encoders import learn
 from skpacbayes._features.table import Table
-from skpacbayes._models.linear.groups import GroupFit
-from skpacbayes._models.linear.layout import Layout
+from skpacbayes._models.linear.blocks import BlockFit, Layout
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.curved import in_region
 from skpacbayes._robust.suspects import Suspects
@@ -64,7 +63,7 @@ def with_dictionary(
         return final
     trusted = replace(rows, X=final.expand(rows.X)).take(~curved)
     scaling = fit_scaling(trusted, fit_intercept=True, center=True)
-    return replace(final, guide=GroupFit(trusted, scaling, final.layout()).variances())
+    return replace(final, guide=BlockFit(trusted, scaling, final.layout()).variances())
 
 
 def _size(rows: Rows) -> int:

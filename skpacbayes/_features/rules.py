@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.tree import ExtraTreeRegressor
 
-from skpacbayes._features.warp import Warp
+from skpacbayes._features.smooth import Warp
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 

@@ -13,7 +13,7 @@ from skpacbayes._features.dictionary import Part
 from skpacbayes._features.encoders import Dates, Encoder, Levels
 from skpacbayes._features.frames import is_frame
 from skpacbayes._features.rules import Rules
-from skpacbayes._models.linear.layout import NUMBERS, RULES, Layout
+from skpacbayes._models.linear.blocks import NUMBERS, RULES, Layout
 from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
@@ -181,7 +181,7 @@ class Table:
 
     @cached_property
     def _width(self) -> int:
-        return len(self.layout().groups)
+        return len(self.layout().blocks)
 
     @cached_property
     def _appended(self) -> Array:

@@ -1,1 +1,1 @@
-"""The order of the steps of a fit, the choice of γ, and prediction from draws."""
+"""The one path of a fit, for every model and family."""

@@ -7,11 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skpacbayes._core.seal import SealedRun
-from skpacbayes._fitting.problem import Problem
-from skpacbayes._fitting.target import MOST_NATS
+from skpacbayes._models.linear.problem import MOST_NATS, Problem
 from skpacbayes._warnings import warn
 from skpacbayes.exceptions import ContaminationWarning
-from skpacbayes.risks import MedianOfMeans, Risk
 
 # With fewer effective draws, the ends of a 90% interval are off by a third of a posterior sd.
 _LEAST_ESS = 50.0
@@ -48,7 +46,7 @@ def warn_if_degenerate(run: SealedRun, risks: list[Any]) -> None:
 
 
 def _block_advice(risks: list[Any]) -> str:
-    if not any(isinstance(risk, MedianOfMeans) and risk.partition == "random" for risk in risks):
+    if not any(getattr(risk, "partition", None) == "random" for risk in risks):
         return ""
     return (
         " Many random blocks make median of means rough: leave n_blocks, contamination and "
@@ -71,10 +69,10 @@ def warn_if_misweighted(repeats: float) -> None:
 
 def warn_if_overwhelmed(problem: Problem) -> None:
     start = problem.start
-    if not start.settings.is_robust or not isinstance(start.settings.risk, Risk):
+    if not start.settings.is_robust or not start.settings.risk._is_by_stratum:
         return
     rows, outliers = start.rows.take(start.in_risk), start.outliers[start.in_risk]
-    for risk, members in zip(problem.risks, rows.family.strata(rows.y), strict=True):
+    for risk, members in zip(problem.risks, rows.family.strata(rows), strict=True):
         found = np.count_nonzero(outliers[members])
         if found and found > (tolerated := risk.tolerance(len(members))):
             where = "rows of one class" if rows.n_classes else "rows"

@@ -1,4 +1,4 @@
-"""A fit from start to end: anchor, start, γ, explore, seal, evidence."""
+"""A fit from start to end: terms, errors, start, tuning, γ, explore, seal, measure, alerts."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -7,28 +7,25 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from tqdm import tqdm
 
-from skpacbayes._core.anchor import Anchor
-from skpacbayes._core.assumptions import base_assumptions
-from skpacbayes._core.evidence import Evidence, Terms
+from skpacbayes._core.measurement import Measurement, Terms, base_assumptions
+from skpacbayes._core.model import Target
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Setup, run_certified
-from skpacbayes._core.seal import SealedRun
-from skpacbayes._core.target import Target
-from skpacbayes._families.classes import class_weights
+from skpacbayes._core.seal import Plan, SealedRun
+from skpacbayes._families.noise import Noise
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_misweighted, warn_if_overwhelmed
-from skpacbayes._fitting.anchor import NO_TERMS, fix_terms
-from skpacbayes._fitting.appended import terms_before_appending
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
-from skpacbayes._fitting.log_posterior import LogPosterior
-from skpacbayes._fitting.noise import Noise, measure_noise, top_log_rate
-from skpacbayes._fitting.problem import Problem, pose_problem
-from skpacbayes._fitting.progress import Progress
-from skpacbayes._fitting.settings import Settings, count_draws
-from skpacbayes._fitting.suspect_report import SuspectReport, report_suspects
-from skpacbayes._models.linear.model import LinearModel
+from skpacbayes._fitting.start import fix_terms, screen
+from skpacbayes._fitting.tuning import tune
+from skpacbayes._models.hypotheses import HypothesisClass
+from skpacbayes._models.linear.problem import Problem
+from skpacbayes._robust.report import SuspectReport, report_suspects
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
+from skpacbayes._warnings import warn
 from skpacbayes.samplers._posterior import Posterior
 from skpacbayes.samplers._smc import Exploration
 
@@ -38,73 +35,85 @@ from skpacbayes.samplers._smc import Exploration
 class Fit:
     """All that a fitted estimator keeps beside its posterior. It holds no training row.
 
-    There is either `evidence` or a `refusal`. Only classifiers stored in format 1 have
-    `class_shares`, which their `outlier_scores` divide out. No model of that format has the
-    fields with defaults. `draw` is the index of the one that predicts, if one does.
+    There is either `measurement` or a `refusal`. `draw` is the index of the one that predicts, if
+    one does. The first five fields are those of `Findings`.
     """
 
-    density: LogPosterior
-    evidence: Evidence | None
-    refusal: str | None
+    density: Any
+    center: Array
     noise: Noise | None
-    class_shares: Array | None
-    outlier_share: float | None
-    screened: Array
+    highest_score: float | None
+    cautions: tuple[str, ...]
+    measurement: Measurement | None
+    refusal: str | None
+    draw: int | None
+    threshold: float
     standardize: bool
-    prior_scale: float | None = None
-    suspect: Array | None = None
-    suspect_report: SuspectReport | None = None
-    draw: int | None = None
-    threshold: float = 0.5
-    top_log_rate: float | None = None
+    suspect_report: SuspectReport | None
 
 
 def fit_posterior(
+    model: HypothesisClass[Any],
     rows: Rows,
     split: tuple[Array, Array],
-    settings: Settings,
     names: Sequence[str],
     rng: np.random.Generator,
-) -> tuple[Posterior, Fit]:
-    """Sample the Gibbs posterior of `rows`, and gather the evidence for its certificates."""
-
-    def trial(problem: Problem, gamma: float) -> tuple[LinearModel, Target]:
-        return LinearModel(problem.start.scaling), problem.target(gamma)
+) -> tuple[Posterior, Fit, Problem]:
+    """Sample the Gibbs posterior of `rows`, and measure it for its certificates."""
+    settings, among = model.settings, np.ones(len(rows), dtype=bool)
+    if settings.anchor_is_prior and len(split[1]):
+        among[split[0]] = False
 
     def explore(terms: Terms | None, rng: np.random.Generator) -> Setup[Any]:
-        anchor = None if terms is None else terms.anchor
-        assert anchor is None or isinstance(anchor, Anchor)
-        problem = pose_problem(rows, split[1], settings, anchor)
+        start = model.start(screen(rows, model, among), terms and terms.anchor)
+        problem = tune(start.tangent)
         gamma = problem.first_gamma
         if settings.gamma == "bound":
-            auto, certified = problem.tuning.auto_gamma, rows.take(split[1])
-            gamma = gamma_for_bound(partial(trial, problem), auto, certified, terms, rng)
+            if terms is None:
+                raise ValueError(f"gamma='bound' needs a certificate. {model.refusal}")
+            trial = partial(model.pose, start, problem, rng=None)
+            gamma = gamma_for_bound(trial, problem.auto_gamma, rows.take(split[1]), terms, rng)
             gamma /= settings.temperature
         elif settings.gamma == "calibrated":
             gamma = calibrated_gamma(problem, rng) / settings.temperature
-        target = progress.counting(problem.target(gamma))
-        exploration = settings.explorer._explore(target, count_draws(settings, rows), rng)
+        posed = model.pose(start, problem, gamma, rng)
+        target = progress.counting(posed.target)
+        exploration = settings.explorer._explore(target, posed.n_draws, rng)
         progress.sealing(exploration.plan)
-        notes = (problem, gamma, exploration)
-        return Setup(LinearModel(problem.start.scaling), target, exploration.plan, notes)
+        return Setup(posed.model, target, exploration.plan, (start, problem, posed, exploration))
 
     is_weighted = settings.class_weight is not None or bool(np.ptp(rows.weights))
-    assumptions = base_assumptions(rows, is_weighted=is_weighted)
-    recipe = partial(
-        terms_before_appending, settings=settings, recipe=partial(fix_terms, n_units=rows.n_units)
-    )
-    with closing(Progress(settings.verbose)) as progress:
-        notes, run, evidence = run_certified(rows, split, recipe, explore, assumptions, rng)
-    problem, gamma, exploration = notes
-    fit = _describe_fit(problem, rows, run, gamma, evidence, names)
+    assumptions = base_assumptions(rows, is_weighted=is_weighted) + model.assumptions
+    recipe = partial(fix_terms, model=model, n_units=rows.n_units)
+    with closing(_Progress(settings.verbose)) as progress:
+        notes, run, measurement = run_certified(rows, split, recipe, explore, assumptions, rng)
+    start, problem, posed, exploration = notes
+    found = posed.conclude(run, _diagnostics(run, exploration), exploration.chains)
+    report = None
+    if settings.looks_for_outliers:
+        report = report_suspects(model, start, problem.start, names)
+    for caution in found.cautions:
+        warn(caution, ConvergenceWarning)
     warn_if_overwhelmed(problem)
-    warn_if_degenerate(run, problem.risks)
-    warn_if_misweighted(fit.density.repeats)
-    return _describe_draws(problem, run, exploration), fit
+    warn_if_degenerate(replace(run, theta=found.posterior._theta), problem.risks)
+    warn_if_misweighted(problem.repeats)
+    fit = Fit(
+        density=found.density,
+        center=found.center,
+        noise=found.noise,
+        highest_score=found.highest_score,
+        cautions=found.cautions,
+        measurement=measurement,
+        refusal=model.refusal if measurement is None else None,
+        draw=run.pick if settings.ships_one_draw else None,
+        threshold=settings.threshold,
+        standardize=settings.standardize,
+        suspect_report=report,
+    )
+    return found.posterior, fit, problem
 
 
-def describe_run(run: SealedRun, exploration: Exploration) -> dict[str, Any]:
-    """Return a posterior's diagnostics, but for the explorer's chains."""
+def _diagnostics(run: SealedRun, exploration: Exploration) -> dict[str, Any]:
     return {
         "beta": np.array([rung.beta for rung in exploration.plan.rungs]),
         "n_moves": np.array([rung.n_moves for rung in exploration.plan.rungs]),
@@ -114,60 +123,30 @@ def describe_run(run: SealedRun, exploration: Exploration) -> dict[str, Any]:
     }
 
 
-def _describe_draws(problem: Problem, run: SealedRun, exploration: Exploration) -> Posterior:
-    scaling, is_classifier = problem.start.scaling, problem.start.rows.n_classes > 0
-    diagnostics = describe_run(run, exploration)
-    for kind, chain in exploration.chains.items():
-        parts = scaling.in_user_units(chain, is_classifier)
-        diagnostics[f"{kind}_coef"], diagnostics[f"{kind}_intercept"] = parts
-    return Posterior(run.theta, scaling, is_classifier, run.log_normaliser, run.ess, diagnostics)
+class _Progress:
+    """A progress bar, which counts evaluations of the risk.
 
+    Even a disabled tqdm makes a multiprocessing lock, which fixes the process's start method.
+    """
 
-def _describe_fit(
-    problem: Problem,
-    rows: Rows,
-    run: SealedRun,
-    gamma: float,
-    evidence: Evidence | None,
-    names: Sequence[str],
-) -> Fit:
-    start = problem.start
-    used = rows.take(problem.in_start)
-    in_risk, screened, suspect = np.zeros((3, len(rows)), dtype=bool)
-    suspect[problem.in_start] = start.outliers
-    in_risk[problem.in_start], screened[problem.in_start] = start.in_risk, start.screened
-    weights = rows.family.absorb_weights(rows).weights
-    density = LogPosterior(
-        scaling=start.scaling,
-        loss=start.loss.plugin,
-        scale=start.loss.scale,
-        risks=problem.risks,
-        prior=problem.prior,
-        gamma=gamma,
-        in_risk=in_risk,
-        class_weights=class_weights(
-            start.settings.class_weight, used.y, used.weights, rows.n_classes
-        ),
-        has_sample_weight=bool(np.ptp(rows.weights)),
-        repeats=weights[weights > 0].mean() if start.settings.gamma == "auto" else 1.0,
-    )
-    # The noise is that of the rows as they were given, before a family took in their weights.
-    as_given, theta = replace(start, rows=used), run.theta.mean(axis=0)
-    noise = None if rows.n_classes else measure_noise(as_given, theta)
-    found = float(start.outliers[start.rows.weights > 0].mean())
-    return Fit(
-        density=density,
-        evidence=evidence,
-        refusal=NO_TERMS if evidence is None else None,
-        noise=noise,
-        class_shares=None,
-        outlier_share=found if start.settings.looks_for_outliers else None,
-        screened=screened,
-        standardize=start.settings.standardize,
-        prior_scale=start.prior_scale,
-        suspect=suspect,
-        suspect_report=report_suspects(start, names) if start.settings.looks_for_outliers else None,
-        draw=run.pick if start.settings.ships_one_draw else None,
-        threshold=start.settings.threshold,
-        top_log_rate=top_log_rate(as_given, theta),
-    )
+    def __init__(self, verbose: bool) -> None:
+        self._bar = tqdm(desc="Exploring", unit=" sweeps") if verbose else None
+
+    def counting(self, target: Target) -> Target:
+        if (bar := self._bar) is None:
+            return target
+
+        def counted(theta: Array) -> Array:
+            bar.update(bar.n != bar.total)
+            return target.risk(theta)
+
+        return replace(target, risk=counted)
+
+    def sealing(self, plan: Plan) -> None:
+        if self._bar is not None:
+            self._bar.set_description("Sealing")
+            self._bar.total = self._bar.n + 1 + sum(rung.n_moves for rung in plan.rungs)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

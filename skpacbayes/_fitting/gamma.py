@@ -8,19 +8,18 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtr, ndtri, stdtrit
 
-from skpacbayes._core.evidence import Terms
-from skpacbayes._core.gather import Deployed, gather_evidence
+from skpacbayes._certificates.issue import issue_certificate
+from skpacbayes._core.gather import Deployed, measure_draws
 from skpacbayes._core.gaussian import Gaussian
-from skpacbayes._core.issue import issue_certificate
-from skpacbayes._core.model import Model
+from skpacbayes._core.measurement import Terms
+from skpacbayes._core.model import Target
 from skpacbayes._core.options import Options
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import weigh_run
 from skpacbayes._core.seal import SealedRun, seal
-from skpacbayes._core.target import Target
-from skpacbayes._fitting.anchor import NO_TERMS
-from skpacbayes._fitting.problem import Problem
+from skpacbayes._models.hypotheses import Posed
 from skpacbayes._models.linear.conditioning import score_variances
+from skpacbayes._models.linear.problem import Problem, make_target
 from skpacbayes._types import Array
 from skpacbayes.samplers import TemperedSMC
 
@@ -37,24 +36,22 @@ def _trial(target: Target, seed: int, effort: float) -> SealedRun:
 
 
 def gamma_for_bound(
-    posterior_at: Callable[[float], tuple[Model, Target]],
+    posterior_at: Callable[[float], Posed],
     auto: float,
     certified: Rows,
-    terms: Terms | None,
+    terms: Terms,
     rng: np.random.Generator,
 ) -> float:
     """Return the γ whose trial run has the smallest default certificate."""
-    if terms is None:
-        raise ValueError(f"gamma='bound' needs a certificate. {NO_TERMS}")
     seed = int(rng.integers(2**63))
     certified = replace(certified, subgroups=None)
 
     def bound(log_factor: float) -> float:
-        model, target = posterior_at(auto * math.exp(log_factor))
-        run = _trial(target, seed, effort=0.15)
-        draws = weigh_run(run, model, target, terms)
-        evidence = gather_evidence(draws, Deployed(), certified, terms.bare(), ())
-        return issue_certificate(evidence, Options()).value
+        posed = posterior_at(auto * math.exp(log_factor))
+        run = _trial(posed.target, seed, effort=0.15)
+        draws = weigh_run(run, posed.model, posed.target, terms)
+        measurement = measure_draws(draws, Deployed(), certified, terms.bare(), ())
+        return issue_certificate(measurement, Options()).value
 
     options = {"maxiter": _BOUND_TRIALS, "xatol": 0.2}
     best = minimize_scalar(bound, bounds=_BOUND_RANGE, method="bounded", options=options)
@@ -73,17 +70,17 @@ def calibrated_gamma(problem: Problem, rng: np.random.Generator) -> float:
             "gamma='calibrated' cannot be used with the zero_one loss, which leaves the size of "
             "the coefficients undetermined."
         )
-    scaling, gamma = start.scaling, problem.tuning.auto_gamma
-    informed = np.tile(np.append(~scaling.constant, False)[: scaling.width], scaling.n_outputs)
+    scaling, gamma = start.scaling, problem.auto_gamma
+    informed = scaling.by_parameter(~scaling.constant, False, False)
     if not informed.any():
         return gamma
     fit = problem.gaussian(gamma)
-    sandwich = _sandwich_variances(problem, fit, gamma * problem.tuning.sharpness)
+    sandwich = _sandwich_variances(problem, fit, gamma * problem.sharpness)
     for step in range(_CALIBRATION_STEPS):
         fit = problem.gaussian(gamma)
         claimed, actual = fit.variances, sandwich
         if start.settings.is_robust:
-            theta = _trial(problem.target(gamma), int(rng.integers(2**63)), effort=0.5).theta
+            theta = _trial(make_target(problem, gamma), int(rng.integers(2**63)), effort=0.5).theta
             extra = np.mean(np.square(theta.mean(axis=0) - fit.mean)[informed] / claimed[informed])
             claimed, actual = theta.var(axis=0), sandwich + extra * claimed
         ratios = np.sqrt((claimed[informed] + 1e-300) / (actual[informed] + 1e-300))
@@ -110,9 +107,9 @@ def _sandwich_variances(problem: Problem, fit: Gaussian, gamma: float) -> Array:
     surrogate = problem.start.surrogate
     design = surrogate.design
     slopes = gamma * surrogate.loss.unit * surrogate.expand(fit.mean)[1]
-    if not design.rows.n_classes:
+    if design.rows.family.has_dispersion:
         # A residual is smaller than its error by the row's leverage.
-        information = surrogate.loss.information(design.residuals(fit.mean))
+        information = design.linearised(design.scores(fit.mean))[1][:, 0]
         variances = score_variances(fit, design) * information
         leverage = variances * (problem.start.n_fitted / variances.sum())
         slopes = slopes / (1 - leverage.clip(max=0.9))[:, None]
@@ -121,8 +118,7 @@ def _sandwich_variances(problem: Problem, fit: Gaussian, gamma: float) -> Array:
         groups = np.unique(groups, return_inverse=True)[1]
     total = np.zeros(len(fit.mean) if groups is None else (n_groups, len(fit.mean)))
     for part in design.parts(len(fit.mean)):
-        gradients = slopes[part, :, None] * design.dense(part)[:, None, :]
-        pulls = fit.solve(gradients.reshape(len(gradients), -1))
+        pulls = fit.solve(design.row_gradients(slopes[part, None], part)[:, 0])
         if groups is None:
             total += np.square(pulls).sum(axis=0)
         else:

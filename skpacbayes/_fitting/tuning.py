@@ -14,12 +14,13 @@ import numpy as np
 
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.proposal import paired_normals
-from skpacbayes._fitting.start import Start
 from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.design import make_design
-from skpacbayes._models.risk import candidates_by_stratum, is_built_in, is_plain_mean
+from skpacbayes._models.linear.problem import Problem
+from skpacbayes._models.linear.start import Start
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
-from skpacbayes.risks import EmpiricalMean
+from skpacbayes.risks import EmpiricalMean, _is_plain_mean, _tuned_by_stratum
 
 _N_PROBES = 64
 # In posterior sd. The outer probes find the plateau where a risk gives up on a few rows that alone
@@ -34,11 +35,8 @@ _MOST_INFLATION = 3.0  # beyond this the shift is a failure to warn of, not nois
 
 
 @dataclass(frozen=True)
-class Tuning:
-    """`risks` has one for each stratum of the rows `start.in_risk`.
-
-    Near the fit, R̂ rises `sharpness` times as fast as the trusted rows' mean loss.
-    """
+class _Tuning:
+    """A candidate for the first fields of a `Problem`."""
 
     start: Start
     risks: list[Any]
@@ -47,20 +45,37 @@ class Tuning:
     harm: float = 0.0
 
 
-def row_gamma(start: Start) -> float:
+def _row_gamma(start: Start) -> float:
     """Return the Bayes-like γ of the trusted rows' mean loss, each row counted once."""
     return start.gamma_per_weight * int(start.trusted.sum())
 
 
-def tune_risk(start: Start, fit: Gaussian) -> Tuning:
-    """Fix the settings of a robust risk. `fit` is the surrogate's Gaussian at `row_gamma`.
+def tune(start: Start) -> Problem:
+    """Tune the risk and γ to a start."""
+    settings, prior, fit = start.settings, start.prior(), None
+    if settings.is_robust:
+        fit = start.fit(prior, _row_gamma(start))
+        tuning = _tune_risk(start, fit)
+    else:
+        n_strata = len(start.rows.family.strata(start.rows))
+        tuning = _Tuning(start, [settings.risk] * n_strata, start.auto_gamma)
+    gamma = (settings.given_gamma or tuning.auto_gamma) / settings.temperature
+    if fit is None or gamma * tuning.sharpness != _row_gamma(start):
+        fit = start.fit(prior, gamma * tuning.sharpness, fit)
+    return Problem(
+        tuning.start, tuning.risks, tuning.sharpness, tuning.auto_gamma, prior, fit, gamma
+    )
+
+
+def _tune_risk(start: Start, fit: Gaussian) -> _Tuning:
+    """Fix the settings of a robust risk. `fit` is the surrogate's Gaussian at `_row_gamma`.
 
     If no setting can both ignore the suspects and spare the other rows, the screen takes the
     suspects. The last candidate for the rows that remain is their mean, which does no harm.
     """
     risk = start.settings.risk
-    if not is_built_in(risk):
-        return Tuning(start, _candidates(start, fit.mean)[0], start.auto_gamma)
+    if not traits(risk, "tune").formula:
+        return _Tuning(start, _candidates(start, fit.mean)[0], start.auto_gamma)
     reference = _Reference(start, fit)
     best = reference.choose(start)
     if best.harm > reference.allowance and risk._is_automatic and start.settings.screen:
@@ -73,7 +88,7 @@ def _candidates(start: Start, theta: Array) -> list[list[Any]]:
     design, outliers = make_design(rows, start.scaling), start.outliers[start.in_risk]
     loss = design.bound(start.loss)
     losses = rows.family.floored_losses(loss, design.scores(theta), design.targets)
-    return candidates_by_stratum(start.settings.risk, rows.family.strata(rows.y), losses, outliers)
+    return _tuned_by_stratum(start.settings.risk, rows.family.strata(rows), losses, outliers)
 
 
 class _Reference:
@@ -88,7 +103,7 @@ class _Reference:
         self._plain = self._heights(start.trusted, [EmpiricalMean()])
         self.allowance = min(_HARM_PER_PARAMETER * n_parameters, _HARM_PER_ROW * n_rows, _MOST_HARM)
 
-    def choose(self, start: Start) -> Tuning:
+    def choose(self, start: Start) -> _Tuning:
         """Return the first candidate within the allowance, or else the least harmful."""
         tried = []
         for risks in _candidates(start, self._center):
@@ -97,27 +112,27 @@ class _Reference:
                 break
         return min(tried, key=lambda tuning: tuning.harm)
 
-    def _judge(self, start: Start, risks: list[Any]) -> Tuning:
+    def _judge(self, start: Start, risks: list[Any]) -> _Tuning:
         gamma = start.gamma_per_weight * float(start.rows.weights[start.trusted].sum())
-        if is_plain_mean(risks) and np.array_equal(start.in_risk, start.trusted):
-            return Tuning(start, risks, gamma)
+        if _is_plain_mean(risks) and np.array_equal(start.in_risk, start.trusted):
+            return _Tuning(start, risks, gamma)
         with np.errstate(over="ignore", invalid="ignore"):
             heights = self._heights(start.in_risk, risks)
             sharpness = _sharpness(heights, self._plain)
             gaps = (heights / sharpness - self._plain) / _REACHES
             harm = float(gaps.var(axis=1).max())
         if not math.isfinite(harm):
-            return Tuning(start, risks, gamma, harm=math.inf)
+            return _Tuning(start, risks, gamma, harm=math.inf)
         # The risk's own shift adds to the sampling variance, so the intervals widen to match.
         shift = np.mean(np.square(np.subtract(*np.split(gaps[0], 2)) / 2))
         inflation = min(1 + float(shift) / self._n_informed, _MOST_INFLATION)
-        return Tuning(start, risks, gamma / sharpness / inflation, sharpness, harm)
+        return _Tuning(start, risks, gamma / sharpness / inflation, sharpness, harm)
 
     def _heights(self, mask: Array, risks: list[Any]) -> Array:
         """Return γR̂ on the rows `mask`, (n_reaches, n_probes)."""
         start, rows = self._start, self._start.rows.take(mask)
         risk = BatchedRisk(rows, start.scaling, start.loss, risks, self._center, np.float64)
-        return row_gamma(start) * risk(self._probes).reshape(len(_REACHES), -1)
+        return _row_gamma(start) * risk(self._probes).reshape(len(_REACHES), -1)
 
 
 def _sharpness(heights: Array, plain: Array) -> float:

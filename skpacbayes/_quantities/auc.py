@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skpacbayes._core.evidence import Draws, Evidence
+from skpacbayes._core.measurement import Draws, Measurement
 from skpacbayes._core.methods import mean_bound
 from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim, Quantity
@@ -24,24 +24,24 @@ class AUC(Quantity):
     def name(self) -> str:
         return "auc"
 
-    def claim(self, evidence: Evidence, options: Options) -> Claim:
+    def claim(self, measurement: Measurement, options: Options) -> Claim:
         options.require_plain("metric='auc'")
         options.refuse_bad_rows("AUC")
-        if evidence.has_groups:
+        if measurement.has_groups:
             raise ValueError(
                 "metric='auc' needs independent rows, and this fit has groups. Use "
                 "'balanced_error', 'class_error' or 'brier'."
             )
-        if options.is_averaged(evidence):
+        if options.is_averaged(measurement):
             raise ValueError(
                 "The AUC of the draws says nothing about that of their mean probabilities. For "
                 "target='predict', fit with predict_with='draw'."
             )
-        n = int(class_losses(evidence, options).tally.counts.min())
-        misranked = evidence.reading("misranked")
-        bound = mean_bound(misranked, n, evidence.kl, options, options.budget)
+        n = int(class_losses(measurement, options).tally.counts.min())
+        misranked = measurement.reading("misranked")
+        bound = mean_bound(misranked, n, measurement.kl, options, options.budget)
         details = {"metric": self.name, "method": options.method.replace("betting", "kl")}
-        return Claim(1 - bound, 0.0, 1 - misranked, n, evidence.kl, 0.5, details)
+        return Claim(1 - bound, 0.0, 1 - misranked, n, measurement.kl, 0.5, details)
 
 
 def misranked_share(draws: Draws, rows: Rows) -> float:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.measurement import Measurement
 from skpacbayes._core.methods import histogram_bound
 from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim, Quantity
+from skpacbayes._core.rows import Rows
 from skpacbayes._core.tally import Gauge
-from skpacbayes._families.classes import soft_max
 from skpacbayes._quantities.error_rate import class_losses
+from skpacbayes._quantities.margins import soft_max
 from skpacbayes._types import Array
 
 _STEPS = 512  # of the root of the score over its largest value, which is rounded up
@@ -21,31 +22,31 @@ class Brier(Quantity):
     def name(self) -> str:
         return "brier"
 
-    def claim(self, evidence: Evidence, options: Options) -> Claim:
+    def claim(self, measurement: Measurement, options: Options) -> Claim:
         options.require_plain("metric='brier'")
-        losses = class_losses(evidence, options)
+        losses = class_losses(measurement, options)
         largest = 1.0 if losses.n_classes == 2 else 2.0
         if losses.soft and losses.n_classes > 2:
-            tally = evidence.reading("brier")
+            tally = measurement.reading("brier")
             roots = np.minimum((tally.bins + 1) / _STEPS, 1)
         else:
-            tally, roots = losses.doubts()
+            tally, roots = losses.soft_errors()
         histogram, shares = tally.pooled(np.square(roots)), tally.joint.sum(axis=1)
-        bound = histogram_bound(histogram, evidence.kl, options, options.budget)
+        bound = histogram_bound(histogram, measurement.kl, options, options.budget)
         return Claim(
             value=largest * options.on_clean_rows(bound),
             worst=largest,
             empirical=largest * histogram.mean,
             n=histogram.n,
-            kl=evidence.kl,
+            kl=measurement.kl,
             baseline=largest / 2 * float(1 - shares @ shares),
             details={"metric": self.name},
         )
 
 
-def _bins(scores: Array, y: Array) -> Array:
+def _bins(scores: Array, rows: Rows) -> Array:
     gaps = soft_max(scores.copy())[1]
-    gaps[np.arange(len(y)), y] -= 1
+    gaps[np.arange(len(rows)), rows.y] -= 1
     return (_STEPS * np.sqrt(np.einsum("ijk,ijk->ik", gaps, gaps) / 2)).astype(np.intp)
 
 

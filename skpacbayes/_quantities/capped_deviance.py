@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skpacbayes._core.evidence import Draws, Evidence, Terms
+from skpacbayes._core.measurement import Draws, Measurement, Terms
 from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.noise import LEAST_SCALE
-from skpacbayes._families.positive import LEAST_SCORE, Positive, log_exposure
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._quantities.catalogue import regressor_terms
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 from skpacbayes.losses import Tweedie
 
+LEAST_SCORE = -600.0  # a mean is never exactly 0
+_LEAST_CAP = 1e-10  # of the deviance of a miss by the whole mean
 _BASELINE_ROWS, _N_CONSTANTS, _N_LEVELS = 4096, 32, 200
 # An "auto" cap is above the deviance of one common rate on these shares of all the rows, as two sds
 # are, and of the positive ones, which may be rare.
@@ -45,64 +45,65 @@ class CappedDeviance(CappedLoss):
     def name(self) -> str:
         return f"{self.plugin._name} deviance"
 
-    def losses(self, scores: Array, y: Array) -> Array:
+    def losses(self, scores: Array, rows: Rows) -> Array:
         # `predict` never goes lower, which for a y of 0 is a larger loss than the score's own.
+        y = rows.y
         floors = np.where(y > 0, -np.inf, LEAST_SCORE)[:, None]
         deviances = self.plugin._at_scores(y, np.maximum(scores[:, 0], floors, out=scores[:, 0]))
         with np.errstate(over="ignore"):
             return np.divide(deviances, self.cap, out=deviances)
 
-    def errors(self, scores: Array, y: Array) -> Array:
-        means = Positive(self.plugin).mean(scores[:, 0])
-        return np.subtract(y[:, None], means, out=means)
+    def errors(self, scores: Array, rows: Rows) -> Array:
+        means = rows.family.mean(scores[:, 0])
+        return np.subtract(rows.y[:, None], means, out=means)
 
-    def claim(self, evidence: Evidence, options: Options) -> Claim:
-        if options.is_averaged(evidence) and not self.is_convex:
+    def claim(self, measurement: Measurement, options: Options) -> Claim:
+        if options.is_averaged(measurement) and not self.is_convex:
             raise ValueError(
                 "target='predict' needs a loss that is convex in the score, and a Tweedie deviance "
                 f"is so only up to power=2; got {self.plugin.power:g}. Fit with "
                 "predict_with='draw', which suits any loss."
             )
-        return super().claim(evidence, options)
+        return super().claim(measurement, options)
 
     def constant_losses(self, draws: Draws, rows: Rows) -> tuple[float, float]:
         """Estimate the mean loss of the best constant rate, with the cap and without it."""
-        y, shares, scores = _constant_rates(rows)
-        losses = self.losses(scores, y)
+        some, shares, scores = _constant_rates(rows)
+        losses = self.losses(scores, some)
         with_cap, without_cap = ((shares @ each).min() for each in (losses.clip(max=1), losses))
         return self.cap * float(with_cap), self.cap * float(without_cap)
 
     def constant_errors(self, draws: Draws, rows: Rows) -> Array:
         """Return the best constant rate's quantile of the error, at evenly spaced levels."""
-        y, shares, scores = _constant_rates(rows)
+        some, shares, scores = _constant_rates(rows)
         levels, quantiles = np.arange(1, _N_LEVELS + 1) / _N_LEVELS, []
-        for errors in np.abs(self.errors(scores, y)).T:
+        for errors in np.abs(self.errors(scores, some)).T:
             order = np.argsort(errors)
             quantiles.append(np.interp(levels, np.cumsum(shares[order]), errors[order]))
         return np.min(quantiles, axis=0)
 
 
-def _constant_rates(rows: Rows) -> tuple[Array, Array, Array]:
-    """Return some rows' y and shares, and their scores under a range of constant rates."""
+def _constant_rates(rows: Rows) -> tuple[Rows, Array, Array]:
+    """Return some rows and their shares, and their scores under a range of constant rates."""
     sample = rows.sample(_BASELINE_ROWS)
     shares, some = rows.unit_shares()[sample], rows.take(sample)
-    offset, paid = log_exposure(some), some.y > 0
+    offset, paid = some.family.offset(some), some.y > 0
     rates = _common_rate(some, shares) + np.linspace(-3, 1, _N_CONSTANTS + 1)
     if paid.any():
         seen = np.quantile(
             np.log(some.y[paid]) - offset[paid], np.linspace(0, 1, _N_CONSTANTS // 2)
         )
         rates = np.append(rates, seen)
-    return some.y, shares / shares.sum(), (offset[:, None] + rates)[:, None]
+    return some, shares / shares.sum(), (offset[:, None] + rates)[:, None]
 
 
 def _common_rate(rows: Rows, weights: Array) -> float:
-    return rows.family.scaling(rows.y, weights, center=True, offset=rows.offset)[0]
+    return rows.family.units(replace(rows, weights=weights), center=True).center
 
 
 def auto_clip(rows: Rows) -> float:
     """Return the root of a deviance that one rate for all of these rows seldom exceeds."""
-    plugin, offset = rows.family.plugin, log_exposure(rows)
+    plugin, offset = rows.family.plugin, rows.family.offset(rows)
     scores = _common_rate(rows, np.ones(len(rows))) + offset
     deviances, paid = plugin._at_scores(rows.y, scores), rows.y > 0
     cap = max(
@@ -110,7 +111,7 @@ def auto_clip(rows: Rows) -> float:
         np.quantile(deviances[paid], _UNCUT_POSITIVE) if paid.any() else 4.0,
     )
     unit = math.exp((2 - plugin.power) * float(np.median(scores)))
-    return math.sqrt(cap if cap > unit * LEAST_SCALE**2 else unit)
+    return math.sqrt(cap if cap > unit * _LEAST_CAP else unit)
 
 
 def deviance_terms(anchor: Rows, clip: float | None, good: Rows, scores: Array) -> Terms:

@@ -8,13 +8,12 @@ import numpy as np
 from scipy.stats import median_abs_deviation
 
 from skpacbayes import bounds
-from skpacbayes._core.evidence import Draws, Evidence
 from skpacbayes._core.gather import PAIR_CAPS
+from skpacbayes._core.measurement import Draws, Measurement
 from skpacbayes._core.methods import capped_bound, unclipped_bound
 from skpacbayes._core.options import MOMENTS, Options
 from skpacbayes._core.quantity import Claim, MeanLoss
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._storage import stored
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
@@ -59,49 +58,49 @@ class CappedLoss(MeanLoss):
             return f"quantile ({settings['quantile']:g})"
         return formula or repr(self.plugin)
 
-    def losses(self, scores: Array, y: Array) -> Array:
-        residuals = np.subtract(y[:, None], scores[:, 0], out=scores[:, 0])
+    def losses(self, scores: Array, rows: Rows) -> Array:
+        residuals = np.subtract(rows.y[:, None], scores[:, 0], out=scores[:, 0])
         with np.errstate(over="ignore"):
             return np.divide(self(residuals), self.cap, out=residuals)
 
-    def errors(self, scores: Array, y: Array) -> Array:
+    def errors(self, scores: Array, rows: Rows) -> Array:
         """Return a fresh array of y less the prediction, as (n_rows, n_draws)."""
-        return y[:, None] - scores[:, 0]
+        return rows.y[:, None] - scores[:, 0]
 
-    def claim(self, evidence: Evidence, options: Options) -> Claim:
-        losses, weights, whole = evidence.losses, evidence.weights, evidence.uncapped
-        source = evidence
-        if options.is_averaged(evidence) and not self.is_convex:
+    def claim(self, measurement: Measurement, options: Options) -> Claim:
+        losses, weights, whole = measurement.losses, measurement.weights, measurement.uncapped
+        source = measurement
+        if options.is_averaged(measurement) and not self.is_convex:
             raise ValueError(
                 "target='predict' needs a built-in loss, known to be convex; got "
                 f"{self.name}. Fit with predict_with='draw', which suits any loss."
             )
         if not options.is_bounded:  # Jensen's inequality carries this from the draws to their mean
-            value = unclipped_bound(evidence, options, options.budget)
-        elif not options.is_averaged(evidence):
-            value = self.cap * capped_bound(evidence, options, options.budget)
+            value = unclipped_bound(measurement, options, options.budget)
+        elif not options.is_averaged(measurement):
+            value = self.cap * capped_bound(measurement, options, options.budget)
         elif options.disagreement is not None:
-            value = self.cap * self._by_triangle(evidence, options)
+            value = self.cap * self._by_triangle(measurement, options)
         else:
             others = f", pass X_unlabeled, or use a method on the uncapped loss ({_UNCAPPED})"
-            source = mirrored_pairs(evidence, others)
+            source = mirrored_pairs(measurement, others)
             value = PAIR_CAPS * self.cap * capped_bound(source, options, options.budget)
         value, uncapped = options.on_clean_rows(value), self.cap * float(weights @ whole.means)
-        with_cap, without_cap = evidence.readings.get("constant_losses", (None, None))
+        with_cap, without_cap = measurement.readings.get("constant_losses", (None, None))
         if not options.is_bounded:
-            return Claim(value, math.inf, uncapped, losses.n, evidence.kl, without_cap)
+            return Claim(value, math.inf, uncapped, losses.n, measurement.kl, without_cap)
         share = float(whole.masses[whole.levels > 1].sum())
-        if (cut := evidence.readings.get("cut")) is not None:
+        if (cut := measurement.readings.get("cut")) is not None:
             share = cut.pooled(cut.bins).mean
         details = {"clip": self.clip, "capped_share": share, "uncapped": uncapped}
         empirical = self.cap * float(weights @ losses.capped_means)
         return Claim(value, self.cap, empirical, losses.n, source.kl, with_cap, details)
 
-    def _by_triangle(self, evidence: Evidence, options: Options) -> float:
+    def _by_triangle(self, measurement: Measurement, options: Options) -> float:
         fresh, delta = options.disagreement, options.budget / 2
         assert fresh is not None
         assert self.degree is not None
-        draws = min(capped_bound(evidence, options, delta), 1.0)
+        draws = min(capped_bound(measurement, options, delta), 1.0)
         triangle = bounds.squared_distance_bound if self.degree == 2 else bounds.disagreement_bound
         return triangle(bound=draws, empirical=fresh.share, n=fresh.n, delta=delta)
 
@@ -112,24 +111,24 @@ class CappedLoss(MeanLoss):
         shares /= shares.sum()
         places = np.linspace(0, len(y) - 1, _N_CONSTANTS).astype(int)
         constants = np.append(np.sort(y)[places], shares @ y)
-        losses = self.losses(np.tile(constants, (len(y), 1, 1)), y)
+        losses = self.losses(np.tile(constants, (len(y), 1, 1)), rows.take(sample))
         with_cap, without_cap = ((shares @ each).min() for each in (losses.clip(max=1), losses))
         return self.cap * float(with_cap), self.cap * float(without_cap)
 
     def __call__(self, residuals: Array) -> Array:
         """Return the losses, in the user's units and before the cap."""
-        return WorkingLoss(self.plugin, 1.0, self.scale)(residuals)
+        return self.plugin._evaluate(residuals, self.scale, 1.0)
 
 
-def mirrored_pairs(evidence: Evidence, other_remedies: str) -> Evidence:
-    """Return the evidence of the pairs around a linear model's mean."""
-    if evidence.pairs is None:
+def mirrored_pairs(measurement: Measurement, other_remedies: str) -> Measurement:
+    """Return the measurement of the pairs around a linear model's mean."""
+    if measurement.pairs is None:
         raise ValueError(
             "This bound on the draws does not cover their mean. For target='predict', refit with "
             f"predict_with='draw'{other_remedies}. A linear regressor from an earlier release "
             "needs only to be refitted."
         )
-    return evidence.pairs
+    return measurement.pairs
 
 
 def capped_loss(

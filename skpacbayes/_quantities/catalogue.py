@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from skpacbayes._checks import check_number
-from skpacbayes._core.evidence import Evidence, Terms
+from skpacbayes._core.measurement import Measurement, Terms
 from skpacbayes._core.quantity import Quantity
 from skpacbayes._core.rows import Rows
 from skpacbayes._quantities.auc import AUC, misranked_share
-from skpacbayes._quantities.balanced_error import BalancedError
 from skpacbayes._quantities.brier import BRIER_GAUGE, Brier
 from skpacbayes._quantities.capped_loss import CappedLoss
-from skpacbayes._quantities.class_error import ClassError, describe_predictions
+from skpacbayes._quantities.class_error import BalancedError, ClassError, describe_predictions
 from skpacbayes._quantities.class_losses import class_gauges
 from skpacbayes._quantities.error_quantile import ErrorQuantile, constant_errors, error_gauge
 from skpacbayes._quantities.error_rate import ErrorRate, tandem_error
+from skpacbayes._types import Array
+
+_STAKES = 1 - np.exp(-np.geomspace(0.01, 6, 48))
+_CONFIDENCE_NATS = 3.2  # log(1/δ) at the default δ, with the stake's share of it
 
 
 def regressor_terms(loss: CappedLoss, anchor: Rows) -> Terms:
@@ -41,14 +44,14 @@ def classifier_terms(error: ErrorRate, anchor: Rows, *, has_scores: bool) -> Ter
 
 
 def choose_metric(
-    evidence: Evidence | None, classes: list[Any], metric: Any, label: Any, level: Any
+    measurement: Measurement | None, classes: list[Any], metric: Any, label: Any, level: Any
 ) -> Quantity | None:
     """Return the quantity, or None for the default one. A regressor has no `classes`.
 
-    Before a fit there is no `evidence`, and any metric that some model could answer is allowed.
+    Before a fit there is no `measurement`, and any metric that some model could answer is allowed.
     """
     names = ["class_error", "balanced_error", "brier"] if classes else ["error_quantile"]
-    if len(classes) == 2 and (evidence is None or evidence.prior_masses is None):
+    if len(classes) == 2 and (measurement is None or measurement.prior_masses is None):
         names.append("auc")
     if metric is not None and not (isinstance(metric, str) and metric in names):
         why = " AUC needs a linear classifier of two classes." * (str(metric) == "auc")
@@ -75,3 +78,22 @@ def position_of(name: str, value: Any, choices: list[Any]) -> int:
                 return position
     shown = [str(each) if isinstance(each, np.datetime64) else each for each in choices]
     raise ValueError(f"{name} must be one of {shown}; got {value!r}.")
+
+
+def choose_stake(shares: Array, rows: Rows, n_certified: int, kl: float) -> float:
+    """Return the best η for losses like `shares`, (n_rows, n_draws), of these anchor rows.
+
+    Any value is valid for the betting bound, so long as it comes from the anchor rows alone.
+    """
+    losses = np.minimum(shares, 1.0)
+    if rows.groups is not None:
+        codes = np.unique(rows.groups, return_inverse=True)[1]
+        sums = np.zeros((codes.max() + 1, losses.shape[1]))
+        np.add.at(sums, codes, losses)
+        losses = sums / np.bincount(codes)[:, None]
+    # The anchor rows may flatter, and may all be 0, so one more unit has the largest loss.
+    levels, counts = np.unique(np.ceil(256 * losses) / 256, return_counts=True)
+    levels, counts = np.append(levels, 1.0), np.append(counts, losses.shape[1])
+    growth = np.log1p(-_STAKES[:, None] * levels) @ counts / counts.sum()
+    budget = (kl + _CONFIDENCE_NATS) / max(n_certified, 1)
+    return float(_STAKES[np.argmin(-np.expm1(growth - budget) / _STAKES)])

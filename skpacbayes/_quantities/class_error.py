@@ -1,16 +1,16 @@
-"""The share of one class that is missed."""
+"""The share of one class that is missed, and its mean over the classes."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skpacbayes._core.evidence import Draws, Evidence
+from skpacbayes._core.measurement import Draws, Measurement
 from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim, Quantity
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.classes import class_probabilities
 from skpacbayes._quantities.error_rate import class_losses
+from skpacbayes._quantities.margins import class_probabilities
 from skpacbayes._types import Array
 
 # Enough for the baseline, which is only an estimate.
@@ -28,10 +28,10 @@ class ClassError(Quantity):
     def name(self) -> str:
         return "class_error"
 
-    def claim(self, evidence: Evidence, options: Options) -> Claim:
+    def claim(self, measurement: Measurement, options: Options) -> Claim:
         options.require_plain("metric='class_error'")
         options.refuse_bad_rows("One class's error")
-        losses, said = class_losses(evidence, options), evidence.reading("predictions")
+        losses, said = class_losses(measurement, options), measurement.reading("predictions")
         if losses.n_classes == 2:
             second = float(np.mean(said > losses.threshold))
             said = np.array([1 - second, second])
@@ -41,7 +41,7 @@ class ClassError(Quantity):
             worst=1.0,
             empirical=missed.mean if missed.n else np.nan,
             n=missed.n,
-            kl=evidence.kl,
+            kl=measurement.kl,
             baseline=1 - float(said[self.code]),
             details={"metric": self.name, "label": self.label, **losses.details(options)},
         )
@@ -57,3 +57,27 @@ def describe_predictions(draws: Draws, rows: Rows, *, soft: bool) -> Array:
         return np.bincount(means.argmax(axis=1), minlength=rows.n_classes) / len(means)
     places = (np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES * len(means)
     return np.sort(means[:, 1])[places.astype(int)]
+
+
+class BalancedError(Quantity):
+    """The classes' bounds must hold together, so they share δ."""
+
+    @property
+    def name(self) -> str:
+        return "balanced_error"
+
+    def claim(self, measurement: Measurement, options: Options) -> Claim:
+        options.require_plain("metric='balanced_error'")
+        options.refuse_bad_rows("The balanced error")
+        losses = class_losses(measurement, options)
+        codes, delta = range(losses.n_classes), options.budget / losses.n_classes
+        missed = [losses.draws_missing(code) for code in codes]
+        return Claim(
+            value=float(np.mean([losses.class_bound(code, options, delta) for code in codes])),
+            worst=1.0,
+            empirical=float(np.mean([each.mean if each.n else 1.0 for each in missed])),
+            n=min(each.n for each in missed),
+            kl=measurement.kl,
+            baseline=1 - 1 / losses.n_classes,
+            details={"metric": self.name, **losses.details(options)},
+        )

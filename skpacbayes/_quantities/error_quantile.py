@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skpacbayes._core.evidence import Draws, Evidence
+from skpacbayes._core.measurement import Draws, Measurement
 from skpacbayes._core.methods import histogram_bound
 from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim, Quantity
@@ -35,13 +35,13 @@ class ErrorQuantile(Quantity):
     def name(self) -> str:
         return "error_quantile"
 
-    def claim(self, evidence: Evidence, options: Options) -> Claim:
+    def claim(self, measurement: Measurement, options: Options) -> Claim:
         options.require_plain("metric='error_quantile'")
-        loss, own = evidence.quantity, _shares_beyond(evidence.reading("absolute_error"))
+        loss, own = measurement.quantity, _shares_beyond(measurement.reading("absolute_error"))
         assert isinstance(loss, CappedLoss)
-        source, factor = evidence, 1
-        if options.is_averaged(evidence):  # if the centre misses, so does one of each pair
-            source, factor = mirrored_pairs(evidence, ""), 2
+        source, factor = measurement, 1
+        if options.is_averaged(measurement):  # if the centre misses, so does one of each pair
+            source, factor = mirrored_pairs(measurement, ""), 2
         beyond, allowed = _shares_beyond(source.reading("absolute_error")), 1 - self.level
 
         n = source.losses.n
@@ -55,7 +55,7 @@ class ErrorQuantile(Quantity):
 
         errors = np.append(loss.scale * _EDGES, math.inf)
         least = next(filter(holds, np.flatnonzero(factor * beyond < allowed).tolist()), -1)
-        widths = evidence.readings.get("constant_errors")
+        widths = measurement.readings.get("constant_errors")
         return Claim(
             value=float(errors[least]),
             worst=math.inf,
@@ -81,8 +81,8 @@ def _shares_beyond(tally: Tally) -> Array:
 
 
 def error_gauge(loss: CappedLoss) -> Gauge:
-    def bins(scores: Array, y: Array) -> Array:
-        errors = loss.errors(scores, y)
+    def bins(scores: Array, rows: Rows) -> Array:
+        errors = loss.errors(scores, rows)
         with np.errstate(over="ignore"):  # rounding cannot cross an edge downward
             errors /= loss.scale
             bits = np.abs(errors, dtype=np.float32).view(np.int32)  # NaN comes after infinity

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.special import logit
 
 from skpacbayes import bounds
-from skpacbayes._core.evidence import Draws, Evidence
+from skpacbayes._core.measurement import Draws, Measurement
 from skpacbayes._core.methods import capped_bound, histogram_bound, mean_bound, unclipped_bound
 from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim, MeanLoss
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.classes import margins
 from skpacbayes._quantities.class_losses import ClassLosses
+from skpacbayes._quantities.margins import margins
 from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
@@ -40,51 +40,53 @@ class ErrorRate(MeanLoss):
         """The score above which a draw says the second class."""
         return float(logit(self.threshold)) if self.soft else 0.0
 
-    def losses(self, scores: Array, y: Array) -> Array:
+    def losses(self, scores: Array, rows: Rows) -> Array:
         if scores.shape[1] > 1:
-            return margins(scores, y, soft=False) <= 0
-        is_second = (y == 1)[:, None]
+            return margins(scores, rows.y, soft=False) <= 0
+        is_second = (rows.y == 1)[:, None]
         cuts = np.where(is_second, self.offset, np.nextafter(self.offset, -np.inf))
         return (scores[:, 0] > cuts) ^ is_second
 
-    def claim(self, evidence: Evidence, options: Options) -> Claim:
-        losses = class_losses(evidence, options)
+    def claim(self, measurement: Measurement, options: Options) -> Claim:
+        losses = class_losses(measurement, options)
         if losses.threshold != self.threshold:
             options.require_plain("A threshold that was set after the fit")
-        empirical = float(evidence.weights @ evidence.losses.means)
+        empirical = float(measurement.weights @ measurement.losses.means)
         if self.soft and losses.threshold != self.threshold:
             tally, levels = losses.misses()
             empirical = tally.pooled(levels).mean
-        is_vote = options.is_averaged(evidence) or options.method == "tandem"
+        is_vote = options.is_averaged(measurement) or options.method == "tandem"
         route = self._averaged if is_vote else self._of_draws
         value = options.on_clean_rows(route(losses, options, options.budget))
         baseline = None
-        if {"error", "margin"} & evidence.readings.keys():
+        if {"error", "margin"} & measurement.readings.keys():
             baseline = 1 - float(losses.tally.joint.sum(axis=1).max())
-        n, details = evidence.losses.n, losses.details(options)
-        return Claim(value, 1.0, empirical, n, evidence.kl, baseline, details)
+        n, details = measurement.losses.n, losses.details(options)
+        return Claim(value, 1.0, empirical, n, measurement.kl, baseline, details)
 
     def _of_draws(self, losses: ClassLosses, options: Options, delta: float) -> float:
-        evidence = losses.evidence
+        measurement = losses.measurement
         if self.soft and losses.threshold != self.threshold:
             tally, levels = losses.misses()
-            return histogram_bound(tally.pooled(levels), evidence.kl, options, delta)
-        return (capped_bound if options.is_bounded else unclipped_bound)(evidence, options, delta)
+            return histogram_bound(tally.pooled(levels), measurement.kl, options, delta)
+        return (capped_bound if options.is_bounded else unclipped_bound)(
+            measurement, options, delta
+        )
 
     def _averaged(self, losses: ClassLosses, options: Options, delta: float) -> float:
         """An average errs only where the draws give the true class at most 1 - `least`."""
-        evidence, least = losses.evidence, min(losses.threshold, 1 - losses.threshold)
+        measurement, least = losses.measurement, min(losses.threshold, 1 - losses.threshold)
         if options.method == "tandem":
-            both = evidence.reading("tandem")
-            at_half = mean_bound(both, evidence.losses.n, evidence.kl, options, delta)
+            both = measurement.reading("tandem")
+            at_half = mean_bound(both, measurement.losses.n, measurement.kl, options, delta)
             return at_half * (0.5 / least) ** 2
         if (fresh := options.disagreement) is None:
-            route = _mean_doubt if self.soft else self._of_draws
+            route = _mean_soft_error if self.soft else self._of_draws
             return route(losses, options, delta) / least
         draws = min(self._of_draws(losses, options, delta / 2), 1.0)
         rest = delta / 4 if self.soft else delta / 2
         value = bounds.disagreement_bound(bound=draws, empirical=fresh.share, n=fresh.n, delta=rest)
-        return min(value, (_mean_doubt(losses, options, rest) if self.soft else draws) / least)
+        return min(value, (_mean_soft_error(losses, options, rest) if self.soft else draws) / least)
 
 
 def pick_classes(probabilities: Array, threshold: float) -> Array:
@@ -94,23 +96,22 @@ def pick_classes(probabilities: Array, threshold: float) -> Array:
     return (probabilities[:, 1] > threshold).astype(int)
 
 
-def class_losses(evidence: Evidence, options: Options) -> ClassLosses:
-    error = evidence.quantity
+def class_losses(measurement: Measurement, options: Options) -> ClassLosses:
+    error = measurement.quantity
     assert isinstance(error, ErrorRate)
-    return ClassLosses(evidence, error.soft, error.offset, options.threshold or error.threshold)
+    return ClassLosses(measurement, error.soft, error.offset, options.threshold or error.threshold)
 
 
-def _mean_doubt(losses: ClassLosses, options: Options, delta: float) -> float:
-    """Bound the doubt, that of a class which is harder to miss being weighed down in proportion."""
-    evidence = losses.evidence
+def _mean_soft_error(losses: ClassLosses, options: Options, delta: float) -> float:
+    """Bound 1 - p(y | x), weighed down in proportion for a class that is harder to miss."""
+    measurement = losses.measurement
     if not options.is_bounded:
         options.require_plain("target='predict' on mean probabilities")
-    if "doubt" in evidence.readings:  # format 1 kept its mean alone
-        mean = evidence.readings["doubt"]
-        return mean_bound(mean, evidence.losses.n, evidence.kl, options, delta)
-    (tally, levels), least = losses.doubts(), losses.least_doubts()[:, None]
+    if (mean := measurement.readings.get("mean_soft_error")) is not None:
+        return mean_bound(mean, measurement.losses.n, measurement.kl, options, delta)
+    (tally, levels), least = losses.soft_errors(), losses.least_soft_errors()[:, None]
     return histogram_bound(
-        tally.pooled(levels * (least.min() / least)), evidence.kl, options, delta
+        tally.pooled(levels * (least.min() / least)), measurement.kl, options, delta
     )
 
 
@@ -118,6 +119,6 @@ def tandem_error(draws: Draws, rows: Rows) -> float:
     """Return the chance that two independent draws both err on a row."""
     scorer, shares, total = draws.model.scorer(draws.theta, rows), rows.unit_shares(), 0.0
     for part in slices(len(rows), scorer.tile_rows):
-        wrong = ErrorRate().losses(scorer.scores(part), rows.y[part]) @ draws.weights
+        wrong = ErrorRate().losses(scorer.scores(part), rows.take(part)) @ draws.weights
         total += shares[part] @ np.square(wrong).clip(max=1)
     return float(total / rows.n_units)

@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._families.family import WorkingLoss
 from skpacbayes._families.positive import log_exposure
 from skpacbayes._families.positive_laws import chance_of_any, fit_log_events, log_information
 from skpacbayes._families.real import Real
-from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.ridge import fit_ridge
 from skpacbayes._models.linear.scaling import fit_scaling
@@ -88,7 +88,7 @@ class _Court:
     def first_guess(self) -> Array:
         """Return the near zeros, and the near rows close to a robust fit of the logarithms."""
         among = self.near & self.paid
-        logs = replace(self.rows, y=self.rates, family=Real(), offset=None).take(among)
+        logs = replace(self.rows, y=self.rates, family=Real(), side={}).take(among)
         scaling = replace(self.scaling, y_center=float(np.median(logs.y)))
         sample = make_design(logs.take(logs.sample(max(1000, 6 * scaling.width))), scaling)
         if len(sample) < 2.5 * scaling.width + 2:

@@ -14,9 +14,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._models.linear.blocks import BlockFit, Layout
 from skpacbayes._models.linear.design import make_design
-from skpacbayes._models.linear.groups import GroupFit
-from skpacbayes._models.linear.layout import Layout
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.levels import in_lost_level
 from skpacbayes._robust.leverage import far_distances
@@ -51,7 +50,7 @@ def curved_suspects(
     for _ in range(_MOST_ROUNDS):
         trusted = rows.take(~mask)
         scaling = fit_scaling(trusted, fit_intercept=fit_intercept, center=True, spare=rows)
-        scores = GroupFit(trusted, scaling, layout).held_out_scores(rows, ~mask)
+        scores = BlockFit(trusted, scaling, layout).held_out_scores(rows, ~mask)
         found = judge(_with_columns(rows, np.hstack([own.X, scores])), fit_intercept).mask
         if not rows.n_classes and region.any():
             targets = make_design(rows.take(region), scaling).targets

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from skpacbayes._core.gaussian import Gaussian
-from skpacbayes._families.classes import soft_max, split_scores
 from skpacbayes._models.linear.design import Design
+from skpacbayes._quantities.margins import soft_max, split_scores
 from skpacbayes._types import Array
 
 _TINY = 1e-12  # keeps the likelihood of a hopeless label above 0

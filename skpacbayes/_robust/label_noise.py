@@ -13,13 +13,13 @@ import numpy as np
 from scipy.special import expit
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.classes import margins
-from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._families.family import WorkingLoss
 from skpacbayes._models.linear.conditioning import condition
 from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.placed_prior import adapted_prior
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._models.linear.surrogate import make_surrogate
+from skpacbayes._models.linear.surrogate import Surrogate
+from skpacbayes._quantities.margins import margins
 from skpacbayes._robust.far_classes import far_from_classes, row_lengths
 from skpacbayes._robust.interaction import with_best_product
 from skpacbayes._robust.label_mixture import Mixture, MixtureProblem
@@ -88,7 +88,7 @@ def _pose(design: Design) -> MixtureProblem:
     """Choose the prior, and take the metric from the curvature at the plain fit."""
     scale = max(_SCORE_SCALE / math.sqrt(design.rows.n_columns), _LEAST_SCALE)
     prior = adapted_prior(design.scaling, scale)
-    surrogate = make_surrogate(design, WorkingLoss(LogLoss()), np.ones(len(design)))
+    surrogate = Surrogate(design, WorkingLoss(LogLoss()))
 
     def around(theta: Array) -> MixtureProblem:
         metric = condition(prior, surrogate.expand(theta)[2], len(design)).at(theta)

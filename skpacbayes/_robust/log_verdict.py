@@ -17,8 +17,8 @@ from skpacbayes._families.positive_laws import chance_of_any, fit_log_events, lo
 from skpacbayes._families.positive_noise import even_lots
 from skpacbayes._models.linear.conditioning import score_variances
 from skpacbayes._models.linear.design import Design, make_design
-from skpacbayes._models.linear.log_link import fit_log_link
-from skpacbayes._models.linear.ridge import Ridge
+from skpacbayes._models.linear.first_fit import first_fit
+from skpacbayes._models.linear.ridge import FirstFit
 from skpacbayes._robust.leverage import NORMAL_MAD
 from skpacbayes._types import Array
 
@@ -39,7 +39,7 @@ class LogVerdict:
     """
 
     kept: Array
-    ridge: Ridge
+    ridge: FirstFit
     scores: Array
     sizes: Array
     log_scale: float
@@ -59,7 +59,7 @@ def hear(design: Design, logs: Array, kept: Array, near: LogVerdict | None) -> L
     """Fit the `kept` rows of `design`, and measure the `logs` of all of its rows by that fit."""
     rows, power = design.rows, design.rows.family.power
     earlier = None if near is None else near.ridge
-    ridge = fit_log_link(make_design(rows.take(kept), design.scaling), earlier)
+    ridge = first_fit(make_design(rows.take(kept), design.scaling), earlier)
     offset, paid = log_exposure(rows), rows.y > 0
     rates = design.scaling.y_center + design.scores(ridge.posterior.mean)[:, 0]
     # A trend may level off, so an extreme rate is taken back toward the others if y lies there.

@@ -11,3 +11,4 @@ class Suspects:
 
     mask: Array
     far: Array
+    hints: Array | None = None  # the parameters of a curve through the other rows

@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import median_abs_deviation
 
+from skpacbayes._families.family import WorkingLoss
 from skpacbayes._families.positive import log_exposure
 from skpacbayes._families.real import Real
-from skpacbayes._families.working_loss import WorkingLoss
 from skpacbayes._models.linear.design import Design, make_design
-from skpacbayes._models.linear.log_link import fit_log_link
+from skpacbayes._models.linear.first_fit import first_fit
 from skpacbayes._models.linear.ridge import fit_ridge
-from skpacbayes._models.linear.working import working_responses
 from skpacbayes._types import Array
 
 # The top 1% of a lognormal holds this share of its total when its logarithm has an sd of 1.9.
@@ -23,7 +22,7 @@ _HIGH_FACTOR, _HIGH_SCALES = 5.0, 2.0  # a high response is above both, beside a
 def log_ratios(design: Design, theta: Array) -> tuple[Array, Array]:
     """Return the log of each positive response over its mean, and its pull on a log-link fit."""
     scores = design.scores(theta)
-    responses, information = working_responses(design, scores)
+    responses, information = design.linearised(scores)
     return design.targets - scores[:, 0], ((responses - scores + 1) * information)[:, 0]
 
 
@@ -51,7 +50,7 @@ def sway_of_high(design: Design, theta: Array) -> tuple[int, float]:
     rows, paid = design.rows, design.rows.y > 0
     positive = rows.take(paid)
     logs = np.log(positive.y) - log_exposure(positive)
-    logged = make_design(replace(positive, y=logs, family=Real(), offset=None), design.scaling)
+    logged = make_design(replace(positive, y=logs, family=Real(), side={}), design.scaling)
     gaps = logged.residuals(fit_ridge(logged).posterior.mean)
     limit = max(np.log(_HIGH_FACTOR), _HIGH_SCALES * median_abs_deviation(gaps, scale="normal"))
     high = paid.copy()
@@ -59,6 +58,6 @@ def sway_of_high(design: Design, theta: Array) -> tuple[int, float]:
     if not high.any():
         return 0, 1.0
     others = make_design(rows.take(~high), design.scaling)
-    loss, own = others.bound(WorkingLoss(rows.family.plugin)), fit_log_link(others).posterior.mean
+    loss, own = others.bound(WorkingLoss(rows.family.plugin)), first_fit(others).posterior.mean
     with_them, without = (loss(others.residuals(each)).sum() for each in (theta, own))
     return int(high.sum()), float(with_them / max(without, np.finfo(float).eps * with_them))

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
+from skpacbayes._families.noise import LEAST_SCALE, guarded_scale
 from skpacbayes._models.linear.conditioning import score_variances
 from skpacbayes._models.linear.design import Design, make_design
-from skpacbayes._models.linear.ridge import LEAST_SCALE, Ridge, fit_ridge, guarded_scale
+from skpacbayes._models.linear.ridge import FirstFit, fit_ridge
 from skpacbayes._robust.leverage import NORMAL_MAD
 from skpacbayes._types import Array
 
@@ -24,7 +25,7 @@ class Verdict:
     """
 
     kept: Array
-    ridge: Ridge
+    ridge: FirstFit
     fitted: Array
     errors: Array
     sizes: Array

@@ -1,6 +1,7 @@
-"""Checks of the arguments that the bounds share."""
+"""What every formula shares: checked arguments, and rounding upward."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,8 @@ from skpacbayes._types import Array
 
 # A weighted mean of losses that all equal their maximum can pass it by a rounding error.
 _OVERSHOOT = 1e-9
+# Some hundreds of float64 rounding errors: more than any formula here accumulates.
+MARGIN = 1e-13
 
 
 def check_confidence(delta: float) -> float:
@@ -104,3 +107,13 @@ def check_pairing(empirical: Array, name: str, other: Array) -> None:
             f"{name} must be a number or have the shape of empirical, {empirical.shape}; "
             f"got {other.shape}."
         )
+
+
+def round_up(value: float | Array, cap: float = math.inf) -> Any:
+    """Return `value`, which is not negative, raised by the margin and limited to `cap`.
+
+    A number comes back as a float, and an array as an array.
+    """
+    with np.errstate(over="ignore"):
+        raised = np.minimum(np.multiply(value, 1 + MARGIN), cap)
+    return raised if raised.ndim else float(raised)

@@ -8,9 +8,8 @@ from scipy.optimize import brentq
 
 from skpacbayes._checks import check_count, check_number
 from skpacbayes._types import Array
-from skpacbayes.bounds._arguments import check_complexity, check_histogram
-from skpacbayes.bounds._kl import invert_kl, log_xi
-from skpacbayes.bounds._rounding import round_up
+from skpacbayes.bounds._arguments import check_complexity, check_histogram, round_up
+from skpacbayes.bounds._bounded import invert_kl, log_xi
 
 # The range of -log(1 - eta) that is searched. At its top, eta is two floats below 1.
 _SEARCH_RANGE = (1e-30, 36.0)

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import betainc, betaincc, betaincinv, betaln
 
 from skpacbayes._types import Array
-from skpacbayes.bounds._kl import invert_kl
+from skpacbayes.bounds._bounded import invert_kl
 
 # The incomplete beta function loses digits as its value nears the underflow threshold.
 _SMALLEST_LOG_LEVEL = -500.0

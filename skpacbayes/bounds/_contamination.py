@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 
 from skpacbayes._checks import check_count, check_number
 from skpacbayes._types import Array
-from skpacbayes.bounds._arguments import check_bad_rows, check_histogram, check_risk
-from skpacbayes.bounds._rounding import round_up
+from skpacbayes.bounds._arguments import check_bad_rows, check_histogram, check_risk, round_up
 
 
 def clean_risk_bound(*, bound: float, contamination: float, loss_range: float = math.inf) -> float:

@@ -6,11 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skpacbayes._checks import check_count, check_number
-from skpacbayes.bounds._arguments import check_confidence, check_losses, check_pairing, check_risk
+from skpacbayes.bounds._arguments import (
+    check_confidence,
+    check_losses,
+    check_pairing,
+    check_risk,
+    round_up,
+)
 from skpacbayes.bounds._binomial import largest_rate
-from skpacbayes.bounds._bounded import kl_bound
-from skpacbayes.bounds._kl import invert_kl
-from skpacbayes.bounds._rounding import round_up
+from skpacbayes.bounds._bounded import invert_kl, kl_bound
 
 
 def occam_bound(

@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike
 from skpacbayes._checks import check_count, check_number
 from skpacbayes._types import Array
 from skpacbayes.bounds._arguments import (
+    MARGIN,
     check_bad_rows,
     check_confidence,
     check_losses,
     check_pairing,
     check_values,
+    round_up,
 )
 from skpacbayes.bounds._binomial import log_rate_at_level
-from skpacbayes.bounds._rounding import MARGIN, round_up
 
 # The power s in E[(1 - s) U^-s] <= 1, for a p-value U. It must not depend on the data.
 _POWER = 0.9

@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from skpacbayes._checks import check_choice, check_number
-from skpacbayes.bounds._arguments import check_confidence, check_finite
-from skpacbayes.bounds._rounding import round_up
+from skpacbayes.bounds._arguments import check_confidence, check_finite, round_up
 
 
 def mean_interval(

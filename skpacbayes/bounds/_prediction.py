@@ -3,9 +3,8 @@
 import math
 
 from skpacbayes._checks import check_number
-from skpacbayes.bounds._arguments import check_risk
+from skpacbayes.bounds._arguments import check_risk, round_up
 from skpacbayes.bounds._finite import holdout_bound
-from skpacbayes.bounds._rounding import round_up
 
 
 def vote_bound(*, bound: float, loss_range: float = math.inf) -> float:

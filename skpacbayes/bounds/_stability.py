@@ -3,8 +3,7 @@
 import math
 
 from skpacbayes._checks import check_count, check_number
-from skpacbayes.bounds._arguments import check_confidence, check_risk
-from skpacbayes.bounds._rounding import round_up
+from skpacbayes.bounds._arguments import check_confidence, check_risk, round_up
 
 
 def stability_bound(

@@ -8,8 +8,8 @@ from skpacbayes.bounds._arguments import (
     check_complexity,
     check_confidence,
     check_risk,
+    round_up,
 )
-from skpacbayes.bounds._rounding import round_up
 
 # The largest value of the truncation x - x^3 / 6, reached at sqrt(2).
 _TRUNCATION_CEILING = 2 * math.sqrt(2) / 3

@@ -13,7 +13,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._core.assumptions import Assumption
+from skpacbayes._core.measurement import Assumption
 from skpacbayes._estimators.borrowed import anchored_parts, borrowed, describe
 from skpacbayes._estimators.parts import fits, is_dropped, walk
 from skpacbayes._types import Array

@@ -9,10 +9,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
+from skpacbayes._certificates.record import Certificate
 from skpacbayes._checks import check_count
-from skpacbayes._core.assumptions import Assumption
-from skpacbayes._core.certificate import Certificate
-from skpacbayes._core.evidence import Evidence
+from skpacbayes._core.measurement import Assumption, Measurement
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._types import Array
@@ -118,21 +117,21 @@ def certify(
     # The linear anchor is the same for sparse and dense rows. Other learners' fits need not be.
     if not isinstance(estimator, LinearGibbs) or estimator.features_ is not None:
         added += [Assumption("sparse_output", s) for s in audit.switches]
-    evidence = estimator._evidence()
-    _check_categories(audit.assumptions, estimator, evidence)
+    measurement = estimator._measurement()
+    _check_categories(audit.assumptions, estimator, measurement)
     if slopes is not None and not np.isnan(slopes).all():
-        evidence = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
+        measurement = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
 
-    _check_splitters(fitted, chain.splitters, has_groups=evidence.has_groups)
+    _check_splitters(fitted, chain.splitters, has_groups=measurement.has_groups)
 
     kept = [
         replace(each, subject="the pipeline")
         if chain.has_steps and each.kind == "no_earlier_step"
         else each
-        for each in evidence.assumptions
+        for each in measurement.assumptions
     ]
     return estimator._issue(
-        replace(evidence, assumptions=tuple(kept)),
+        replace(measurement, assumptions=tuple(kept)),
         further=tuple(added),
         threshold=threshold,
         transform=transform_name(chain.targets),
@@ -167,10 +166,10 @@ def _check_ours(estimator: Any) -> None:
     check_is_fitted(estimator)
 
 
-def _check_categories(assumed: list[Assumption], estimator: Any, evidence: Evidence) -> None:
+def _check_categories(assumed: list[Assumption], estimator: Any, measurement: Measurement) -> None:
     """Learned categories may reach only our own models, which make no codes of their positions."""
     encoders = [each.subject for each in assumed if each.kind == "categories"]
-    is_users = any(each.kind in ("members", "curve") for each in evidence.assumptions)
+    is_users = any(each.kind in ("members", "curve") for each in measurement.assumptions)
     if encoders and (is_users or getattr(estimator, "features_", None) is not None):
         raise ValueError(
             f"Cannot certify through {encoders[0]}: its columns depend on the categories in the "
@@ -179,13 +178,13 @@ def _check_categories(assumed: list[Assumption], estimator: Any, evidence: Evide
         )
 
 
-def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Evidence:
+def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Measurement:
     if not (
         isinstance(estimator, LinearGibbs)
         and estimator._fit_.standardize
         and estimator.posterior_._scaling.fit_intercept
         and estimator.features_ is None
-        and estimator._evidence().has_learned_anchor
+        and estimator._measurement().has_learned_anchor
     ):
         raise ValueError(
             f"Cannot certify through {', '.join(scalers)}: a scaler reads the certified rows, "

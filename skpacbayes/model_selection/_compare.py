@@ -21,10 +21,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 from skpacbayes._checks import check_choice, check_count, check_number
-from skpacbayes._estimators.exposure import exposures
 from skpacbayes._estimators.inputs import labels, responses
 from skpacbayes._estimators.labelling import read_labelling
 from skpacbayes._estimators.parameters import check_jobs
+from skpacbayes._families.positive import exposures
 from skpacbayes._types import Array
 from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
 from skpacbayes.model_selection._comparison import Comparison

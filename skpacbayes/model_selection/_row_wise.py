@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._core.assumptions import Assumption
+from skpacbayes._core.measurement import Assumption
 from skpacbayes._estimators.parts import parameters
 from skpacbayes._estimators.references import fitted_models
 from skpacbayes._types import Array

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._core.assumptions import Assumption
+from skpacbayes._core.measurement import Assumption
 from skpacbayes._estimators.borrowed import describe
 from skpacbayes._estimators.parts import parameters
 from skpacbayes._types import Array

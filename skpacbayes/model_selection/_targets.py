@@ -9,7 +9,7 @@ from scipy import special
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import column_or_1d
 
-from skpacbayes._core.assumptions import Assumption
+from skpacbayes._core.measurement import Assumption
 from skpacbayes._types import Array
 from skpacbayes.model_selection._row_wise import check_holds_no_model, check_row_wise
 

@@ -12,14 +12,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from skpacbayes._core.certificate import Certificate
+from skpacbayes._certificates.record import Certificate
 from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.certified import CertifiedEstimator
-from skpacbayes._estimators.exposure import exposure_offset
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.parameters import check_regression_loss
 from skpacbayes._estimators.parts import parameters, walk
-from skpacbayes._families.positive import Positive
+from skpacbayes._families.family import family_of
 from skpacbayes._features.frames import take_rows
 from skpacbayes._quantities.capped_deviance import auto_clip
 from skpacbayes._quantities.capped_loss import capped_loss
@@ -144,9 +143,10 @@ def _shared_clip(loss: Any, clip: float | str, y_test: Array, exposure: Array | 
         return clip
     plugin: Any = check_regression_loss(loss)
     if traits(plugin).log_link:
-        (family := Positive(plugin)).check(y_test)
+        family = family_of(plugin)
         rows = Rows.of(np.empty((len(y_test), 0)), y_test, None, family)
-        return auto_clip(replace(rows, offset=exposure_offset(family, exposure, len(y_test))))
+        family.check(rows)
+        return auto_clip(replace(rows, side=family.read_side({"exposure": exposure}, len(rows))))
     return capped_loss(AbsoluteError(), None, y_test).clip
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from skpacbayes._core.certificate import Certificate
+from skpacbayes._certificates.record import Certificate
 from skpacbayes.model_selection import certify
 from skpacbayes.plotting._display import (
     Display,

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
+from skpacbayes._certificates.record import Certificate
 from skpacbayes._checks import check_number
-from skpacbayes._core.certificate import Certificate
 from skpacbayes._public_name import PickledByPublicName
 from skpacbayes._types import Array
 from skpacbayes.model_selection._scores import metric_name

@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from sklearn.utils import gen_batches
 
 from skpacbayes._checks import check_count
-from skpacbayes._estimators.linear import tails
+from skpacbayes._estimators.sampled import tails
 from skpacbayes._features.frames import take_rows
 from skpacbayes._types import Array
 from skpacbayes.model_selection._reading import open_up

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
+from skpacbayes._certificates.record import Certificate
 from skpacbayes._checks import check_count, check_number
-from skpacbayes._core.certificate import Certificate
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._types import Array
 from skpacbayes.model_selection import certify

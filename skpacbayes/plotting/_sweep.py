@@ -16,7 +16,6 @@ from skpacbayes._features.cells import (
     DAY,
     Cells,
     frame_or_array,
-    label,
     looks_like_dates,
     named_columns,
     parse_dates,
@@ -29,6 +28,7 @@ from skpacbayes._features.frames import (
     take_rows,
     with_columns,
 )
+from skpacbayes._features.spelling import label
 from skpacbayes._types import Array
 
 _TAIL = 0.005  # left out at each end, so that a wild value does not take up the whole axis

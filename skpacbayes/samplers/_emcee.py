@@ -4,11 +4,10 @@ import emcee
 import numpy as np
 
 from skpacbayes._checks import check_count
-from skpacbayes._core.plan import Plan
-from skpacbayes._core.target import Target
-from skpacbayes.samplers._refit import refit
+from skpacbayes._core.model import Target
+from skpacbayes._core.seal import Plan
 from skpacbayes.samplers._smc import Exploration, Explorer
-from skpacbayes.samplers._temper import within_budget
+from skpacbayes.samplers._temper import refit, within_budget
 
 _MOST_PARAMETERS = 200
 _KEPT_STEPS = 250

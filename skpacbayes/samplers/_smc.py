@@ -8,16 +8,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skpacbayes._checks import check_count, check_number
-from skpacbayes._core.cloud import Cloud, weight_ess
 from skpacbayes._core.gaussian import Gaussian
-from skpacbayes._core.plan import Plan
-from skpacbayes._core.proposal import Proposal
-from skpacbayes._core.seal import seal
-from skpacbayes._core.target import Target
+from skpacbayes._core.model import Target
+from skpacbayes._core.proposal import Cloud, Proposal, weight_ess
+from skpacbayes._core.seal import Plan, seal
+from skpacbayes._migrations import migrate_plugin
 from skpacbayes._public_name import PickledByPublicName
 from skpacbayes._types import Array
-from skpacbayes.samplers._refit import recenter, refit
-from skpacbayes.samplers._temper import Pilot, temper, within_budget
+from skpacbayes.samplers._temper import Pilot, recenter, refit, temper, within_budget
 
 _PILOT_SIZE = 256
 _LEAST_ESS = 0.6
@@ -101,8 +99,6 @@ class TemperedSMC(Explorer):
     >>> careful = MoMGibbsRegressor(sampler=TemperedSMC(effort=4), n_draws=1024)
     """
 
-    n_runs = 1  # for one that was stored in format 1
-
     def __init__(
         self,
         *,
@@ -115,6 +111,9 @@ class TemperedSMC(Explorer):
         self.ess_target = ess_target
         self.n_moves = n_moves
         self.n_runs = n_runs
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate_plugin(self, state))
 
     def _explore(self, target: Target, n_draws: int, rng: np.random.Generator) -> Exploration:
         n_runs = check_count("n_runs", self.n_runs)

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from skpacbayes import bounds
-from skpacbayes.bounds._kl import log_xi
+from skpacbayes.bounds._bounded import log_xi
 
 PAC_BAYES = {"empirical": 0.1, "kl": 5}
 PARTICLE = {"empirical": 0.1, "log_u": -10}

@@ -10,10 +10,10 @@ from sklearn.decomposition import PCA
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 from skpacbayes._core.anchor import Anchor, UnseenColumns
-from skpacbayes._core.split import split_rows
-from skpacbayes._estimators import linear
+from skpacbayes._core.rows import split_rows
+from skpacbayes._estimators import certified
 from skpacbayes._fitting import fit
-from skpacbayes._models.linear.model import LinearModel
+from skpacbayes._models.linear.design import LinearModel
 from skpacbayes._models.linear.scaling import Scaling
 
 
@@ -21,7 +21,7 @@ from skpacbayes._models.linear.scaling import Scaling
 def anchors(monkeypatch):
     """Make the first 75 rows the anchor's, and collect the terms that are fixed on them."""
     learned, learn = [], fit.fix_terms
-    monkeypatch.setattr(linear, "split_rows", lambda n, *_: (np.arange(75), np.arange(75, n)))
+    monkeypatch.setattr(certified, "split_rows", lambda n, *_: (np.arange(75), np.arange(75, n)))
     monkeypatch.setattr(
         fit, "fix_terms", lambda *a, **k: learned.append(learn(*a, **k)) or learned[-1]
     )
@@ -63,7 +63,7 @@ def test_nothing_in_the_certified_rows_reaches_the_anchor(model, data, anchors, 
 
 
 def test_an_anchor_that_sees_one_certified_row_is_caught(line, anchors, monkeypatch):
-    monkeypatch.setattr(linear, "split_rows", lambda n, *_: (np.arange(76), np.arange(75, n)))
+    monkeypatch.setattr(certified, "split_rows", lambda n, *_: (np.arange(76), np.arange(75, n)))
     assert not is_blind(GibbsRegressor(), *line, anchors)
 
 
@@ -75,7 +75,7 @@ def identity_z_score(line, anchors):
     draws = np.array([np.column_stack([f.posterior_.coef, f.posterior_.intercept]) for f in fits])
     low, high = np.quantile(draws, [0.1, 0.9], axis=(0, 1))
     inside = np.all((low < draws) & (draws < high), axis=2)
-    sums = np.mean(inside * np.exp([-fit._evidence().complexities for fit in fits]), axis=1)
+    sums = np.mean(inside * np.exp([-fit._measurement().complexities for fit in fits]), axis=1)
 
     anchor = anchors[0].anchor
     to_raw = anchor.model.scaling.convert(
@@ -125,8 +125,8 @@ def test_a_further_unseen_column_leaves_the_density_of_the_others_alone():
     other = np.exp(np.arange(-60, 40, 0.05))
     for own in (1e-3, 0.7, 50.0):
         coef = np.column_stack([np.full(len(other), own), other])[:, None]
-        joint = UnseenColumns(np.arange(2), coef, may_share=True).log_density(np.array([3.0, 5.0]))
-        alone = UnseenColumns(np.arange(1), coef[:1, :, :1], may_share=True).log_density(3.0)
+        joint = UnseenColumns(np.arange(2), coef, shared_mass=0.5).log_density(np.array([3.0, 5.0]))
+        alone = UnseenColumns(np.arange(1), coef[:1, :, :1], shared_mass=0.5).log_density(3.0)
         assert special.logsumexp(joint + np.log(2 * other * 0.05)) == pytest.approx(alone[0])
 
 

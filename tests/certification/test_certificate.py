@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsRegressor, bounds
-from skpacbayes._core.summary import summarise_losses
-from skpacbayes._estimators import linear
+from skpacbayes._core.loss_statistics import loss_statistics
+from skpacbayes._estimators import certified
 from skpacbayes.losses import RegressionLoss
 from skpacbayes.risks import SoftTruncation
 
@@ -32,7 +32,7 @@ def test_summary_matches_the_whole_array(n, errors, rng):
         rng.dirichlet([1] * 5),
     )
     values = values > 1 if errors else values
-    summary = summarise_losses(
+    summary = loss_statistics(
         lambda part: values[part].copy(), n, weights, 700, bool if errors else float
     )
     np.testing.assert_allclose(summary.means, values.mean(axis=0))
@@ -137,7 +137,7 @@ def test_candidates_and_bad_rows_are_paid_for(classifier):
 
 
 def test_screened_and_weightless_rows_are_still_certified(line, monkeypatch):
-    monkeypatch.setattr(linear, "split_rows", lambda n, *_: (np.arange(75), np.arange(75, n)))
+    monkeypatch.setattr(certified, "split_rows", lambda n, *_: (np.arange(75), np.arange(75, n)))
     X, y = line
     X[-20:] += 30
     model = MoMGibbsRegressor(random_state=0).fit(X, y, sample_weight=np.arange(300) % 7 > 0)

@@ -101,7 +101,7 @@ def test_a_factor_of_two_at_a_low_threshold_is_caught(monkeypatch):
     missed = np.mean(case.model.predict(case.X)[case.y == 0])
     options = {"target": "predict", "metric": "class_error", "label": 0}
     assert case.model.bound(**options) > missed
-    monkeypatch.setattr(ClassLosses, "least_doubts", lambda self: np.full(2, 0.5))
+    monkeypatch.setattr(ClassLosses, "least_soft_errors", lambda self: np.full(2, 0.5))
     assert case.model.bound(**options) < missed
 
 

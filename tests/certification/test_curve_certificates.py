@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from skpacbayes import GibbsCurveRegressor
 from skpacbayes._core.rows import Rows
-from skpacbayes._fitting.curve import fit as curve_fit
+from skpacbayes._fitting import fit as curve_fit
 from skpacbayes._models.curve.function import Curve
 from skpacbayes._models.curve.model import CurveModel
 from skpacbayes.priors import GaussianPrior

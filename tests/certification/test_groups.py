@@ -9,8 +9,8 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import Ridge
 
 import skpacbayes as sp
-from skpacbayes._core.split import split_rows
-from skpacbayes._estimators import linear, voting_base
+from skpacbayes._core.rows import split_rows
+from skpacbayes._estimators import certified
 from skpacbayes._fitting import fit
 
 
@@ -32,8 +32,7 @@ def fit_twice(model, monkeypatch):
     def first_groups(n, fraction, rng, groups):
         return np.flatnonzero(groups < 30), np.flatnonzero(groups >= 30)
 
-    for module in (linear, voting_base):
-        monkeypatch.setattr(module, "split_rows", first_groups)
+    monkeypatch.setattr(certified, "split_rows", first_groups)
     for seed, size in [(1, 1), (2, 9)]:
         groups = np.repeat(np.arange(120), [3] * 30 + [size] * 90)
         own, other = np.random.default_rng(0), np.random.default_rng(seed)
@@ -80,7 +79,7 @@ def test_an_anchor_that_counts_all_rows_is_caught(monkeypatch):
 
 def test_the_sizes_of_the_certified_groups_do_not_reach_a_votes_terms(monkeypatch):
     one, other = (
-        (vote.clip_, vote._evidence().stake, vote.predict_draws(np.eye(2)).tolist())
+        (vote.clip_, vote._measurement().stake, vote.predict_draws(np.eye(2)).tolist())
         for vote in fit_twice(sp.GibbsVotingRegressor(n_estimators=1, n_trees=2), monkeypatch)
     )
     assert one == other

@@ -29,18 +29,18 @@ MASSES = np.array([0.5, 0.3, 0.2])
 
 def hidden(model):
     """Return what a certificate rests on and does not show. Nothing else here is private."""
-    evidence = model._evidence()
+    measurement = model._measurement()
     return SimpleNamespace(
-        weights=evidence.weights,
-        complexities=evidence.complexities,
-        levels=evidence.losses.levels,
-        masses=evidence.losses.masses,
-        means=evidence.losses.means,
-        block_grid=evidence.losses.block_grid,
-        block_medians=evidence.losses.block_medians,
-        stake=evidence.stake,
-        soft_error=mean_doubt(evidence.readings.get("margin")),
-        tandem=evidence.readings.get("tandem"),
+        weights=measurement.weights,
+        complexities=measurement.complexities,
+        levels=measurement.losses.levels,
+        masses=measurement.losses.masses,
+        means=measurement.losses.means,
+        block_grid=measurement.losses.block_grid,
+        block_medians=measurement.losses.block_medians,
+        stake=measurement.stake,
+        soft_error=mean_doubt(measurement.readings.get("margin")),
+        tandem=measurement.readings.get("tandem"),
     )
 
 

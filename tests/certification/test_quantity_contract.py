@@ -7,12 +7,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from skpacbayes._core.issue import issue_certificate
+from skpacbayes._certificates.issue import issue_certificate
 from skpacbayes._core.options import BOUNDED_METHODS, Options
 from skpacbayes._quantities.auc import AUC
-from skpacbayes._quantities.balanced_error import BalancedError
 from skpacbayes._quantities.brier import Brier
-from skpacbayes._quantities.class_error import ClassError
+from skpacbayes._quantities.class_error import BalancedError, ClassError
 from skpacbayes._quantities.error_quantile import ErrorQuantile
 from tests.certification.twins import fit_case
 
@@ -31,36 +30,36 @@ pytestmark = pytest.mark.parametrize(
 
 @cache
 def evidence_of(name):
-    return fit_case(name, predict_with="draw").model._evidence()
+    return fit_case(name, predict_with="draw").model._measurement()
 
 
-def looseness(evidence, quantity, **options):
+def looseness(measurement, quantity, **options):
     """Return how far the bound is from the measured figure, toward the worst value."""
-    claim = (quantity or evidence.quantity).claim(evidence, Options(**options))
+    claim = (quantity or measurement.quantity).claim(measurement, Options(**options))
     return (claim.value - claim.empirical) * (-1 if claim.worst == 0 else 1)
 
 
 @pytest.mark.parametrize("method", BOUNDED_METHODS)
 def test_it_spends_its_budget_and_no_more(name, quantity, method):
-    evidence = evidence_of(name)
-    shared = looseness(evidence, quantity, method=method, delta=0.25, n_candidates=2**20)
-    assert shared == looseness(evidence, quantity, method=method, delta=2.0**-22)
-    assert shared > looseness(evidence, quantity, method=method, delta=0.25) > 0
+    measurement = evidence_of(name)
+    shared = looseness(measurement, quantity, method=method, delta=0.25, n_candidates=2**20)
+    assert shared == looseness(measurement, quantity, method=method, delta=2.0**-22)
+    assert shared > looseness(measurement, quantity, method=method, delta=0.25) > 0
 
 
 @pytest.mark.parametrize("options", [{}, {"target": "predict"}, {"subgroup": (0, "one")}], ids=str)
 def test_a_nat_of_complexity_costs_a_nat_of_delta(name, quantity, options):
     def value(extra, delta):
-        evidence = evidence_of(name).recharged(lambda part: np.full(len(part.weights), extra))
-        return issue_certificate(evidence, Options(delta, "kl", **options), quantity).value
+        measurement = evidence_of(name).recharged(lambda part: np.full(len(part.weights), extra))
+        return issue_certificate(measurement, Options(delta, "kl", **options), quantity).value
 
     assert value(35, 0.05) == pytest.approx(value(5, 0.05 * np.exp(-30)))
     assert value(35, 0.05) != pytest.approx(value(5, 0.05))
 
 
 def test_an_infinite_complexity_is_vacuous(name, quantity):
-    evidence = evidence_of(name)
-    lost = replace(evidence, complexities=evidence.complexities + np.inf)
+    measurement = evidence_of(name)
+    lost = replace(measurement, complexities=measurement.complexities + np.inf)
     record = issue_certificate(lost, Options(), quantity)
     assert record.vacuous
     assert not record.informative

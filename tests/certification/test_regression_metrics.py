@@ -50,7 +50,7 @@ def capped_loss_agrees(case, target, site=None):
 
 def quantile_twin(case, target, level, bound=seeger, among=True):
     errors, weights, kl, factor = errors_of(case, target)
-    candidates = case.model._evidence().quantity.scale * _EDGES
+    candidates = case.model._measurement().quantity.scale * _EDGES
     too_small = np.quantile(errors, 0.4)
     for candidate, mass in zip(candidates, _MASSES, strict=True):
         if candidate > too_small:
@@ -121,7 +121,7 @@ def test_bad_groups_raise_the_chance_of_a_miss(options, bound):
 
 def test_one_draw_pays_its_own_complexity_on_the_uncapped_loss():
     case = fitted("regressor", **ONE)
-    c, n = case.model._evidence().complexities[case.shipped()], len(case.y)
+    c, n = case.model._measurement().complexities[case.shipped()], len(case.y)
     mean = np.mean((case.model.predict(case.X) - case.y) ** 2)
     level = min(DELTA, (0.1 * DELTA * math.exp(-c)) ** (1 / 0.9))
     record = case.model.certificate(DELTA, target="predict", method="kurtosis", kurtosis=3)

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.validity import SCENARIOS, capped_square, failure_table
 from skpacbayes import GibbsRegressor, GibbsVotingClassifier, MoMGibbsRegressor
 from skpacbayes._core import options
-from skpacbayes._estimators import certified, linear
+from skpacbayes._estimators import certified
 
 # A certificate holds at every δ, and a large one gives power at no cost. Twelve failures in these
 # 15 runs reject a method: the chance is 0.006 if it fails at δ, and 0.94 if it fails at 2δ.
@@ -79,7 +79,7 @@ def test_the_exact_failure_rate_of_a_sharp_bound_is_its_level():
 
 
 def test_an_anchor_that_sees_the_certified_rows_is_caught(monkeypatch):
-    monkeypatch.setattr(linear, "split_rows", lambda n, *_: (np.arange(n), np.arange(n)))
+    monkeypatch.setattr(certified, "split_rows", lambda n, *_: (np.arange(n), np.arange(n)))
     assert p_values(SCENARIOS["noise, wide"])["betting"] <= LEVEL
 
 

@@ -12,8 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, GibbsVotingClassifier, GibbsVotingRegressor
 from skpacbayes._core import run
-from skpacbayes._core.split import split_rows
-from skpacbayes._estimators import linear, voting_base
+from skpacbayes._core.rows import split_rows
+from skpacbayes._estimators import certified
 from tests.certification.formulas import seeger
 
 DELTA, N_ROWS = 0.03, 2400
@@ -47,7 +47,10 @@ class Case:
         if hasattr(model, "weights_"):
             weights, complexities = model.weights_, np.log(model.weights_ / MASSES)
         else:
-            weights, complexities = np.ones(len(each)) / len(each), model._evidence().complexities
+            weights, complexities = (
+                np.ones(len(each)) / len(each),
+                model._measurement().complexities,
+            )
         if target == "predict" and model.predict_with == "draw":
             weights = np.eye(len(each))[self.shipped()]
         return each, weights, max(weights @ complexities, 0)
@@ -88,8 +91,7 @@ def fit_case(name, n_classes=2, grouped=False, **settings):
         return lambda *args: seen.setdefault(name, function(*args))
 
     with (
-        patch.object(linear, "split_rows", spy("split", split_rows)),
-        patch.object(voting_base, "split_rows", spy("split", split_rows)),
+        patch.object(certified, "split_rows", spy("split", split_rows)),
         patch.object(run, "_mirrored_pairs", spy("pairs", run._mirrored_pairs)),
     ):
         model.fit(X, y, groups=units if grouped else None, subgroups=sites)

@@ -14,7 +14,8 @@ from sklearn.preprocessing import scale
 from skpacbayes import GibbsClassifier, MoMGibbsClassifier
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import Classes
-from skpacbayes._fitting.class_prior import classifier_prior_scale
+from skpacbayes._models.linear.design import make_design
+from skpacbayes._models.linear.first_fit import first_fit
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._robust.label_noise import classification_suspects
 from skpacbayes.datasets import contaminate
@@ -28,7 +29,8 @@ def as_rows(X, y, weights=None, n_classes=None):
 
 def prior_scale(*args, fit_intercept=True, **kwargs):
     rows = as_rows(*args, **kwargs)
-    return classifier_prior_scale(rows, fit_scaling(rows, fit_intercept=fit_intercept, center=True))
+    scaling = fit_scaling(rows, fit_intercept=fit_intercept, center=True)
+    return first_fit(make_design(rows, scaling)).prior_scale
 
 
 def suspects(X, y):
@@ -79,7 +81,8 @@ def test_separable_classes_get_a_bounded_scale(n_classes, rng):
 def test_the_scale_ignores_storage_and_absent_classes(shape, rng):
     X = rng.normal(size=shape) * (rng.random(shape) < 0.5)
     y, repeats = np.digitize(X[:, :3].sum(axis=1), [-0.4, 0.4]), rng.integers(1, 6, len(X))
-    expected = prior_scale(X.repeat(repeats, axis=0), y.repeat(repeats))
+    floor = max(1 - shape[0] / shape[1], 0) ** 2  # which counts distinct rows
+    expected = max(prior_scale(X.repeat(repeats, axis=0), y.repeat(repeats)), floor)
     assert prior_scale(X, y, 1.0 * repeats) == expected
     assert prior_scale(sparse.csr_array(X), y + 1, 1.0 * repeats, n_classes=5) == expected
     assert prior_scale(X, 0 * y, n_classes=3) == 1

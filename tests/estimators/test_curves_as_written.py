@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skpacbayes import GibbsCurveRegressor
 from skpacbayes._estimators.curve_inputs import _check_curve
-from skpacbayes._models.curve.prior import place_prior
+from skpacbayes._models.curve.prior import place_curve_prior
 from skpacbayes._models.curve.search import least_squares
 from skpacbayes.priors import GaussianPrior
 
@@ -54,7 +54,7 @@ def test_a_factor_known_to_orders_of_magnitude_gets_the_interval_of_its_log(sign
 
 def test_the_prior_of_a_logged_parameter_has_mass_one_within_its_bounds():
     curve = _check_curve(lambda x, a: a * x, [-2], (-30, 5))
-    prior = place_prior(GaussianPrior(), curve.p0, np.array([1e3]), curve, np.array([2.0]))
+    prior = place_curve_prior(GaussianPrior(), curve.p0, np.array([1e3]), curve, np.array([2.0]))
     mass = quad(lambda a: np.exp(prior.log_density(np.array([a]))), -30, 5, points=[-1e-3, 0])[0]
     assert mass == pytest.approx(1, rel=1e-4)
 

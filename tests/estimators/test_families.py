@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_score
 
 from benchmarks.families import POWERS, Table, claims, true_and_certified
 from skpacbayes import GibbsRegressor, GibbsVotingRegressor, MoMGibbsRegressor, losses
-from skpacbayes._fitting.anchor import fix_terms
+from skpacbayes._fitting.start import fix_terms
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.metrics import robust_scorer
 from skpacbayes.model_selection import compare_posteriors

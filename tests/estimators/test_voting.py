@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skpacbayes import GibbsVotingClassifier, GibbsVotingRegressor
-from skpacbayes._core.split import split_rows
+from skpacbayes._core.rows import split_rows
 from skpacbayes.risks import MedianOfMeans
 
 SMALL = {"n_estimators": 2, "n_trees": 3, "random_state": 0}
@@ -114,8 +114,8 @@ def test_members_clip_and_stake_see_no_certified_row(model):
     other_X[rows], other_y[rows], weights[rows] = 50 * X[rows], targets.max(), 7
     first, second = clone(model).fit(X, targets), clone(model).fit(other_X, other_y, weights)
     assert_array_equal(first.predict_draws(X), second.predict_draws(X))
-    assert first._evidence().stake == second._evidence().stake > 0
-    assert first._evidence().cap == second._evidence().cap
+    assert first._measurement().stake == second._measurement().stake > 0
+    assert first._measurement().cap == second._measurement().cap
 
 
 @pytest.mark.parametrize("risk", [*RISKS, lambda losses: np.median(losses, axis=1)])

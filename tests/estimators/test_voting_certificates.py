@@ -12,12 +12,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
 from skpacbayes import GibbsClassifier, GibbsVotingClassifier, GibbsVotingRegressor, bounds, certify
-from skpacbayes._core.evidence import Terms
-from skpacbayes._core.issue import issue_certificate
+from skpacbayes._certificates.issue import issue_certificate
+from skpacbayes._core.measurement import Terms
 from skpacbayes._core.options import Options
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import Classes
-from skpacbayes._models.finite.weighing import FiniteClass, Weighing, weigh
+from skpacbayes._models.finite import FiniteClass, Weighing, weigh
 from skpacbayes._quantities.error_rate import ErrorRate
 from skpacbayes.risks import EmpiricalMean
 
@@ -112,10 +112,12 @@ def test_selection_among_many_equal_members_is_paid_for(rule):
         terms = Terms(ErrorRate(), "vote", has_learned_anchor=False, stake=0.5)
         members = FiniteClass(Rows.of(X, y, None, Classes(2)), prior, terms, ())
         weights, _ = weigh(members, Weighing(rule, EmpiricalMean(), 1e4, 1.0))
-        evidence = members.evidence(weights)
+        measurement = members.measurement(weights)
         for method in ("betting", "kl", "occam"):
-            failures[method].append(issue_certificate(evidence, Options(DELTA, method)).value < 0.3)
-        free = replace(evidence, complexities=0 * evidence.complexities)
+            failures[method].append(
+                issue_certificate(measurement, Options(DELTA, method)).value < 0.3
+            )
+        free = replace(measurement, complexities=0 * measurement.complexities)
         failures["planted"].append(issue_certificate(free, Options(DELTA)).value < 0.3)
     assert [name for name, record in failures.items() if fails_too_often(record)] == ["planted"]
 

@@ -17,7 +17,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsRegressor, certify
-from skpacbayes._estimators import linear
+from skpacbayes._estimators import certified
 from tests.test_storage import PublicOnly
 
 EFFECTS = {"north": 0.0, "east": 1.0, "west": -2.0, "islet": 4.0}
@@ -26,7 +26,7 @@ EFFECTS = {"north": 0.0, "east": 1.0, "west": -2.0, "islet": 4.0}
 @pytest.fixture(autouse=True)
 def first_quarter_is_the_anchor(monkeypatch):
     monkeypatch.setattr(
-        linear, "split_rows", lambda n, *_: (np.arange(n // 4), np.arange(n // 4, n))
+        certified, "split_rows", lambda n, *_: (np.arange(n // 4), np.arange(n // 4, n))
     )
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
-from skpacbayes._estimators import linear, tables
+from skpacbayes._estimators import certified, linear, tables
 from skpacbayes._fitting import fit
+from skpacbayes._models.linear.hypotheses import LinearClass
 
 N_ANCHOR = 60
 
@@ -18,13 +19,11 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.fixture
 def terms(monkeypatch):
     """Make the first rows the anchor's, and collect the terms as the certificate uses them."""
-    fixed, fix = [], fit.terms_before_appending
+    fixed, fix = [], fit.fix_terms
     monkeypatch.setattr(
-        linear, "split_rows", lambda n, *_: (np.arange(N_ANCHOR), np.arange(N_ANCHOR, n))
+        certified, "split_rows", lambda n, *_: (np.arange(N_ANCHOR), np.arange(N_ANCHOR, n))
     )
-    monkeypatch.setattr(
-        fit, "terms_before_appending", lambda *a, **k: fixed.append(fix(*a, **k)) or fixed[-1]
-    )
+    monkeypatch.setattr(fit, "fix_terms", lambda *a, **k: fixed.append(fix(*a, **k)) or fixed[-1])
     return fixed
 
 
@@ -118,9 +117,6 @@ def test_a_dictionary_that_sees_one_certified_response_is_caught(terms, monkeypa
 
 
 def test_an_anchor_that_sees_the_appended_columns_is_caught(terms, monkeypatch):
-    def leaking(rows, settings, recipe):
-        terms.append(recipe(rows, settings))
-        return terms[-1]
-
-    monkeypatch.setattr(fit, "terms_before_appending", leaking)
+    monkeypatch.setattr(LinearClass, "before_appending", lambda self, rows: (self, rows))
+    monkeypatch.setattr(LinearClass, "with_appended", lambda self, anchor: anchor)
     assert not is_blind(MoMGibbsClassifier(features="auto"), terms)

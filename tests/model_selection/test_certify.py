@@ -246,7 +246,7 @@ def test_scalers_cancel_even_on_a_dummy_that_the_anchor_lacks(kind, scalers):
     rows = np.c_[X, 1000.0 * (np.arange(len(X)) == 5)]
     y = np.median(Y) < Y if kind is GibbsClassifier else Y
     bare = kind(n_draws=64, random_state=0).fit(rows, y)
-    assert_array_equal(bare._evidence().unseen.columns, [3])
+    assert_array_equal(bare._measurement().unseen.columns, [3])
     model = make_pipeline(*scalers, clone(bare)).fit(rows, y)
     uncorrected = model[-1].certificate()
     assert certify(model).kl == pytest.approx(bare.certificate().kl, abs=1e-3)

@@ -8,10 +8,10 @@ from scipy import stats
 
 from skpacbayes._core import moves
 from skpacbayes._core.gaussian import DenseGaussian, LowRankGaussian
-from skpacbayes._core.plan import Plan, Rung
+from skpacbayes._core.model import Force, Target
+from skpacbayes._core.moves import Rung
 from skpacbayes._core.proposal import Proposal
-from skpacbayes._core.seal import seal
-from skpacbayes._core.target import Force, Target
+from skpacbayes._core.seal import Plan, seal
 
 # R̂ = |θ - CENTER|² / 2 under a standard normal prior, at γ = 2.
 CENTER = np.array([1.0, -0.5])

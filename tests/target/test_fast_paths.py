@@ -9,13 +9,14 @@ from scipy import sparse, special
 from skpacbayes import losses, risks
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import Classes
+from skpacbayes._families.family import WorkingLoss
 from skpacbayes._families.real import Real
-from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._families.smoothing import smoothed, smoothed_log_loss
 from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._models.linear.smoothing import smoothed, smoothed_log_loss
+from skpacbayes.risks import _RiskFunction
 
 RISKS = [
     risks.EmpiricalMean(),
@@ -114,7 +115,9 @@ def test_a_function_sees_the_rows_in_their_own_order(rng):
     scaling = fit_scaling(rows, fit_intercept=True, center=True)
     theta = rng.normal(size=(4, 3))
     loss = WorkingLoss(losses.LogLoss())
-    fast = BatchedRisk(rows, scaling, loss, [lambda L: L[:, 7]], theta[0], np.float64)
+    fast = BatchedRisk(
+        rows, scaling, loss, [_RiskFunction(lambda L: L[:, 7])], theta[0], np.float64
+    )
     margin = (2 * y[7] - 1) * theta @ standardised(X, scaling)[7]
     np.testing.assert_allclose(fast(theta), -special.log_expit(margin))
 

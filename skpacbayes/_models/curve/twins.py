@@ -28,7 +28,7 @@ _AMPLITUDE_WEIGHT = 0.03  # people guess amplitudes least carefully
 
 @stored("fence")
 @dataclass(frozen=True)
-class Fence:
+class TwinRegion:
     """It keeps the parameters with ``normals @ (params - home) <= 1``, one row for each twin."""
 
     home: Array
@@ -59,10 +59,10 @@ def find_twins(squares: Squares, optima: Descent) -> Array:
     return twins
 
 
-def fence_off(twins: Array, amplitudes: Array, factor: Array) -> Fence:
+def nearest_twin_region(twins: Array, amplitudes: Array, factor: Array) -> TwinRegion:
     """Keep the first of the `twins`, whose curvature has the root `factor`.
 
-    A fence stands halfway to each other twin, and ignores the amplitudes.
+    A boundary stands halfway to each other twin, and ignores the amplitudes.
     """
     home, others = twins[0], np.setdiff1d(np.arange(twins.shape[1]), amplitudes)
     root = np.linalg.inv(factor)[others]
@@ -79,12 +79,12 @@ def fence_off(twins: Array, amplitudes: Array, factor: Array) -> Fence:
         before, after = home[others][moved], twin[moved]
         image = -before if len(moved) == 1 else before[::-1]
         is_mirror = len(moved) <= 2 and np.allclose(after, image, rtol=_ROUNDING, atol=0)
-        # Only a mirror may cut through the posterior. Any other fence runs along its ridge.
+        # Only a mirror may cut through the posterior. Any other boundary runs along its ridge.
         if not is_mirror and normal @ gap < 4 * _APART * np.linalg.norm(normal @ root):
             normal = whiten.T @ (whiten @ gap)
         normals.append(np.zeros(len(home)))
         normals[-1][others] = 2 * normal / (normal @ gap)
-    return Fence(home, np.reshape(normals, (-1, len(home))))
+    return TwinRegion(home, np.reshape(normals, (-1, len(home))))
 
 
 def _smoothest(squares: Squares, params: Array) -> Array:

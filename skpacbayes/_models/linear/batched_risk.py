@@ -9,16 +9,15 @@ import numpy as np
 
 from skpacbayes._blocks import Blocks
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._families.family import WorkingLoss
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
 from skpacbayes._models.linear.scaling import TILE, Scaling
 from skpacbayes._models.linear.tiles import LossTiles
-from skpacbayes._models.risk import estimate, is_plain_mean
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
-from skpacbayes.risks import MedianOfMeans, Risk
+from skpacbayes.risks import MedianOfMeans, _is_plain_mean
 
 _GRAM_ELEMENTS = 2**20  # block Gram matrices may take this many numbers, or as many as X stores
 _MOST_DRAWS = 128
@@ -47,18 +46,18 @@ class BatchedRisk:
     ) -> None:
         self._scaling, self._loss, self._risks = scaling, loss, risks
         self._center, self._dtype = center, dtype
-        members = rows.family.strata(rows.y)
+        members = rows.family.strata(rows)
         formulas = {traits(risk).formula for risk in risks}
         kind = formulas.pop() if len(formulas) == 1 else None
-        if is_plain_mean(risks):
+        if _is_plain_mean(risks):
             kind = "mean"
         elif kind == "median_of_means":
             is_packed = risks[0]._suspects is not None
             keys = _row_keys(rows, scaling) if is_packed else rows.index
             members = [
-                group[risk._order(keys[group], risk._suspects)]
-                for risk, group in zip(risks, members, strict=True)
-                if len(group)
+                stratum[risk._order(keys[stratum], risk._suspects)]
+                for risk, stratum in zip(risks, members, strict=True)
+                if len(stratum)
             ]
         self.order = np.concatenate(members)
         self._rows = rows.take(self.order)
@@ -73,7 +72,7 @@ class BatchedRisk:
             self.rounding += 8 / math.sqrt(min(risk._counts(len(rows))[1] for risk in risks))
         else:
             self.cost += len(rows) * (2 if kind == "trimmed_mean" else 12)
-            evaluate = self._by_object if isinstance(risks[0], Risk) else self._by_function
+            evaluate = self._by_object if risks[0]._is_by_stratum else self._by_function
             self._evaluate = _chunked(evaluate, TILE // len(self.tiles.rows))
 
     def __call__(self, theta: Array) -> Array:
@@ -105,20 +104,20 @@ class BatchedRisk:
                 self.cost = n_elements / 16 + _median_cost(blocks)
                 return GramBlocks(rows, self._scaling, self._center, blocks, self._dtype)
         paths = []
-        for group in self.tiles.groups:
-            blocks = self._blocks(self._risks[group.label], group.part)
-            paths.append((group, blocks))
+        for stratum in self.tiles.strata:
+            blocks = self._blocks(self._risks[stratum.label], stratum.part)
+            paths.append((stratum, blocks))
             self.cost += sum(stretch.cells.nnz for stretch in blocks.stretches) / 5
             self.cost += _median_cost(blocks)
 
         def evaluate(theta: Array) -> Array:
             total = np.zeros(len(theta))
-            for group, blocks in paths:
+            for stratum, blocks in paths:
                 means = (
-                    stretch.cells @ self.tiles.losses(theta, group.within(stretch.part), "C")
+                    stretch.cells @ self.tiles.losses(theta, stratum.within(stretch.part), "C")
                     for stretch in blocks.stretches
                 )
-                total += group.share * blocks.mean_of_medians(means)
+                total += stratum.share * blocks.mean_of_medians(means)
             return total
 
         # A stretch must fit in the cache, and the means of all blocks in memory.
@@ -128,24 +127,24 @@ class BatchedRisk:
 
     def _by_object(self, theta: Array) -> Array:
         total = np.zeros(len(theta))
-        for group in self.tiles.groups:
-            risk, weights = self._risks[group.label], self._rows.weights[group.part]
-            losses = self.tiles.losses(theta, group, "F").T
+        for stratum in self.tiles.strata:
+            risk, weights = self._risks[stratum.label], self._rows.weights[stratum.part]
+            losses = self.tiles.losses(theta, stratum, "F").T
             if traits(risk).formula == "trimmed_mean":  # it commutes with units, so float32 will do
-                total += group.share * estimate(risk, losses, weights)
+                total += stratum.share * risk._estimate(losses, weights)
             else:
-                total += group.share * self._in_user_units(risk, losses, weights)
+                total += stratum.share * self._in_user_units(risk, losses, weights)
         return total
 
     def _by_function(self, theta: Array) -> Array:
         losses = np.empty((len(theta), len(self._rows)))
-        for group in self.tiles.groups:
-            losses[:, self.order[group.part]] = self.tiles.losses(theta, group, "F").T
+        for stratum in self.tiles.strata:
+            losses[:, self.order[stratum.part]] = self.tiles.losses(theta, stratum, "F").T
         return self._in_user_units(self._risks[0], losses)
 
     def _in_user_units(self, risk: Any, losses: Array, weights: Array | None = None) -> Array:
         unit = self._loss.unit
-        return estimate(risk, np.multiply(losses, unit, dtype=float), weights) / unit
+        return risk._estimate(np.multiply(losses, unit, dtype=float), weights) / unit
 
 
 def _row_keys(rows: Rows, scaling: Scaling) -> Array:

@@ -61,10 +61,10 @@ def _condition_low_rank(prior: LowRankGaussian, factor: Array) -> LowRankGaussia
 
 def score_variances(gaussian: Gaussian, design: Design) -> Array:
     """Return the variance of each row's score, for a single output."""
-    parts = design.parts(design.width)
+    parts, n_extras = design.parts(design.width), len(design.scaling.extras)
     if isinstance(gaussian, DenseGaussian):
-        columns = np.ascontiguousarray(gaussian.root.T)
+        columns = np.ascontiguousarray(gaussian.root.T[: design.width])
         pulled = (design.dot(columns, part) for part in parts)
     else:
-        pulled = (gaussian.pull(design.dense(part)) for part in parts)
+        pulled = (gaussian.pull(np.pad(design.dense(p), [(0, 0), (0, n_extras)])) for p in parts)
     return np.concatenate([np.einsum("ij,ij->i", rows, rows) for rows in pulled])

@@ -1,14 +1,20 @@
-"""The standardised design matrix Z, read a tile at a time and never held whole in float64."""
+"""The linear model, and its standardised design matrix Z.
+
+Z is read a tile at a time, and never held whole in float64.
+"""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from skpacbayes._core.model import Model, Scorer
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.working_loss import WorkingLoss
+from skpacbayes._families.family import WorkingLoss
 from skpacbayes._models.linear.scaling import TILE, Scaling
-from skpacbayes._threads import slices
+from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array, Matrix
 
 _CACHED = 2**20  # a dense Z of up to this many elements is simply kept
@@ -35,24 +41,52 @@ class Design(ABC):
     @property
     def targets(self) -> Array:
         """The responses on the scale of the standardised scores, or the class codes."""
-        return self.rows.family.targets(self.rows, self.scaling.y_center, self.scaling.y_scale)
+        return self.rows.family.targets(self.rows, self.scaling.score_units)
 
     def bound(self, loss: WorkingLoss) -> WorkingLoss:
         """Return `loss` as it applies to these rows."""
-        return self.rows.family.bind(loss, self.rows, self.scaling.y_center)
+        return self.rows.family.bind(loss, self.rows, self.scaling.score_units)
+
+    def linearised(self, scores: Array) -> tuple[Array, Array]:
+        """Return the responses as they look from `scores`, and their weights."""
+        return self.rows.family.linearised(self.rows, self.scaling.score_units, scores)
 
     def parts(self, n_values: int = 1) -> list[slice]:
         """Cut the rows into tiles, for work that holds `n_values` numbers for each row."""
         return slices(len(self), max(self.least_tile, TILE // max(n_values, min(self.width, 256))))
 
+    def scorer(self, theta: Array, factor: float = 1.0) -> Callable[[slice], Array]:
+        """Return the map from a run of rows to their scores, (n_rows, n_scores, n_draws).
+
+        `factor` multiplies the outputs, and not the extra parameters.
+        """
+        linear, extras = np.split(theta, [self.scaling.n_linear], axis=1)
+        shaped = linear.reshape(len(theta), -1, self.width).transpose(2, 1, 0)
+        columns = np.multiply(shaped, factor, order="C").reshape(self.width, -1)
+
+        def scores(part: slice) -> Array:
+            tile = self.dot(columns, part).reshape(-1, self.scaling.n_outputs, len(theta))
+            if not extras.size:
+                return tile
+            return np.hstack([tile, np.broadcast_to(extras.T, (len(tile), *extras.T.shape))])
+
+        return scores
+
     def scores(self, theta: Array) -> Array:
-        """Return Z θ for one parameter vector, (n_rows, n_outputs)."""
-        columns = theta.reshape(-1, self.width).T
-        return np.concatenate([self.dot(columns, part) for part in self.parts()])
+        """Return the scores of one parameter vector, (n_rows, n_scores)."""
+        return np.concatenate(list(map(self.scorer(theta[None]), self.parts())))[..., 0]
 
     def pull_back(self, values: Array) -> Array:
-        """Return Zᵀ values as one parameter vector, for values (n_rows, n_outputs)."""
-        return np.sum([self.tdot(values[p], p) for p in self.parts()], axis=0).T.ravel()
+        """Turn a gradient in the scores, (n_rows, n_scores), into one in the parameters."""
+        linear, extras = np.split(values, [self.scaling.n_outputs], axis=1)
+        total = np.sum([self.tdot(linear[part], part) for part in self.parts()], axis=0)
+        return np.append(total.T, extras.sum(axis=0))
+
+    def row_gradients(self, values: Array, part: slice) -> Array:
+        """Return `pull_back` of each row on its own, for `values` (n_rows, m, n_scores)."""
+        linear, extras = np.split(values, [self.scaling.n_outputs], axis=-1)
+        products = linear[..., None] * self.dense(part)[:, None, None]
+        return np.concatenate([products.reshape(*values.shape[:2], -1), extras], axis=-1)
 
     def residuals(self, theta: Array) -> Array:
         return self.targets - self.scores(theta)[:, 0]
@@ -161,3 +195,40 @@ class _SparseDesign(Design):
 def make_design(rows: Rows, scaling: Scaling, dtype: type = np.float64) -> Design:
     """Return the design of `rows` in `scaling`. In float32 it is standardised once and kept."""
     return (_SparseDesign if sparse.issparse(rows.X) else _DenseDesign)(rows, scaling, dtype)
+
+
+@dataclass(frozen=True)
+class LinearModel(Model):
+    scaling: Scaling
+
+    def scorer(self, theta: Array, rows: Rows) -> Scorer:
+        scaling, design, offset = self.scaling, make_design(rows, self.scaling), rows.offset
+        uncentred = design.scorer(theta, scaling.y_scale)
+        centers = np.append(np.full(scaling.n_outputs, scaling.y_center), scaling.extras)[:, None]
+
+        def scores(part: slice) -> Array:
+            tile = uncentred(part)
+            if centers.any():
+                tile += centers
+            if offset is not None:
+                tile[:, 0] += offset[part, None]
+            return tile
+
+        n_values = len(centers) * len(theta)
+        return Scorer(scores, max(design.least_tile // 8, TILE // n_values, scaling.width // 8))
+
+    def convert(self, theta: Array, other: "LinearModel") -> Array:
+        return self.scaling.convert(theta, other.scaling)
+
+    def log_jacobian(self, other: "LinearModel") -> float:
+        return self.scaling.log_jacobian(other.scaling)
+
+
+def reduce_scores(
+    X: Matrix, theta: Array, scaling: Scaling, reduce: Callable[[Array], Array]
+) -> Array:
+    """Apply `reduce` to standardised scores, (n_rows, n_scores, n_draws), and join its rows."""
+    scores = make_design(Rows.of(X, np.zeros(X.shape[0])), scaling).scorer(theta)
+    n_values = (scaling.n_outputs + len(scaling.extras)) * len(theta)
+    parts = slices(X.shape[0], TILE // max(n_values, min(scaling.width, 2048)))
+    return np.concatenate(list(thread_map(lambda part: reduce(scores(part)), parts)))

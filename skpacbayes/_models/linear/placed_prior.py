@@ -7,8 +7,8 @@ import numpy as np
 from scipy.integrate import tanhsinh
 
 from skpacbayes._core.gaussian import Gaussian, LowRankGaussian
+from skpacbayes._families.smoothing import smoothed
 from skpacbayes._models.linear.scaling import Scaling
-from skpacbayes._models.linear.smoothing import smoothed
 from skpacbayes._storage import stored
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
@@ -54,8 +54,8 @@ def standard_prior(scaling: Scaling) -> Gaussian:
 
 
 def adapted_prior(scaling: Scaling, prior_scale: float) -> Gaussian:
-    """Return N(0, `prior_scale`²) on the coefficients, with a wide prior on each intercept."""
-    scales = _with_wide_intercept(np.full(scaling.n_parameters, prior_scale), scaling)
+    """Return N(0, `prior_scale`²) on the coefficients, with a wide prior on the others."""
+    scales = np.where(scaling.is_slope, prior_scale, _INTERCEPT_SCALE)
     return LowRankGaussian.independent(np.zeros(scaling.n_parameters), scales)
 
 
@@ -68,11 +68,6 @@ def excess_of_columns(n_rows: int, scaling: Scaling) -> float:
     return max(1 - n_rows / max(int(np.sum(~scaling.constant)), 1), 0.0) ** 2
 
 
-def _with_wide_intercept(scales: Array, scaling: Scaling) -> Array:
-    is_intercept = np.arange(scaling.n_parameters) % scaling.width == len(scaling.x_scale)
-    return np.where(is_intercept, _INTERCEPT_SCALE, scales)
-
-
 def place_prior(
     prior: Prior, prior_scale: float, scaling: Scaling, *, standardize: bool, is_adapted: bool
 ) -> PlacedPrior | Gaussian:
@@ -82,9 +77,11 @@ def place_prior(
     """
     units = 1.0 if standardize else scaling.units
     loc = _per_parameter("loc", prior.loc, 0.0, scaling) / units
+    if not standardize:
+        loc[scaling.n_linear :] -= scaling.extras
     scale = _per_parameter("scale", prior.scale, 1.0, scaling) * prior_scale / units
     if is_adapted:
-        scale = _with_wide_intercept(scale, scaling)
+        scale = np.where(scaling.is_slope, scale, _INTERCEPT_SCALE)
     if not 1e-100 <= scale.min() <= scale.max() <= 1e100:
         raise ValueError(
             "The prior's scale times prior_scale must be positive, and within a factor of 1e100 of "
@@ -110,7 +107,7 @@ def _per_parameter(name: str, value: object, default: float, scaling: Scaling) -
         )
     full = np.full((scaling.n_outputs, scaling.width), default)
     full[:, : values.shape[-1] if values.ndim else None] = values
-    return full.ravel()
+    return np.append(full, np.full(len(scaling.extras), default))
 
 
 def _leads(scaling: Scaling) -> list[tuple[int, ...]]:

@@ -1,4 +1,4 @@
-"""The first fit of a regression: ridge, with its own prior scale and residual scale."""
+"""The first fit under the squared error: ridge, with its own prior scale and noise."""
 
 import math
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _PENALTIES = np.geomspace(1e-13, 1e4, 171)
 
 
 @dataclass(frozen=True)
-class Ridge:
+class FirstFit:
     """`scale` is the noise, in standardised units, that `posterior` assumes.
 
     The fit spends `n_fitted` effective parameters, and leaves `dof` degrees of freedom.
@@ -33,7 +33,7 @@ class Ridge:
     dof: float
 
 
-def fit_ridge(design: Design) -> Ridge:
+def fit_ridge(design: Design) -> FirstFit:
     """Choose the prior's scale, then alternate the ridge fit with its noise variance."""
     # Weights count as repeats, but small ones do not take degrees of freedom away.
     weights = design.rows.weights / min(design.rows.weights.mean(), 1.0)
@@ -58,7 +58,7 @@ def fit_ridge(design: Design) -> Ridge:
         assumed, scale = scale, max(guarded_scale(squares, dof), math.sqrt(unseen / 2))
         if abs(math.log(scale / assumed)) < 0.002:
             break
-    return Ridge(posterior.at(theta), assumed, prior_scale, n_fitted, dof)
+    return FirstFit(posterior.at(theta), assumed, prior_scale, n_fitted, dof)
 
 
 def _likeliest_scales(design: Design, weights: Array, curvature: Array) -> tuple[float, float]:

@@ -1,12 +1,14 @@
 """Standardised coordinates, and the way between them and the user's units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._families.family import Units
 from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
@@ -21,7 +23,8 @@ class Scaling:
     """The model ``(y - y_center) / y_scale = θ · [(x - x_center) / x_scale, 1]``.
 
     A parameter vector holds one such θ for each output, end to end; without an intercept there is
-    no 1 and no centring. `constant` marks columns that were all zeros in these coordinates.
+    no 1 and no centring. Then come the family's extra parameters, measured from `extras`.
+    `constant` marks columns that were all zeros in these coordinates.
     """
 
     x_center: Array
@@ -31,41 +34,75 @@ class Scaling:
     constant: Array
     fit_intercept: bool
     n_outputs: int
+    extras: Array
 
     @property
     def width(self) -> int:
         return len(self.x_scale) + self.fit_intercept
 
     @property
-    def n_parameters(self) -> int:
+    def n_linear(self) -> int:
         return self.n_outputs * self.width
+
+    @property
+    def n_parameters(self) -> int:
+        return self.n_linear + len(self.extras)
+
+    @property
+    def score_units(self) -> Units:
+        return Units(self.y_center, self.y_scale, self.extras)
+
+    def by_parameter(self, columns: Array, intercept: Any, extra: Any) -> Array:
+        """Spread one value for each column, and two more, over a parameter vector."""
+        one = np.append(columns, intercept)[: self.width]
+        return np.append(np.tile(one, self.n_outputs), np.full(len(self.extras), extra))
+
+    @property
+    def is_slope(self) -> Array:
+        return self.by_parameter(np.ones(len(self.x_scale), dtype=bool), False, False)
+
+    def positions(self, columns: Array) -> Array:
+        """Return where these columns' coefficients stand, (n_outputs, n)."""
+        return columns + self.width * np.arange(self.n_outputs)[:, None]
 
     @property
     def units(self) -> Array:
         """The size of each parameter's unit in the user's units."""
-        scales = np.append(self.x_scale, 1.0)[: self.width]
-        return np.tile(self.y_scale / scales, self.n_outputs)
+        return self.by_parameter(self.y_scale / self.x_scale, self.y_scale, 1.0)
 
     def raw(self) -> "Scaling":
         """Return the user's own coordinates."""
         zeros = np.zeros_like(self.x_center)
-        return replace(self, x_center=zeros, x_scale=zeros + 1, y_center=0.0, y_scale=1.0)
+        return Scaling(
+            zeros,
+            zeros + 1,
+            0.0,
+            1.0,
+            self.constant,
+            self.fit_intercept,
+            self.n_outputs,
+            0 * self.extras,
+        )
 
     def convert(self, theta: Array, other: "Scaling") -> Array:
         """Express parameters, (..., n_parameters), in `other`."""
-        shaped = theta.reshape(-1, self.n_outputs, self.width)
-        converted = shaped * (self.units / other.units).reshape(self.n_outputs, -1)
+        linear, extras = np.split(theta, [self.n_linear], axis=-1)
+        shaped = linear.reshape(-1, self.n_outputs, self.width)
+        ratios = (self.units / other.units)[: self.n_linear]
+        converted = shaped * ratios.reshape(self.n_outputs, -1)
         if self.fit_intercept:
             # Subtract the centres first: each may dwarf the spread, as with timestamps.
             shift = shaped[..., :-1] @ ((other.x_center - self.x_center) / self.x_scale)
             offset = self.y_center - other.y_center
             converted[..., -1] += (offset + self.y_scale * shift) / other.y_scale
-        return converted.reshape(theta.shape)
+        extras = extras + (self.extras - other.extras)
+        return np.concatenate([converted.reshape(linear.shape), extras], axis=-1)
 
     def in_user_units(self, theta: Array, is_classifier: bool) -> tuple[Array, Array]:
         """Split parameters, (..., n_parameters), into coefficients and intercepts."""
         outputs = (self.n_outputs,) if is_classifier else ()
-        raw = self.convert(theta, self.raw()).reshape(*theta.shape[:-1], *outputs, self.width)
+        raw = self.convert(theta, self.raw())[..., : self.n_linear]
+        raw = raw.reshape(*theta.shape[:-1], *outputs, self.width)
         if self.fit_intercept:
             return raw[..., :-1], raw[..., -1]
         return raw, np.zeros(raw.shape[:-1])
@@ -85,10 +122,27 @@ def fit_scaling(
         is_known = _reach(rows, x_center) < max(_LONE, np.sqrt(len(rows) / 3)) * x_scale
         if not is_known.all():
             x_scale = np.where(is_known, x_scale, np.maximum(x_scale, _moments(spare, center)[1]))
-    y_center, y_scale = rows.family.scaling(rows.y, rows.weights, center=center, offset=rows.offset)
+    units = rows.family.units(rows, center=center)
     constant = x_scale == 0
     x_scale[constant] = 1.0
-    return Scaling(x_center, x_scale, y_center, y_scale, constant, fit_intercept, rows.n_outputs)
+    return Scaling(
+        x_center,
+        x_scale,
+        units.center,
+        units.scale,
+        constant,
+        fit_intercept,
+        rows.n_outputs,
+        units.extras,
+    )
+
+
+def unit_scaling(n_columns: int, units: Units, *, fit_intercept: bool) -> Scaling:
+    """Return the scaling of one output that leaves X as it is."""
+    zeros = np.zeros(n_columns)
+    return Scaling(
+        zeros, zeros + 1, units.center, units.scale, zeros > 0, fit_intercept, 1, units.extras
+    )
 
 
 def _reach(rows: Rows, center: Array) -> Array:

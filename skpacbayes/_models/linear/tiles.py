@@ -1,15 +1,18 @@
-"""Losses of a batch of draws on a cache-sized run of rows."""
+"""Losses of a batch of draws on a cache-sized run of rows, and the gradients that steer moves."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
+from skpacbayes._core.gaussian import Gaussian, LowRankGaussian
+from skpacbayes._core.model import Force
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.classes import soft_max
-from skpacbayes._families.working_loss import WorkingLoss
-from skpacbayes._models.linear.design import FLOAT32_REACH, make_design
+from skpacbayes._families.family import WorkingLoss
+from skpacbayes._models.linear.design import FLOAT32_REACH, Design, make_design
 from skpacbayes._models.linear.scaling import TILE, Scaling
+from skpacbayes._quantities.margins import soft_max
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array
 
@@ -20,7 +23,7 @@ _FACTORS = 64  # numbers in [1, 2] whose product fits in float32
 
 
 @dataclass(frozen=True)
-class Group:
+class Stratum:
     """A run of rows of one class (or all the rows of a regression), and its share of the weight."""
 
     label: int
@@ -30,13 +33,13 @@ class Group:
     def __len__(self) -> int:
         return self.part.stop - self.part.start
 
-    def within(self, part: slice) -> "Group":
+    def within(self, part: slice) -> "Stratum":
         """Return the run that `part` picks out of this one."""
         return replace(self, part=slice(self.part.start + part.start, self.part.start + part.stop))
 
 
 class LossTiles:
-    """`rows` must be sorted by class, so that the margins of a tile are one matrix product.
+    """`rows` must be sorted by stratum, so that the margins of a tile are one matrix product.
 
     Residuals are written as those of `center`, found in float64, plus a small correction. That
     keeps their digits in float32 when the fit is almost exact.
@@ -49,19 +52,19 @@ class LossTiles:
         self.weights = rows.weights / rows.weights.sum()
         self.design = make_design(rows, scaling, dtype)
         self.loss = self.design.bound(loss)
-        labels = rows.y if rows.n_classes else np.zeros(len(rows), dtype=int)
-        ends = np.cumsum([0, *np.bincount(labels)]).tolist()
+        self._argument = rows.family.argument
+        ends = np.cumsum([0, *map(len, rows.family.strata(rows))]).tolist()
         parts = map(slice, ends[:-1], ends[1:])
-        groups = [Group(label, p, self.weights[p].sum()) for label, p in enumerate(parts)]
-        self.groups = [group for group in groups if len(group)]
-        if not rows.n_classes:
+        strata = [Stratum(label, p, self.weights[p].sum()) for label, p in enumerate(parts)]
+        self.strata = [stratum for stratum in strata if len(stratum)]
+        if self._argument == "residual":
             reach = FLOAT32_REACH if dtype is np.float32 else np.inf
             residuals = make_design(rows, scaling).residuals(center)
             self._residuals: Array = residuals.clip(-reach, reach).astype(dtype)[:, None]
 
     def _operand(self, theta: Array, label: int) -> Array:
         """Return the columns whose product with Z gives residual shifts, margins or rival leads."""
-        if not self.rows.n_classes:
+        if self._argument == "residual":
             columns = (self.center - theta).T
         elif self.rows.n_classes == 2:
             columns = (theta if label else -theta).T
@@ -72,6 +75,10 @@ class LossTiles:
         return np.ascontiguousarray(columns, dtype=self.dtype)
 
     def _products(self, theta: Array, label: int, run: slice) -> Iterator[tuple[slice, Array]]:
+        if self._argument is None:
+            scores, step = self.design.scorer(theta), TILE // len(theta) // self.rows.n_outputs
+            yield from ((p, scores(p)) for p in slices(run.stop - run.start, step, run.start))
+            return
         operand = self._operand(theta, label)
         step = max(self.design.least_tile, TILE // operand.shape[1] // _FACTORS * _FACTORS, 64)
         for part in slices(run.stop - run.start, step, run.start):
@@ -79,28 +86,30 @@ class LossTiles:
             yield part, product.reshape(len(product), -1, len(theta))
 
     def _arguments(self, product: Array, part: slice) -> Array:
-        """Return residuals or margins, (n_rows, n_draws)."""
+        """Return what the loss is a function of: residuals, margins, or the scores themselves."""
+        if self._argument is None:
+            return product
         if self.rows.n_classes > 2:
             return -(soft_max(product)[0] if self.loss.probabilistic else product.max(axis=1))
-        if not self.rows.n_classes:
+        if self._argument == "residual":
             product[:, 0] += self._residuals[part]
         return product[:, 0]
 
-    def losses(self, theta: Array, group: Group, order: str) -> Array:
-        """Return a group's losses for a few draws, (n_rows, n_draws), in this memory order."""
+    def losses(self, theta: Array, stratum: Stratum, order: str) -> Array:
+        """Return a stratum's losses for a few draws, (n_rows, n_draws), in this memory order."""
         out = None
-        for part, product in self._products(theta, group.label, group.part):
+        for part, product in self._products(theta, stratum.label, stratum.part):
             tile = self.loss.at(part)(self._arguments(product, part))
-            if len(tile) == len(group):
+            if len(tile) == len(stratum):
                 return np.asarray(tile, order=order)  # type: ignore[call-overload]
             if out is None:
-                out = np.empty((len(group), len(theta)), tile.dtype, order=order)  # type: ignore[call-overload]
-            out[part.start - group.part.start : part.stop - group.part.start] = tile
+                out = np.empty((len(stratum), len(theta)), tile.dtype, order=order)  # type: ignore[call-overload]
+            out[part.start - stratum.part.start : part.stop - stratum.part.start] = tile
         assert out is not None
         return out
 
     def _pieces(self, n_draws: int) -> list[tuple[slice, int, slice]]:
-        runs = [(g.label, run) for g in self.groups for run in slices(len(g), _PIECE, g.part.start)]
+        runs = [(s.label, run) for s in self.strata for run in slices(len(s), _PIECE, s.part.start)]
         return [(draws, *run) for draws in slices(n_draws, _DRAWS) for run in runs]
 
     def mean(self, theta: Array) -> Array:
@@ -168,3 +177,37 @@ def _summed_log_loss(margins: Array) -> Array:
     products = margins[:n_whole].reshape(_FACTORS, -1).prod(axis=0).reshape(-1, margins.shape[1])
     rest = margins[n_whole:].prod(axis=0)
     return np.log(products).sum(axis=0, dtype=float) + np.log(rest) - linear
+
+
+def full_force(tiles: LossTiles, weights: Array, site: Gaussian) -> Force:
+    """Return the force in every direction. `weights` are those of the tiles' rows, times γ.
+
+    It is that of the log loss on the trusted rows, under a Gaussian stand-in for the prior. A move
+    is valid under any fixed force, so a robust risk needs no gradient of its own.
+    """
+
+    def kick(z: Array, proposal: Gaussian) -> Array:
+        theta = proposal.color(z)
+        return z - proposal.pull(tiles.logistic_gradient(theta, weights) + site.gradient(theta))
+
+    return Force(kick)
+
+
+def subspace_force(design: Design, weights: Array, site: Gaussian, guess: LowRankGaussian) -> Force:
+    """Return the force along the few directions that the rows inform, at no cost in the others."""
+    y, n_outputs = design.rows.y, design.scaling.n_outputs
+    directions = guess.spread(guess.basis.T)
+    columns = directions.reshape(len(directions), n_outputs, -1).T.reshape(design.width, -1)
+    slopes = design.dot(columns, slice(None)).reshape(len(y) * n_outputs, -1)
+    offsets = design.scores(guess.mean).reshape(-1, 1)
+    prior_slope = site.gradient(guess.mean) @ directions.T
+    prior_curvature = site.gradient(site.mean + directions) @ directions.T
+    labels = (y[:, None] == np.arange(design.rows.n_classes))[:, -n_outputs:, None]
+
+    def kick(along: Array, proposal: Gaussian) -> Array:
+        scores = (offsets + slopes @ along.T).reshape(len(y), n_outputs, -1)
+        chances = expit(scores) if n_outputs == 1 else soft_max(scores)[1]
+        pulls = ((chances - labels) * weights[:, None, None]).reshape(len(slopes), -1)
+        return along - pulls.T @ slopes - prior_slope - along @ prior_curvature
+
+    return Force(kick, guess.basis)

@@ -1,0 +1,1 @@
+"""From a measurement to a `Certificate`, and from that to words."""

@@ -1,0 +1,151 @@
+"""A function of the user's, as a fit sees it."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._checks import check_number
+from skpacbayes._core.measurement import Assumption
+from skpacbayes._core.model import Model
+from skpacbayes._core.proposal import paired_normals
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.seal import SealedRun
+from skpacbayes._families.family import AnchorFit
+from skpacbayes._models.curve.anchor import CurveAnchor, anchor_chart
+from skpacbayes._models.curve.cautions import cautions_of_fit, cautions_of_reach
+from skpacbayes._models.curve.charting import ChartFitter
+from skpacbayes._models.curve.density import BoundDensity, CurveDensity
+from skpacbayes._models.curve.function import Curve, x_of
+from skpacbayes._models.curve.model import CurveModel
+from skpacbayes._models.curve.prior import CurvePrior, prior_at_p0
+from skpacbayes._models.curve.probing import check_draws
+from skpacbayes._models.curve.start import CurveStart, curve_start
+from skpacbayes._models.hypotheses import Findings, HypothesisClass, Posed
+from skpacbayes._models.linear.problem import Problem, check_draws_are_separate
+from skpacbayes._models.linear.start import Screening
+from skpacbayes._models.settings import Settings
+from skpacbayes._traits import traits
+from skpacbayes._types import Array
+from skpacbayes.samplers._posterior import Posterior
+
+_N_ROUNDS, _TRIAL_ROUNDS = 8, 2
+_ROUND_SIZES = (256, 1024)
+_DRAWS_BY_ROWS = ((4096, 300), (2048, 2_000), (1024, 20_000), (512, 100_000))
+_EASY, _FEW_DRAWS = 0.05, 512
+_N_ANCHOR_DRAWS = 16
+# Nats in favour of the mean, the start's mode and the highest draw, which a rough risk flatters.
+_HEAD_STARTS = np.array([0.15, 0.0, -2.0])
+
+
+@dataclass(frozen=True)
+class CurveClass(HypothesisClass[CurveStart]):
+    """With no `placed` prior, that of the settings is scaled to the start."""
+
+    settings: Settings
+    curve: Curve
+    placed: CurvePrior | None
+    assumptions = (Assumption("curve"),)
+    refusal = (
+        "With anchor_fraction=0 the certified loss must be fixed in advance, so a certificate "
+        "needs a number for clip."
+    )
+
+    def can_start(self, rows: Rows) -> bool:
+        return bool(np.count_nonzero(rows.weights) > len(self.curve.p0))
+
+    def start(self, screening: Screening, anchor: Any) -> CurveStart:
+        hints = np.empty((0, len(self.curve.p0))) if anchor is None else anchor.modes
+        with np.errstate(all="ignore"):
+            return curve_start(screening, self.curve, self.settings, self.placed, hints)
+
+    def anchor_fit(self, start: CurveStart) -> AnchorFit:
+        kept = ~start.tangent.outliers
+        return AnchorFit(start.rows.take(kept), start.modes.fitted[0][kept, None], start.noise)
+
+    def anchor(self, start: CurveStart | None, share: float) -> CurveAnchor:
+        prior = self.placed or prior_at_p0(self.curve)
+        if start is None:
+            return CurveAnchor(prior, None, np.empty((0, len(self.curve.p0))))
+        with np.errstate(all="ignore"):
+            return CurveAnchor(prior, anchor_chart(start), start.modes.params)
+
+    def anchor_draws(self, anchor: Any, n_rows: int) -> tuple[Model, Array, float]:
+        chart, n_params = anchor.chart, len(self.curve.p0)
+        core = replace(chart, mixture=replace(chart.mixture, widths=(1.0,), shares=(1.0,)))
+        theta = paired_normals(_N_ANCHOR_DRAWS, n_params + 1, np.random.default_rng(0))
+        return CurveModel(self.curve, core), theta, 1.0 + n_params / 2
+
+    def pose(
+        self, start: CurveStart, problem: Problem, gamma: float, rng: np.random.Generator | None
+    ) -> Posed:
+        settings, linear = self.settings, problem.start
+        density = CurveDensity(
+            curve=self.curve,
+            loss=settings.loss,
+            noise=start.noise,
+            risk=problem.risks[0],
+            prior=start.prior,
+            region=start.region,
+            gamma=gamma,
+            in_risk=linear.on_all_rows(linear.in_risk),
+            has_sample_weight=bool(np.ptp(linear.given.weights)),
+            repeats=problem.repeats,
+        ).on(linear.given)
+        n_draws = next((n for n, most in _DRAWS_BY_ROWS if len(linear.given) <= most), 256)
+        n_draws = settings.n_draws or (max(n_draws // 4, 256) if settings.is_robust else n_draws)
+        effort = min(check_number("effort", settings.explorer.effort), 10)
+        usual = linear.gamma_per_weight * start.rows.weights[linear.trusted].sum()
+        squares = start.sharpened(gamma * problem.sharpness / usual)
+        size = int(np.clip(n_draws // 2, *_ROUND_SIZES))
+        with np.errstate(all="ignore"):
+            fitter = ChartFitter(start, squares, density, size, rng or np.random.default_rng(0))
+            fitted = fitter.fit(math.ceil(_N_ROUNDS * effort) if rng else _TRIAL_ROUNDS)
+        model = CurveModel(self.curve, fitted.chart)
+        target = density.target(model)
+        if not (traits(settings.loss).formula and traits(settings.risk).formula):
+            check_draws_are_separate(target.risk, settings, gamma, target.guess)
+        if fitted.ess <= _EASY:  # as for a linear model, there are fewer where each moves often
+            n_draws = settings.n_draws or min(n_draws, _FEW_DRAWS)
+        conclude = partial(_conclude, replace(start, tangent=linear), density, model, fitted.refits)
+        return Posed(model, target, n_draws, conclude)
+
+
+def _conclude(
+    start: CurveStart,
+    density: BoundDensity,
+    model: CurveModel,
+    refits: Array,
+    run: SealedRun,
+    diagnostics: dict[str, Any],
+    chains: dict[str, Array],
+) -> Findings:
+    linear, params = start.tangent, model.params(run.theta)
+    check_draws(model.curve, x_of(linear.given), params)
+    heights = run.log_target - model.log_jacobians(run.theta)
+    for kind, chain in chains.items():
+        walkers = model.params(chain.reshape(-1, chain.shape[-1]))
+        diagnostics[f"{kind}_params"] = walkers.reshape(*chain.shape[:2], -1)
+    with np.errstate(all="ignore"):
+        reach = density(refits) - model.chart.log_density(refits)
+        cautions = cautions_of_fit(start, params) + cautions_of_reach(reach - run.log_normaliser)
+    rows, fitted = start.rows.take(linear.trusted), start.modes.fitted[0][linear.trusted]
+    # A curve's weights are mostly 1/σ², and a new point is no likelier to be a precise one.
+    rows, dof = replace(rows, weights=np.ones(len(rows))), max(len(rows) - params.shape[1], 0)
+    return Findings(
+        Posterior(params, None, False, run.log_normaliser, run.ess, diagnostics),
+        density.density,
+        _central(density, refits[0], params, heights),
+        rows.family.noise(rows, fitted[:, None], dof, start.noise),
+        cautions=tuple(cautions),
+    )
+
+
+def _central(density: BoundDensity, mode: Array, params: Array, heights: Array) -> Array:
+    """Return the mean or, where a bend or a second mode takes that off the data, the peak."""
+    stretch = density.density.prior.log_stretch
+    highest = params[np.argmax(heights + stretch(params))]
+    offers = np.vstack([params.mean(axis=0), mode, highest])
+    return offers[np.argmax(density(offers) + stretch(offers) + _HEAD_STARTS)]

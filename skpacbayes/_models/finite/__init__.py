@@ -1,1 +1,0 @@
-"""Finitely many fitted members: the model of the votes."""

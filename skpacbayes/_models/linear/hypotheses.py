@@ -1,0 +1,167 @@
+"""Linear models, as a fit sees them."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._core.anchor import Anchor
+from skpacbayes._core.gaussian import Gaussian
+from skpacbayes._core.model import Model
+from skpacbayes._core.proposal import paired_normals
+from skpacbayes._core.rows import Rows
+from skpacbayes._core.seal import SealedRun
+from skpacbayes._families.family import AnchorFit, WorkingLoss
+from skpacbayes._models.hypotheses import Findings, HypothesisClass, Posed
+from skpacbayes._models.linear.anchor import learn_anchor, widened_anchor
+from skpacbayes._models.linear.batched_risk import BatchedRisk
+from skpacbayes._models.linear.blocks import Layout
+from skpacbayes._models.linear.design import LinearModel
+from skpacbayes._models.linear.held_out import HeldOut, held_out_fit
+from skpacbayes._models.linear.placed_prior import PlacedPrior
+from skpacbayes._models.linear.problem import Problem, make_target
+from skpacbayes._models.linear.scaling import Scaling
+from skpacbayes._models.linear.start import Screening, Start, linear_start
+from skpacbayes._models.settings import Settings, count_draws
+from skpacbayes._storage import stored
+from skpacbayes._types import Array
+from skpacbayes.samplers._posterior import Posterior
+
+_RARE_EFFECT = 0.25  # the prior sd of a level that the anchor rows lack, in standardised scores
+_N_ANCHOR_DRAWS = 16
+
+
+@dataclass(frozen=True)
+class LinearClass(HypothesisClass[Start]):
+    """Only `layout` has seen rows: the anchor rows, but for its appended columns."""
+
+    settings: Settings
+    layout: Layout = field(default_factory=Layout)
+    is_affine = True
+    refusal = (
+        "With anchor_fraction=0 the prior and the certified loss must be fixed in advance, so a "
+        "certificate needs standardize=False and, for a regressor, a number for clip."
+    )
+
+    @property
+    def has_fixed_prior(self) -> bool:
+        return not self.settings.standardize
+
+    def before_appending(self, anchor: Rows) -> tuple["LinearClass", Rows]:
+        if not (known := ~self.layout.is_appended).all():
+            anchor = replace(anchor, X=np.ascontiguousarray(anchor.X[:, known]))
+        return replace(self, layout=self.layout.before_appending()), anchor
+
+    def with_appended(self, anchor: Any) -> Anchor | None:
+        appended = self.layout.is_appended
+        return widened_anchor(anchor, ~appended) if appended.any() else anchor
+
+    def start(self, screening: Screening, anchor: Any) -> Start:
+        start = linear_start(screening, self.settings, self.layout)
+        if anchor is None or not self.settings.anchor_is_prior:
+            return start
+        # As a prior, the anchor may take an unseen column's unit from the other rows.
+        scaling, x_scale = anchor.model.scaling, anchor.model.scaling.x_scale.copy()
+        x_scale[anchor.unseen[0]] = start.scaling.x_scale[anchor.unseen[0]]
+        if not self.layout.has_dictionary:  # which has a scale for each category's levels
+            x_scale[np.flatnonzero(self.layout.is_appended)] = 1 / _RARE_EFFECT
+        start = start.rescaled(replace(scaling, x_scale=x_scale))
+        return replace(start, fixed_prior=anchor.gaussian)
+
+    def anchor_fit(self, start: Start) -> AnchorFit:
+        noise = start.loss.scale * start.scaling.y_scale
+        return AnchorFit(*start.scored(~start.outliers, start.theta), noise)
+
+    def anchor(self, start: Start | None, share: float) -> Anchor | None:
+        return None if start is None else learn_anchor(start, share)
+
+    def anchor_draws(self, anchor: Anchor, n_rows: int) -> tuple[Model, Array, float]:
+        center, rng = anchor.centers[0], np.random.default_rng(0)
+        theta = anchor.gaussian.at(center).color(paired_normals(_N_ANCHOR_DRAWS, len(center), rng))
+        n_informed = 0 if self.settings.anchor_is_prior else min(len(center), n_rows)
+        return anchor.model, theta, 1.0 + n_informed / 2
+
+    def pose(
+        self, start: Start, problem: Problem, gamma: float, rng: np.random.Generator | None
+    ) -> Posed:
+        model, n_draws = LinearModel(start.scaling), count_draws(self.settings, start.given)
+        return Posed(
+            model, make_target(problem, gamma), n_draws, partial(_conclude, problem, gamma)
+        )
+
+    def held_out_fit(self, rows: Rows) -> HeldOut:
+        return held_out_fit(rows, self.layout, fit_intercept=self.settings.fit_intercept)
+
+
+def _conclude(
+    problem: Problem,
+    gamma: float,
+    run: SealedRun,
+    diagnostics: dict[str, Any],
+    chains: dict[str, Array],
+) -> Findings:
+    start, center = problem.start, run.theta.mean(axis=0)
+    scaling, family = start.scaling, start.rows.family
+    is_classifier = family.n_classes > 0
+    for kind, chain in chains.items():
+        parts = scaling.in_user_units(chain, is_classifier)
+        diagnostics[f"{kind}_coef"], diagnostics[f"{kind}_intercept"] = parts
+    density = LogPosterior(
+        scaling=scaling,
+        loss=start.loss.plugin,
+        scale=start.loss.scale,
+        risks=problem.risks,
+        prior=problem.prior,
+        gamma=gamma,
+        in_risk=start.on_all_rows(start.in_risk),
+        class_weights=start.class_weights,
+        has_sample_weight=bool(np.ptp(start.given.weights)),
+        repeats=problem.repeats,
+    )
+    rows, scores = start.scored(start.trusted, center)
+    return Findings(
+        Posterior(run.theta, scaling, is_classifier, run.log_normaliser, run.ess, diagnostics),
+        density,
+        center,
+        family.noise(rows, scores, max(len(rows) - start.n_fitted, 0.0), scaling.y_scale),
+        family.highest_score(rows, scores),
+    )
+
+
+@stored("definition")
+@dataclass(frozen=True)
+class LogPosterior:
+    """All of exp(-γR̂) π but the rows.
+
+    `in_risk` marks the training rows that R̂ uses; `class_weights` are the resolved ones.
+    `repeats` is the mean sample weight if that set γ, and otherwise 1.
+    """
+
+    scaling: Scaling
+    loss: Any
+    scale: float
+    risks: list[Any]
+    prior: PlacedPrior | Gaussian
+    gamma: float
+    in_risk: Array
+    class_weights: Array | None
+    has_sample_weight: bool
+    repeats: float
+
+    def __call__(self, raw: Array, rows: Rows, center: Array) -> Array:
+        """Return -γR̂ + log π at parameters in the user's units, π being a density in those.
+
+        `raw` has shape (n_sets, n_outputs, n_columns + 1), with the intercept last. Any extra
+        parameters are those of `center`.
+        """
+        scaling, rows = self.scaling, rows.family.absorb_weights(rows).take(self.in_risk)
+        if self.class_weights is not None:
+            rows = replace(rows, weights=rows.weights * self.class_weights[rows.y])
+        loss = WorkingLoss(self.loss, scaling.y_scale, self.scale)
+        risk = BatchedRisk(rows, scaling, loss, self.risks, center, np.float64)
+        extras = np.tile(center[scaling.n_linear :] + scaling.extras, (len(raw), 1))
+        raw = np.hstack([raw[..., : scaling.width].reshape(len(raw), -1), extras])
+        theta = scaling.raw().convert(raw, scaling)
+        log_prior = self.prior.log_density(theta) + scaling.raw().log_jacobian(scaling)
+        return log_prior - self.gamma * risk(theta)
