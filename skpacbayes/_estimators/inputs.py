@@ -392,7 +392,7 @@ def _check_no_gaps(name: str, array: Array, given: Any) -> None:
         raise ValueError(
             f"Input {name} contains NaN or another missing value in {len(rows):,} of "
             f"{len(array):,} rows, at positions {', '.join(map(str, shown))}"
-            f"{', ...' * (len(rows) > _MOST_NAMED)}{also}. Drop those rows from X and {name} alike."
+            f"{also}{' and so on' * (len(rows) > _MOST_NAMED)}. Drop those rows from X and {name}."
         )
 
 

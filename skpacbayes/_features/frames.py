@@ -73,7 +73,9 @@ def with_columns(X: Any, columns: Mapping[int, Any]) -> Any:
     for position, values in columns.items():
         if (series := as_series(values)) is None:
             series = nw.new_series("new", values, backend=frame.implementation)
-            series = series.fill_nan(None) if series.dtype.is_float() else series
+            if series.dtype.is_float():  # early releases of narwhals lack fill_nan
+                given = nw.when(~nw.col("new").is_nan()).then(nw.col("new"))
+                series = series.to_frame().select(given)[:, 0]
         new.append(series.alias(names[position]))
     return frame.with_columns(new).to_native()
 

@@ -19,6 +19,7 @@ from skpacbayes._features.cells import (
     some,
 )
 from skpacbayes._features.spelling import ISO_DATE, match_key, tidy, warn_of_rivals
+from skpacbayes._warnings import warn
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR = r"[0-3]?\d(st|nd|rd|th)?", r"(1[6-9]|2\d)\d\d"
@@ -100,6 +101,8 @@ def _check_not_numbers(cells: Cells, counts: Mapping[str, int]) -> None:
     if not others:  # whole numbers are codes, as astype(str) declares them
         is_many = _is_measured(plain, counts)
         is_mistyped = _is_most(padded, counts) or (is_many and bool(padded + fractions))
+        if is_many and not is_mistyped and cells.kind == "text":
+            _warn_unless_codes(cells.name, plain)
     elif not fractions and _is_most(codes := _matching(_CODE, others), others):
         # Codes such as 136A, unless a single one is a slip of the finger.
         is_mistyped = sum(others[text] for text in codes) == 1 and _is_measured(plain, counts)
@@ -113,6 +116,17 @@ def _check_not_numbers(cells: Cells, counts: Mapping[str, int]) -> None:
         how = "mixes numbers and text" if cells.kind == "mixed" else "holds numbers as text"
         odd = [*others] or padded or fractions or plain
         raise not_numbers(f"Column {cells.name!r} {how}", odd, _AS_LEVELS)
+
+
+def _warn_unless_codes(name: str, numbers: list[str]) -> None:
+    """Whole numbers of one length, as postcodes are, or with zeros in front, are surely codes."""
+    lengths = {len(text.removesuffix(".0")) for text in numbers}
+    if (len(lengths) > 1 or max(lengths) < 4) and not any(re.match(r"0\d", n) for n in numbers):
+        warn(
+            f"Column {name!r} holds whole numbers as text, such as {some(numbers)}, which are read "
+            "as labels. If they are quantities, convert them with pd.to_numeric(column), or in "
+            f"polars with .cast(pl.Float64).{_AS_LEVELS}"
+        )
 
 
 def _quantities(counts: Mapping[str, int]) -> list[str]:

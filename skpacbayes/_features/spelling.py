@@ -36,8 +36,8 @@ def tidy(text: str) -> str:
 def match_key(text: str) -> str:
     """Return what all spellings of one level have in common, or "" for a gap.
 
-    They may differ in case, spaces and Unicode form, and in what a CSV reader does to a code, a
-    boolean or a date: "02002" and "2002.0" are both 2002.
+    They may differ in case, spaces, Unicode form and a final full stop, and in what a CSV reader
+    does to a code, a boolean or a date: "02002" and "2002.0" are both 2002.
     """
     if (text := tidy(text)) in _GAPS:
         return ""
@@ -47,7 +47,8 @@ def match_key(text: str) -> str:
         with contextlib.suppress(ValueError):  # such as the 30th of February
             local, offset = date_parts(date)
             return str(np.datetime64(local, "us") - np.timedelta64(offset or 0, "s"))
-    return _BOOLEANS.get(text := text.casefold(), text)
+    text = text.casefold().removesuffix(".") or text
+    return _BOOLEANS.get(text, text)
 
 
 def date_parts(date: re.Match[str]) -> tuple[str, int | None]:

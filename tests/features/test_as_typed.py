@@ -77,11 +77,16 @@ def test_numbers_and_dates_as_text_are_refused(values, shown, remedy):
         ["10-19", "20-29", "30-39"],
         ["1.2.10", "1.3.11"],
         [f"{row}{seat}" for row in range(20) for seat in "ABC"],
-        AGES,
+        [f"10{age}" for age in AGES],
     ],
 )
 def test_labels_with_digits_stay_levels(values):
     assert len(table_of(column(values * 3)).get_feature_names_out()) == len(set(values)) - 1
+
+
+def test_whole_numbers_as_text_are_labels_with_a_warning():
+    with pytest.warns(UserWarning, match="'v' holds whole numbers as text.*to_numeric"):
+        assert table_of(column(AGES * 3)).reference_levels == {"v": "20"}
 
 
 @pytest.mark.parametrize("form", ["%Y/%m/%d", " %Y-%m-%d ", "%Y-%m-%dT%H:%M:%S.0"])
@@ -102,7 +107,7 @@ def test_every_python_reads_an_offset_alike(text):
 def test_spellings_of_a_level_are_one_level(rng):
     clean = rng.choice(["Yes", "no", "Zürich", "2"], 200).astype(object)
     y = pd.Series(clean).map({"Yes": 1, "no": 2, "Zürich": 3, "2": 4}) + rng.normal(size=200)
-    others = {"Yes": "yes ", "no": "\xa0NO", "Zürich": unicodedata.normalize("NFD", "Zürich")}
+    others = {"Yes": "yes ", "no": "\xa0NO.", "Zürich": unicodedata.normalize("NFD", "Zürich")}
     typed = np.array([{**others, "2": "2.0"}[level] for level in clean], dtype=object)
     expected = (model := fit(column(clean), y)).predict(column(clean))
     np.testing.assert_array_equal(model.predict(column(typed)), expected)
@@ -199,7 +204,7 @@ def test_a_long_table_is_encoded_in_slices(rng):
 
 
 def test_too_many_levels_or_classes_are_blamed():
-    table = table_of(pd.DataFrame({"few": ["a", "b"] * 150, "shop": [*AGES] * 5}))
+    table = table_of(pd.DataFrame({"few": ["a", "b"] * 150, "shop": pd.Categorical(AGES * 5)}))
     table.check_room(1000, 1, 60)
     for arguments, message in [
         ((1000, 1, 59), "60 indicators.*room for 59.*'shop'"),

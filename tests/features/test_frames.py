@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from skpacbayes import GibbsRegressor
-from skpacbayes._features.frames import column_names, row_labels, take_rows, with_columns
+from skpacbayes._features.frames import as_frame, column_names, row_labels, take_rows, with_columns
 
 FRAME = pd.DataFrame({"n": [1, 2, 3], "town": ["a", "b", "c"]}, index=[7, 7, 5])
 
@@ -22,6 +22,7 @@ def test_rows_and_columns_keep_their_container(X):
     assert np.asarray(changed).tolist() == [[2, "c"], [0.5, "a"]]
     assert list(row_labels(changed)) == ([5, 7] if X is FRAME else [0, 1])
     assert np.asarray(X)[0, 0] == 1
+    assert as_frame(with_columns(X, {0: np.array([0.5, np.nan, 2])}))["n"].null_count() == 1
 
 
 def test_columns_that_are_named_by_numbers_are_replaced():

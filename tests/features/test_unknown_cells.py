@@ -10,7 +10,7 @@ from skpacbayes import GibbsRegressor, MoMGibbsRegressor
 def shops(rng, first):
     shop, size, day = rng.integers(40, size=800), rng.normal(size=800), rng.uniform(0, 200, 800)
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(day.round(), "D")
-    X = pd.DataFrame({"shop": (first + shop).astype(str), "size": 1000 * size, "date": dates})
+    X = pd.DataFrame({"shop": pd.Categorical(first + shop), "size": 1000 * size, "date": dates})
     effects = np.random.default_rng(0).normal(size=40)
     return X, effects[shop] + size + day / 60 + 0.2 * rng.normal(size=800)
 
