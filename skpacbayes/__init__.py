@@ -22,7 +22,7 @@ from skpacbayes._estimators.public import (
     MoMGibbsClassifier,
     MoMGibbsRegressor,
 )
-from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._estimators.reports import Summary
 from skpacbayes._estimators.voting_classifier import GibbsVotingClassifier
 from skpacbayes._estimators.voting_regressor import GibbsVotingRegressor
 from skpacbayes._version import __version__

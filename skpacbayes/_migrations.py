@@ -66,7 +66,7 @@ def _with(**defaults: Any) -> _Step:
 
 
 def _object_1(old: _Record) -> _Record:
-    new = _renamed(_frame="_scaling")(old)
+    new = _posterior_1(old) if "_frame" in old else dict(old)
     if "n_blocks" in old:  # one of the MoM estimators
         new.setdefault("partition", "random")
     if "temperature" in old:  # an estimator
@@ -75,6 +75,20 @@ def _object_1(old: _Record) -> _Record:
             new.setdefault("threshold", 0.5)
     if "posterior_" in old:
         new.setdefault("prior_scale_", old["prior_scale"])
+    if "estimators_" in old:  # a fitted vote, of which no member could be dropped
+        pairs = [each for each in old["estimators"] or () if isinstance(each, tuple | list)]
+        new["_is_kept_"] = {str(name): True for name, _ in pairs}
+    if "refusal" in old:  # a summary
+        new |= {"suspects": None, "ratios": None, "notes": (), "printed": None}
+    if "records" in old:  # a comparison
+        new |= {"target": "draws", "metric": None, "label": None, "level": None, "unit": "rows"}
+    return new
+
+
+def _posterior_1(old: _Record) -> _Record:
+    new = _renamed(_frame="_scaling")(old)
+    if "emcee_acceptance" in old["diagnostics"]:  # nothing had checked the chain's length
+        new["diagnostics"] = old["diagnostics"] | {"emcee_is_short": True}
     return new
 
 
@@ -105,8 +119,13 @@ def _object_2(old: _Record) -> _Record:
     new = _renamed(_evidence_="_measurement_")(old)
     if "weight_request" in old:  # a scorer
         new["risk"] = _risk_2(old["risk"])
+    new = _renamed(coef_="features_coef_", _is_kept_="_kept_at_fit_")(new)
+    if "weight_request" in old:  # a scorer
+        new.setdefault("exposure_request", None)
+    if "estimators_" in old:  # a fitted vote
+        new.setdefault("_member_", None)
     if "temperature" in old and ("_fit_" in old or "_evidence_" in old):  # a fitted estimator
-        new = {"_subgroups_": [], "_has_one_group_": False} | new
+        new = {"_subgroups_": [], "_has_one_group_": False, "_borrowed_": None} | new
     if "_fit_" in old:
         new["_side_inputs_"] = ("exposure",) if new.pop("_has_exposure_", False) else ()
         new["_fit_"] = _fit_2(old["_fit_"], old["posterior_"])
@@ -151,7 +170,7 @@ _FORMATS: list[tuple[dict[str, _Step], _Step]] = [
     (
         {
             "evidence": _evidence_1,
-            "posterior": _renamed(_frame="_scaling"),
+            "posterior": _posterior_1,
             "definition": lambda old: _renamed(frame="scaling")({"repeats": 1.0} | old),
             "fit": _fit_1,
             "unseen_columns": _with(may_share=False),

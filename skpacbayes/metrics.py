@@ -89,7 +89,6 @@ class _RobustScorer(Stored):
 
     # TunedThresholdClassifierCV takes a scorer apart into these two and `_score_func`.
     _sign = 1
-    exposure_request: bool | str | None = None
 
     @property
     def _kwargs(self) -> dict[str, Any]:
@@ -98,6 +97,7 @@ class _RobustScorer(Stored):
     def __init__(self, loss: Any, risk: Any) -> None:
         self.loss, self.risk = loss, risk
         self.weight_request: bool | str | None = None
+        self.exposure_request: bool | str | None = None
 
     def set_score_request(
         self,

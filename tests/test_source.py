@@ -58,5 +58,5 @@ def test_type_checkers_see_no_module_getattr():
 
 
 def test_a_wrong_sampler_is_told_the_public_ones():
-    with pytest.raises(ValueError, match="or a TemperedSMC or Emcee object; got 'nuts'"):
+    with pytest.raises(ValueError, match=r"object of skpacbayes\.samplers; got 'nuts'"):
         skpacbayes.GibbsRegressor(sampler="nuts").fit([[0], [1], [2]], [0, 1, 3])

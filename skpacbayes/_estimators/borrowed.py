@@ -50,7 +50,7 @@ def find_borrowed(estimator: Any, unfit: Callable[[Any], Any] = clone) -> tuple[
 
 def borrowed(estimator: Any) -> tuple[Assumption, ...]:
     """Return what the fit found, or look now if it was stored without that record."""
-    recorded = getattr(estimator, "_borrowed_", None)
+    recorded = estimator._borrowed_
     return find_borrowed(estimator, _kept_by_clone) if recorded is None else recorded
 
 

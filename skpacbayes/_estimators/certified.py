@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from inspect import getattr_static
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -17,16 +18,23 @@ from skpacbayes._certificates.record import Certificate
 from skpacbayes._core.measurement import Measurement
 from skpacbayes._core.options import Disagreement, Options
 from skpacbayes._core.rows import Rows, split_rows
-from skpacbayes._estimators.borrowed import with_borrowed
+from skpacbayes._estimators.borrowed import find_borrowed, with_borrowed
 from skpacbayes._estimators.copies import warn_if_copied
 from skpacbayes._estimators.labelling import ONE_GROUP, read_labelling
-from skpacbayes._estimators.overrides import check_not_overridden
 from skpacbayes._quantities.catalogue import choose_metric, position_of
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 from skpacbayes._warnings import warn
 
 _Self = TypeVar("_Self", bound="CertifiedEstimator")
+# These only read the fit or hold parameters. The risk may be any function of all the rows.
+_FREE = {
+    *("bound", "certificate", "coef_interval", "log_posterior", "outlier_scores", "score"),
+    *("predict_interval", "summary", "to_arviz", "_risk"),
+    "param_interval",
+    *("get_metadata_routing", "get_params", "set_params", "_sk_visual_block_"),
+}
+_ONLY_FOR_PREDICT = {"predict", "predict_proba", "decision_function"}
 
 
 class CertifiedEstimator(Stored, BaseEstimator, ABC):
@@ -87,6 +95,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         for name in [name for name in vars(draft) if name.endswith("_")]:
             delattr(draft, name)
         draft._fit(X, y, sample_weight, **metadata)
+        draft._borrowed_ = find_borrowed(draft)
         self.__dict__ = draft.__dict__
         return self
 
@@ -280,3 +289,33 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         if not (assumed_contamination or n_bad) and (hidden := hidden_by_cap(record)):
             warn(f"This bound is on the loss capped at a residual of {record.clip:.4g}. {hidden}")
         return record.value
+
+
+def check_not_overridden(estimator: Any, target: str, metric: Any) -> None:
+    """Raise unless the fit, and whatever the certificate is about, are this package's own."""
+    ours = [c for c in type(estimator).__mro__ if c.__module__.partition(".")[0] == "skpacbayes"]
+    methods = {name: method for c in reversed(ours) for name, method in vars(c).items()}
+    free = _FREE if target == "predict" else _FREE | _ONLY_FOR_PREDICT
+    if metric != "auc":  # the one metric that is about the scores
+        free = free | {"decision_function"}
+    replaced = sorted(
+        name
+        for name, method in methods.items()
+        if (callable(method) or isinstance(method, property | staticmethod | classmethod))
+        # scikit-learn writes the set_..._request methods anew for each subclass.
+        and not (name in free or name.startswith("__") or name.endswith("_request"))
+        and getattr_static(estimator, name) is not method
+    )
+    if not replaced:
+        return
+    remedy = (
+        "Use target='draws', or test its predict on fresh rows with bounds.holdout_bound."
+        if _ONLY_FOR_PREDICT.issuperset(replaced)
+        else "It may select columns or drop rows by looking at the certified rows. Use "
+        f"{ours[0].__name__} itself: pass a step that learns as features= (for a vote, inside "
+        "its members), and give a row sample_weight=0 in place of dropping it."
+    )
+    raise ValueError(
+        f"Cannot certify {type(estimator).__name__}: it overrides {', '.join(replaced)}, on which "
+        f"the certificate rests. {remedy}"
+    )

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.measurement import Measurement
 from skpacbayes._core.rows import Rows
-from skpacbayes._estimators.coefficients import Coefficients
 from skpacbayes._estimators.features import OUTPUT, fit_features, through
 from skpacbayes._estimators.inputs import (
     check_not_tiny,
@@ -21,10 +20,10 @@ from skpacbayes._estimators.inputs import (
     stack_parameters,
 )
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
+from skpacbayes._estimators.parts import absorbs_nan
 from skpacbayes._estimators.reports import feature_names
 from skpacbayes._estimators.sampled import SampledEstimator, tails
 from skpacbayes._estimators.tables import fit_table, reads_tables
-from skpacbayes._estimators.tags import absorbs_nan
 from skpacbayes._families.family import Family, family_of
 from skpacbayes._features.table import Table
 from skpacbayes._fitting.alerts import warn_if_misweighted
@@ -38,7 +37,6 @@ class LinearGibbs(SampledEstimator):
     """A Gibbs posterior over linear models."""
 
     features: Any
-    coef_ = Coefficients()
 
     @abstractmethod
     def _risk(self) -> Any:
@@ -62,6 +60,18 @@ class LinearGibbs(SampledEstimator):
         if self.features is None:
             return "numbers"
         return "cells" if reads_tables(self.features) else "as given"
+
+    @property
+    def coef_(self) -> Array:
+        """The mean of the draws' coefficients, unless `features` is a transformer of yours."""
+        check_is_fitted(self)  # its error is an AttributeError too
+        if self.features_ is not None and not isinstance(self.features_, Table):
+            raise AttributeError(
+                f"With features={self.features_!r} there is no coef_, since feature selectors and "
+                "shap would take it for slopes on the columns of X. The coefficients of the "
+                "transformer's output are in features_coef_."
+            )
+        return self.features_coef_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -98,7 +108,7 @@ class LinearGibbs(SampledEstimator):
             self.features_, X = fit_features(self, X, y, split[0], features_rng)
         check_not_tiny(X)
         start = self._sample(model, replace(rows, X=X), split, feature_names(self, X.shape[1]), rng)
-        self.coef_, self.intercept_ = self.posterior_._means(self._predicting)
+        self.features_coef_, self.intercept_ = self.posterior_._means(self._predicting)
         self.prior_scale_ = start.prior_scale
 
     def _matrix(self, X: Any) -> Matrix:

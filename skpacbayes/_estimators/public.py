@@ -93,9 +93,11 @@ class GibbsRegressor(LinearRegressor):
     Attributes
     ----------
     coef_ : ndarray of shape (n_columns,)
-        The mean of the draws' coefficients. With `features` they belong to its output, so tools
-        that would take them for X's (``RFE``, ``SelectFromModel``, shap's linear explainer) get an
-        error.
+        The mean of the draws' coefficients. With "auto" or "flexible" they belong to the columns
+        that `features_` makes. It is absent if `features` is a transformer, since ``RFE``,
+        ``SelectFromModel`` and shap would take it for slopes on the columns of X.
+    features_coef_ : ndarray of shape (n_columns,)
+        The same coefficients, whatever `features` is. They belong to its output.
     intercept_ : float
     clip_ : float
         The size of error at which the certificate caps the loss.
@@ -204,7 +206,7 @@ class MoMGibbsRegressor(LinearRegressor):
 
     Attributes
     ----------
-    coef_, intercept_, clip_, posterior_, gamma_, prior_scale_
+    coef_, features_coef_, intercept_, clip_, posterior_, gamma_, prior_scale_
         As in `GibbsRegressor`.
     suspect_, screened_, contamination_, n_blocks_, features_
         As in `GibbsRegressor`.
@@ -304,7 +306,7 @@ class GibbsClassifier(LinearClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
+    coef_, features_coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
         The mean of the draws' coefficients. With `features` they belong to its output.
     intercept_ : ndarray of shape (1,) or (n_classes,)
     posterior_, gamma_, prior_scale_, suspect_, screened_, contamination_, features_
@@ -394,7 +396,7 @@ class MoMGibbsClassifier(LinearClassifier):
 
     Attributes
     ----------
-    classes_, coef_, intercept_
+    classes_, coef_, features_coef_, intercept_
         As in `GibbsClassifier`.
     posterior_, gamma_, prior_scale_, suspect_, screened_, contamination_, features_
         As in `GibbsRegressor`.

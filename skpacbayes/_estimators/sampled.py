@@ -14,8 +14,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.inputs import sample_weights
 from skpacbayes._estimators.parameters import check_jobs
-from skpacbayes._estimators.reports import summary, to_arviz
-from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._estimators.reports import Summary, summary, to_arviz
 from skpacbayes._families.noise import Noise
 from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._fitting.fit import Fit, fit_posterior

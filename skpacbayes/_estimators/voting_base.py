@@ -25,13 +25,11 @@ from skpacbayes._checks import check_choice, check_number
 from skpacbayes._core.measurement import Assumption, Measurement, Terms, base_assumptions
 from skpacbayes._core.quantity import MeanLoss
 from skpacbayes._core.rows import Rows
-from skpacbayes._estimators.borrowed import find_borrowed
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.inputs import read_X, sample_weights
 from skpacbayes._estimators.parameters import check_jobs, check_one_draw, check_risk
-from skpacbayes._estimators.parts import is_dropped
-from skpacbayes._estimators.tags import absorbs_nan, input_tags
+from skpacbayes._estimators.parts import absorbs_nan, input_tags, is_dropped
 from skpacbayes._estimators.voting_members import (
     Training,
     check_prior,
@@ -76,7 +74,7 @@ class GibbsVoting(CertifiedEstimator):
     predict_with: str
     n_jobs: int | None
     random_state: Any
-    _member_: int | None = None  # the one that predicts, if one does
+    _member_: int | None  # the one that predicts, if one does
 
     @abstractmethod
     def _learn_targets(self, y: Any) -> Array:
@@ -116,8 +114,7 @@ class GibbsVoting(CertifiedEstimator):
     def named_estimators_(self) -> Bunch:
         """The fitted members by name, and "drop" for those that were dropped."""
         check_is_fitted(self)
-        # Default members have no names, and a vote stored in format 1 has no record of them.
-        kept = getattr(self, "_is_kept_", dict.fromkeys(self._members(), True))
+        kept = self._kept_at_fit_  # empty for default members, which have no names
         if sum(kept.values()) != len(self.estimators_):
             return Bunch(**named_members(self.estimators_))
         fitted = iter(self.estimators_)
@@ -194,7 +191,7 @@ class GibbsVoting(CertifiedEstimator):
         templates = default_members(self, X) if is_default else given_members(self.estimators)
         prior = check_prior(self.prior_masses, list(self._members().values()) or templates)
         fraction = self._fraction(templates)
-        self._is_kept_ = {name: not is_dropped(member) for name, member in self._members().items()}
+        self._kept_at_fit_ = {name: not is_dropped(each) for name, each in self._members().items()}
         weights = sample_weights(sample_weight, y)
         is_weighted = self._check_weights(self._row_weights(y, weights), weighing.risk)
         X = read_X(self, X, "as given", reset=True)
@@ -234,10 +231,10 @@ class GibbsVoting(CertifiedEstimator):
         rows = replace(bare.take(certified).with_columns(predictions), weights=row_weights)
         members = FiniteClass(rows, prior, terms, assumptions)
         self.weights_, self.gamma_ = weigh(members, weighing)
+        self._member_ = None
         if ships_one_draw:
             self._member_ = int(draw_rng.choice(len(prior), p=self.weights_))
         self._measurement_ = members.measurement(self.weights_, self._member_)
-        self._borrowed_ = () if is_default else find_borrowed(self)
 
     def _weighing(self) -> Weighing:
         return Weighing(

@@ -1,7 +1,7 @@
 """The result of a comparison, and its displays."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -51,12 +51,11 @@ class Comparison(Stored, Rendered):
     robust_score_name: str
     delta: float
     column_scales: dict[str, float]
-    _: KW_ONLY
-    target: str = "draws"
-    metric: str | None = None
-    label: Any = None
-    level: float | None = None
-    unit: str = "rows"
+    target: str
+    metric: str | None
+    label: Any
+    level: float | None
+    unit: str
 
     def to_frame(self) -> Any:
         """Return `records`, without the coefficients, as a pandas DataFrame."""

@@ -9,8 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.linear import LinearGibbs
-from skpacbayes._estimators.reports import feature_names
-from skpacbayes._estimators.reports_summary import Summary
+from skpacbayes._estimators.reports import Summary, feature_names
 from skpacbayes._features.table import Table
 from skpacbayes._types import Array
 from skpacbayes.model_selection._certify import certify

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from skpacbayes._estimators.reports import SHORT_CHAIN, is_chain_short
+from skpacbayes._estimators.reports import SHORT_CHAIN
 from skpacbayes.model_selection._reading import open_up
 from skpacbayes.plotting._display import Display
 
@@ -75,6 +75,6 @@ class SamplerDisplay(Display):
                 f"\nemcee: acceptance {record['emcee_acceptance']:.2f}, autocorrelation time "
                 f"{record['emcee_autocorrelation_time']:.0f} steps"
             )
-            title += f"\n({SHORT_CHAIN})" if is_chain_short(record) else ""
+            title += f"\n({SHORT_CHAIN})" if record["emcee_is_short"] else ""
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set(title=title, xlabel="rung", xlim=(0.5, len(rungs) + 0.5), ylim=(-0.03, 1.05))

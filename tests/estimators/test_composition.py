@@ -151,7 +151,6 @@ def test_a_dropped_member_is_as_if_never_listed(line, routing):
         vote.set_params(a="drop", c="drop").fit(*line)
     first, last = vote.estimators_
     assert vote.named_estimators_ == {"a": first, "b": "drop", "c": last}
-    del two._is_kept_  # as in format 1
     assert two.named_estimators_.c is two.estimators_[1]
     forests = GibbsVotingRegressor(n_estimators=2, n_trees=1).fit(*line)
     assert list(forests.named_estimators_.values()) == forests.estimators_
@@ -263,24 +262,24 @@ def test_allow_nan_is_true(model, two_classes):
 @pytest.mark.parametrize("selector", [RFE, SelectFromModel])
 def test_selectors_get_the_right_columns_or_an_error(selector, line):
     X, y = line[0][:, ::-1], line[1]
-    ufunc = FunctionTransformer(np.arcsinh)
-    for features in (None, StandardScaler(), ufunc, make_pipeline(ufunc, StandardScaler())):
-        chosen = selector(GibbsRegressor(features=features, **FAST)).fit(X, y).get_support()
-        assert chosen.tolist() == [False, False, True]
-    swap = make_column_transformer(("passthrough", [1, 0]), remainder="passthrough")
-    for features in (PCA(), PCA(2), swap, FunctionTransformer(np.fliplr)):
-        with pytest.raises(ValueError, match=r"Select inside features=.*one-to-one"):
+    assert selector(GibbsRegressor(**FAST)).fit(X, y).get_support().tolist() == [False, False, True]
+    for features in (PCA(), FunctionTransformer(np.fliplr)):
+        with pytest.raises(ValueError, match="coef_"):
             selector(GibbsRegressor(features=features, **FAST)).fit(X, y).get_support()
 
 
-def test_coef_stays_on_the_output_of_features(line):
+def test_the_coefficients_of_a_transformers_output_have_their_own_name(line):
     X, y = line
     model = GibbsRegressor(features=PCA(), **FAST)
     assert not hasattr(model, "coef_")
     model.fit(X, y).fit(X, y)
-    assert_allclose(model.features_.transform(X) @ model.coef_ + model.intercept_, model.predict(X))
-    with pytest.raises(ValueError, match="Select inside features="):
-        SelectFromModel(FrozenEstimator(model)).fit(X, y).get_support()
+    scores = model.features_.transform(X) @ model.features_coef_ + model.intercept_
+    assert_allclose(scores, model.predict(X))
+    with pytest.raises(AttributeError, match="features_coef_"):
+        _ = model.coef_
+    assert not hasattr(FrozenEstimator(model), "coef_")
+    for features in (None, "auto"):
+        assert model.set_params(features=features).fit(X, y).coef_ is model.features_coef_
 
 
 def test_shap_gets_the_right_columns_or_an_error(line):
@@ -289,5 +288,5 @@ def test_shap_gets_the_right_columns_or_an_error(line):
     model = GibbsRegressor(**FAST).fit(X, y)
     assert_allclose(shap.LinearExplainer(model, X)(X).values, (X - X.mean(axis=0)) * model.coef_)
     for features in (PCA(), StandardScaler()):
-        with pytest.raises(ValueError, match=r"model\.predict"):
+        with pytest.raises(ValueError, match="unknown model type"):
             shap.LinearExplainer(model.set_params(features=features).fit(X, y), X)

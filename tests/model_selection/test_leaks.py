@@ -172,13 +172,14 @@ def test_a_pipeline_uses_a_fitted_parameter_as_it_is():
         certify(make_pipeline(step, gibbs()).fit(X, Y))
 
 
-def test_a_vote_remembers_a_model_that_its_member_no_longer_holds():
+def test_a_fit_remembers_a_model_that_its_step_no_longer_holds():
     held = [TREE]
     step = pre.FunctionTransformer(lambda rows: apply(rows, held[0]))
-    model = vote(make_pipeline(step, GaussianNB())).fit(X, Y)
+    models = [vote(make_pipeline(step, GaussianNB())).fit(X, Y), gibbs(features=step).fit(X, Y)]
     held.clear()
-    with pytest.raises(ValueError, match="fitted beforehand"):
-        certify(model)
+    for model in models:
+        with pytest.raises(ValueError, match="fitted beforehand"):
+            certify(model)
 
 
 @pytest.mark.parametrize("is_recorded", [True, False])
@@ -189,7 +190,7 @@ def test_a_stored_vote_needs_no_clone_of_its_members(step, is_recorded):
     stored = pickle.loads(pickle.dumps(model))
     del stored.estimators_[0][-1].priors  # as if a later release had added this parameter
     if not is_recorded:
-        del stored._borrowed_
+        stored._borrowed_ = None
     assert stored.certificate() == model.certificate()
     assert stated(stored.certificate()).count("beforehand") == 1 + (step != "passthrough")
 

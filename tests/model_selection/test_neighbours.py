@@ -31,7 +31,7 @@ def test_a_table_vectorizer_as_features(line, rng):
 def test_the_anchor_does_not_trust_a_target_encoding_of_noise(rng):
     X, y = rng.integers(100, size=(600, 1)), rng.normal(size=600)
     model = GibbsRegressor(features=TargetEncoder(), random_state=0).fit(X, y)
-    assert abs(model.coef_[0]) < 0.15
+    assert abs(model.features_coef_[0]) < 0.15
     assert model.certificate().kl < 5
     assert_allclose(model.predict(X[:5]), model.predict(X)[:5])
 
