@@ -81,6 +81,8 @@ def row_numbers(name: str, given: Any, n_rows: int) -> Array:
     """Return one finite number for each row. A single number stands for all."""
     if np.asarray(given).dtype.kind in "mM":
         raise ValueError(f"{name} must be numbers. Divide a duration by its unit, such as a day.")
+    if np.ma.is_masked(given):
+        given = given.astype(float).filled(np.nan)
     given = np.full(n_rows, given) if np.ndim(given) == 0 else given
     try:
         values = check_array(given, ensure_2d=False, dtype=float, input_name=name)

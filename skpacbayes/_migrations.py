@@ -1,5 +1,6 @@
 """From the stored attributes of an earlier format to today's. It works on plain values alone."""
 
+import datetime
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -166,6 +167,16 @@ def _unseen_2(old: _Record) -> _Record:
     return new
 
 
+def _dates_2(old: _Record) -> _Record:
+    """A zone was an object of zoneinfo, pytz, dateutil or datetime, not a name or an offset."""
+    new: _Record = {**old, "kinds": ("dates",), "zones": (), "period": None}
+    if (zone := new.pop("zone")) is not None:
+        path = getattr(zone, "_filename", "").partition("zoneinfo/")[2]
+        name = getattr(zone, "key", None) or getattr(zone, "zone", None) or path
+        new["zones"] = (name or zone.utcoffset(datetime.datetime(2000, 1, 1)).total_seconds(),)
+    return new
+
+
 _FORMATS: list[tuple[dict[str, _Step], _Step]] = [
     (
         {
@@ -185,6 +196,8 @@ _FORMATS: list[tuple[dict[str, _Step], _Step]] = [
                 old | {"risk": _risk_2(old["risk"])}
             ),
             "unseen_columns": _unseen_2,
+            "numbers": _with(kinds=("numbers", "durations")),
+            "dates": _dates_2,
         },
         _object_2,
     ),

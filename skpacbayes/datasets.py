@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import (
-    _safe_indexing,
     check_array,
     check_consistent_length,
     check_random_state,
@@ -14,6 +13,8 @@ from sklearn.utils import (
 from sklearn.utils.multiclass import type_of_target
 
 from skpacbayes._checks import check_choice, check_number
+from skpacbayes._features.cells import named_columns
+from skpacbayes._features.frames import as_series, is_frame, take_rows, with_columns
 from skpacbayes._types import Array
 
 __all__ = ["contaminate"]
@@ -117,9 +118,10 @@ def _flip(y: Any, labels: Array, mask: Array, rng: np.random.RandomState) -> Any
     source = np.arange(len(labels))
     shifts = rng.randint(1, len(classes), size=mask.sum())
     source[mask] = examples[(codes[mask] + shifts) % len(classes)]
-    if hasattr(y, "iloc"):
-        return y.iloc[source].set_axis(y.index)
-    return _safe_indexing(y, source) if hasattr(y, "shape") else labels[source]
+    column = next(named_columns(y))[1] if is_frame(y) else y
+    if as_series(column) is not None:
+        return with_columns(y, {0: take_rows(column, source)})
+    return take_rows(y, source) if hasattr(y, "shape") else labels[source]
 
 
 def _numbers(name: str, values: Any, kind: str) -> Array:
@@ -134,11 +136,7 @@ def _copy(X: Any) -> Any:
 
 
 def _like(given: Any, values: Array) -> Any:
-    """Return `values` in the container of `given`: one of pandas or polars, or an array."""
-    values = values.reshape(np.shape(given))
-    if hasattr(given, "iloc"):
-        names = {"name": given.name} if values.ndim == 1 else {"columns": given.columns}
-        return type(given)(values, index=given.index, **names)
-    if hasattr(given, "with_columns"):
-        return type(given)(values, schema=given.columns, orient="row")
-    return type(given)(given.name, values) if hasattr(given, "alias") else values
+    """Return `values` in the container of `given`: a frame, a series or an array."""
+    if is_frame(given) or as_series(given) is not None:
+        return with_columns(given, dict(enumerate(values.reshape(len(values), -1).T)))
+    return values.reshape(np.shape(given))

@@ -39,6 +39,10 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
     def _shipped(self) -> Array:
         return self.posterior_._theta[self._predicting]
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy. As in `fit`, "yes " is another spelling of the class "Yes"."""
+        return super().score(X, labels(self, y), sample_weight)
+
     def predict_proba(self, X: Any) -> Array:
         """Return the draws' mean probabilities, of shape (n_rows, n_classes).
 

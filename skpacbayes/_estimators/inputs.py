@@ -102,11 +102,6 @@ def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
-def as_table(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
-    """Return X as a frame or an array of any cells, having recorded or checked its columns."""
-    return read_X(estimator, X, "cells", reset=reset)
-
-
 def numeric_matrix(estimator: BaseEstimator, X: Any, name: str = "X") -> Matrix:
     """Return X as a float array or a CSR array, without a copy if it is one already."""
     X, remedy = unmasked(X), None

@@ -1,5 +1,6 @@
 """``features="auto"`` and ``"flexible"`` in a fit: which rows each step of a `Table` may see."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -40,6 +41,9 @@ def fit_table(
     columns = read_columns(rows.X)
     anchor_columns = [cells.take(anchor_rows) for cells in columns]
     table = learn_table(anchor_columns, is_named=is_frame(rows.X))
+    # This count sees all rows, and can only refuse. "flexible" narrows a table that is too wide.
+    most = _room(len(rows), rows.n_outputs) if features == "auto" else math.inf
+    table.with_appended(columns).check_room(len(rows), rows.n_outputs, most)
     own = table.encode(anchor_columns)
     if not own.size:
         raise ValueError(
@@ -50,7 +54,7 @@ def fit_table(
     anchor = rows.take(anchor_rows).with_columns(own)
     if features == "flexible" and anchor.weights.any():
         anchor = rows.family.absorb_weights(anchor.take(anchor.weights > 0)).detached()
-        room = _room(len(own) / fraction, rows.n_outputs)
+        room = _room(_CAUTION * (len(own) / fraction + 4), rows.n_outputs)
         table = with_dictionary(table, anchor, room, partial(_suspects, settings=settings), rng)
     table = table.with_appended(columns)
     return table, table.encode(columns)
@@ -64,5 +68,5 @@ def _suspects(rows: Rows, layout: Layout, settings: Settings) -> Suspects:
 
 def _room(n_rows: float, n_outputs: int) -> int:
     """Return the most columns that the limits on parameters allow, beside an intercept."""
-    is_short = _CAUTION * (n_rows + 4) * n_outputs <= MOST_DIRECTIONS
+    is_short = n_rows * n_outputs <= MOST_DIRECTIONS
     return max((MOST_PARAMETERS if is_short else MOST_DIRECTIONS) // n_outputs - 1, 1)

@@ -194,7 +194,7 @@ class GibbsVoting(CertifiedEstimator):
         self._kept_at_fit_ = {name: not is_dropped(each) for name, each in self._members().items()}
         weights = sample_weights(sample_weight, y)
         is_weighted = self._check_weights(self._row_weights(y, weights), weighing.risk)
-        X = read_X(self, X, "as given", reset=True)
+        X = read_X(self, X, "numbers and gaps" if is_default else "as given", reset=True)
         check_consistent_length(X, y)
         ships_one_draw = check_one_draw(self)
         if groups is not None and asks_for_groups(self._kept()):
@@ -314,7 +314,8 @@ class GibbsVoting(CertifiedEstimator):
 
     def _predictions(self, X: Any, members: Any) -> Iterator[Array]:
         """Yield the predictions of the members at the positions `members`, one at a time."""
-        X = read_X(self, X, "as given", reset=False)
+        is_default = self.estimators is None
+        X = read_X(self, X, "numbers and gaps" if is_default else "as given", reset=False)
         if self._needs_dense_ and sparse.issparse(X):
             X = X.toarray()  # the members' scaler would skip its centring
         return Parallel(self.n_jobs, require="sharedmem", return_as="generator")(

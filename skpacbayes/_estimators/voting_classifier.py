@@ -165,6 +165,10 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         assert isinstance(error, ErrorRate)
         return pick_classes(shares, error.threshold)
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy. As in `fit`, "yes " is another spelling of the class "Yes"."""
+        return super().score(X, labels(self, y), sample_weight)
+
     def predict_proba(self, X: Any) -> Array:
         """Return each class's share of the weighted vote, of shape (n_rows, n_classes)."""
         shares: Any = 0.0

@@ -55,7 +55,7 @@ class Numbers:
     fill: float
     flag: str | None
     spread: float
-    kinds: tuple[str, ...] = ("numbers", "durations")
+    kinds: tuple[str, ...]
 
     @property
     def value_names(self) -> list[str]:
@@ -112,11 +112,9 @@ class Dates(Numbers):
     `period` holds the first and the last date of all training rows. It shapes no output.
     """
 
-    kinds: tuple[str, ...] = ("dates",)
-    waves: tuple[tuple[str, int, str], ...] = ()
-    zones: tuple[Any, ...] = ()
-    period: tuple[float, float] | None = None
-    zone: None = None
+    waves: tuple[tuple[str, int, str], ...]
+    zones: tuple[Any, ...]
+    period: tuple[float, float] | None
 
     @property
     def value_names(self) -> list[str]:

@@ -28,7 +28,7 @@ _SPARE_SHARE, _SPARE_PER_SINGLE = 0.1, 4  # room for levels that may yet be appe
 
 
 def learn_table(columns: Sequence[Cells], is_named: bool) -> Table:
-    return Table(tuple(learn(cells) for cells in columns), is_named)
+    return Table(tuple(learn(cells) for cells in columns), is_named, (), None, {})
 
 
 def with_dictionary(

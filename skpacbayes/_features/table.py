@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,9 +39,9 @@ class Table:
 
     encoders: tuple[Encoder, ...]
     is_named: bool
-    dictionary: tuple[Part, ...] = ()
-    kept: Array | None = None
-    guide: dict[int, float] = field(default_factory=dict)
+    dictionary: tuple[Part, ...]
+    kept: Array | None
+    guide: dict[int, float]
 
     def __repr__(self) -> str:
         return f"<{len(self.encoders)} columns as {len(self.get_feature_names_out())} features>"
@@ -150,7 +150,7 @@ class Table:
         raise ValueError(
             f"The text columns of X need {n_indicators:,} indicators of their levels, {trouble}. "
             f"Those with the most levels are {some(largest)}. Drop some columns, merge their rare "
-            "levels, or pass features=TargetEncoder() in a ColumnTransformer."
+            "levels, or pass as features a transformer that gives them to a TargetEncoder."
         )
 
     def layout(self) -> Layout:

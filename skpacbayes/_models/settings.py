@@ -73,11 +73,13 @@ def check_size(rows: Rows, settings: Settings) -> None:
             f"{MOST_CLOUD // max(width * n_outputs, _STORED_PER_DRAW):,} for this model."
         )
     if width * n_outputs > MOST_PARAMETERS or min(width, n_rows) * n_outputs > MOST_DIRECTIONS:
+        remedy = "Reduce the columns, for example with features=TruncatedSVD(n_components=300)."
+        if n_outputs > width:
+            remedy = f"y holds {n_outputs:,} classes: merge the rare ones."
         raise ValueError(
             f"This model has {width * n_outputs:,} parameters ({n_columns:,} columns, "
             f"{n_outputs} output(s)). The limit is {MOST_DIRECTIONS:,}, or {MOST_PARAMETERS:,} "
-            f"when rows times outputs is at most {MOST_DIRECTIONS:,}. Reduce the columns, for "
-            "example with features=TruncatedSVD(n_components=300)."
+            f"when rows times outputs is at most {MOST_DIRECTIONS:,}. {remedy}"
         )
 
 

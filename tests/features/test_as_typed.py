@@ -4,6 +4,7 @@ import datetime
 import pickle
 import tracemalloc
 import unicodedata
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.linear_model import Ridge
 
 from skpacbayes import (
     GibbsClassifier,
+    GibbsCurveRegressor,
     GibbsRegressor,
     GibbsVotingClassifier,
     GibbsVotingRegressor,
@@ -22,6 +24,7 @@ from skpacbayes._estimators.inputs import read_X
 from skpacbayes._features.cells import read_columns
 from skpacbayes._features.learn import learn_table
 from skpacbayes._features.mistyped import subject_columns
+from skpacbayes._migrations import migrate
 
 AGES = np.arange(20, 80).astype(str).tolist()
 DAYS = pd.Series(pd.date_range("2020-11-02", periods=60))
@@ -178,6 +181,19 @@ def test_two_offsets_keep_the_local_clock(rng):
     assert b"pytz" not in pickle.dumps(named)
 
 
+@pytest.mark.parametrize(
+    ("zone", "stored"),
+    [
+        (ZoneInfo("Asia/Tokyo"), "Asia/Tokyo"),
+        (pd.Timestamp("2020", tz="Europe/Paris").tzinfo, "Europe/Paris"),
+        (datetime.timezone(datetime.timedelta(hours=-2)), -7200),
+    ],
+)
+def test_a_zone_that_was_stored_as_an_object_opens(zone, stored):
+    dates = migrate({"encoder": {"__record__": "dates", "zone": zone}}, 2)["encoder"]
+    assert dates["zones"] == (stored,)
+
+
 def test_the_period_is_that_of_all_training_rows():
     table = fit(column(DAYS), np.arange(60)).features_
     assert table.periods == {"v": ("2020-11-02", "2020-12-31")}
@@ -213,6 +229,11 @@ def test_too_many_levels_or_classes_are_blamed():
     ]:
         with pytest.raises(ValueError, match=message):
             table.check_room(*arguments)
+    wide = pd.DataFrame({f"c{j}": np.arange(4000) % 150 for j in range(30)}).astype("category")
+    with pytest.raises(ValueError, match="4,470 indicators"):
+        fit(wide, np.arange(4000))
+    with pytest.raises(ValueError, match="y holds 800 classes"):
+        GibbsClassifier().fit(np.ones((4000, 4)), np.arange(4000) % 800)
 
 
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
@@ -233,6 +254,7 @@ def test_spellings_of_a_class_or_a_group_are_one(two_classes):
     )
     assert model.classes_.tolist() == ["No", "Yes"]
     assert model.bound() == expected.bound()
+    assert model.score(X, typed) == expected.score(X, clean)
     scores = model.outlier_scores(X[is_odd], typed[is_odd])
     np.testing.assert_allclose(scores, expected.outlier_scores(X, clean)[is_odd], rtol=1e-5)
 
@@ -261,14 +283,14 @@ def test_a_missing_y_names_the_labels_of_its_rows():
 
 @pytest.mark.parametrize("times", [DAYS, DAYS - DAYS[0], DAYS.dt.tz_localize("UTC")])
 def test_times_are_never_read_as_ticks(times):
-    numbers, model = np.arange(60.0), GibbsRegressor()
-    frame = column(times)
+    numbers, model, frame = np.arange(60.0), GibbsRegressor(), column(times)
+    curve = GibbsCurveRegressor(lambda x, slope: slope * x)
     for X in (frame, frame.astype("category"), pl.from_pandas(frame), frame.to_numpy()):
-        for form in ("numbers", "curve", "numbers and gaps"):
+        for estimator in (model, curve, GibbsVotingRegressor()):
             with pytest.raises(ValueError, match=r"column '(v|x0)' holds (dates|durations|text)"):
-                read_X(model, X, form, reset=True)
+                estimator.fit(X, numbers)
     with pytest.raises(ValueError, match=r"holds (dates|durations)"):
-        read_X(model, times, "curve", reset=True)
+        curve.fit(times, numbers)
     for name, arguments in [("y", [times]), ("sample_weight", [numbers, times])]:
         with pytest.raises(ValueError, match=f"{name} must hold numbers, but holds d"):
             model.fit(numbers[:, None], *arguments)
@@ -297,3 +319,6 @@ def test_a_mask_marks_gaps(line):
     for name in ("sample_weight", "groups"):
         with pytest.raises(ValueError, match=f"{name} .*missing"):
             GibbsRegressor().fit(X, y, **{name: np.ma.array(np.arange(300), mask=mask[:, 0])})
+    exposure = np.ma.array(np.ones(300), mask=mask[:, 0])
+    with pytest.raises(ValueError, match=r"exposure .*NaN"):
+        GibbsRegressor(loss="poisson").fit(X, np.arange(300) % 3, exposure=exposure)
