@@ -1,0 +1,207 @@
+"""The wrong cells of a table, and what they should be: X judged against X, one row at a time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skpacbayes._errors.cells_margins import DECIMAL_FACTORS
+from skpacbayes._errors.cells_panel import (
+    CODE,
+    LEAST_RATE,
+    SIGN,
+    UNIT,
+    WILD,
+    ZERO,
+    Examined,
+    Gaussian,
+    Panel,
+)
+from skpacbayes._storage import stored
+from skpacbayes._types import Array
+
+KINDS = ("decimal", "sign", "unit", "code", "wild", "exchanged", "row", "range")
+_KIND_OF_ACCIDENT = np.array(
+    [KINDS.index(kind) for kind in (*["decimal"] * SIGN, "sign", "unit", "code", "wild", "code")]
+)
+_EXCHANGED, _ROW, _RANGE = map(KINDS.index, ("exchanged", "row", "range"))
+_WIDENING = 0.5  # of the trusted range, on each side
+_ABSURD = 5.0  # training ranges beyond the training range
+_BLOCK_ROWS = 4096
+
+
+@stored("doubts")
+@dataclass(frozen=True)
+class Doubts:
+    """Doubted values, one to each position of these arrays. `kinds` are positions in `KINDS`."""
+
+    rows: Array
+    columns: Array
+    values: Array
+    suggested: Array
+    kinds: Array
+    probabilities: Array
+    repaired: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, chosen: Array) -> "Doubts":
+        return Doubts(*(field[chosen] for field in vars(self).values()))
+
+    def apply(self, X: Array) -> Array:
+        """Return a copy of X with the repairs made."""
+        X, made = np.array(X, dtype=float), self.take(self.repaired)
+        X[made.rows, made.columns] = made.suggested
+        return X
+
+    @staticmethod
+    def join(parts: "list[Doubts]") -> "Doubts":
+        """Return all the doubts, in the order of rows and then of columns."""
+        empty = [np.empty(0, dtype) for dtype in (int, int, float, float, int, float, bool)]
+        fields = zip(empty, *(vars(part).values() for part in parts), strict=True)
+        joined = Doubts(*map(np.concatenate, fields))
+        return joined.take(np.lexsort((joined.columns, joined.rows)))
+
+
+@stored("cell_limits")
+@dataclass(frozen=True)
+class Limits:
+    """The range of each column. It is infinite where a column is not judged."""
+
+    low: Array
+    high: Array
+
+    def absurd(self, X: Array) -> Doubts:
+        """Return the cells that lie several whole ranges away, without repairing them."""
+        return self.beyond(X, _ABSURD, repaired=False)
+
+    def beyond(self, X: Array, ranges: float, *, repaired: bool) -> Doubts:
+        """Return the cells outside the range widened by `ranges`, with its ends as suggestions."""
+        margin = ranges * (self.high - self.low)
+        low, high = self.low - margin, self.high + margin
+        rows, at = np.nonzero((low > X) | (high < X))
+        values, n = X[rows, at].astype(float), len(rows)
+        held = np.clip(values, low[at], high[at])
+        return Doubts(
+            rows, at, values, held, np.full(n, _RANGE), np.full(n, np.nan), np.full(n, repaired)
+        )
+
+
+def learn_limits(X: Array, judged: Array | None = None) -> Limits:
+    """Return the ranges of the `judged` columns that vary."""
+    low, high = np.fmin.reduce(X, axis=0), np.fmax.reduce(X, axis=0)
+    is_limited = (low < high) & (True if judged is None else judged)
+    return Limits(np.where(is_limited, low, -np.inf), np.where(is_limited, high, np.inf))
+
+
+@stored("cell_model")
+@dataclass(frozen=True)
+class CellModel:
+    """What is usual in a table, and which accidents it has.
+
+    Attributes
+    ----------
+    panels : tuple of Panel
+        Each judged column is judged in one of them.
+    fillers : tuple of Gaussian
+        For each panel, the law of the unwarped columns. A lost value is filled with its best linear
+        prediction, which costs a linear model no more than dropping the column from that row.
+    limits : Limits
+        The range of the training values that were trusted or left alone.
+    switches : bool ndarray of shape (n_kinds, n_columns)
+        The doubts that lead to a repair.
+    held : bool ndarray of shape (n_kinds, n_columns)
+        The repairs that the training rows needed.
+    """
+
+    panels: tuple[Panel, ...]
+    fillers: tuple[Gaussian, ...]
+    limits: Limits
+    switches: Array
+    held: Array
+
+    @property
+    def is_dirty(self) -> bool:
+        return bool(self.held.any())
+
+    def judge(self, X: Array, *, unread: int | None = None) -> Doubts:
+        """Return the cells of X that are likelier wrong than right.
+
+        The column `unread` helps to find them, but never to fill them.
+        """
+        parts = []
+        for start in range(0, len(X), _BLOCK_ROWS):
+            block = np.asarray(X[start : start + _BLOCK_ROWS], dtype=float)
+            panels = zip(self.panels, self.fillers, strict=True)
+            found = Doubts.join([self._judge(block, *pair, unread) for pair in panels])
+            found = self._hold(block, found)
+            parts.append(replace(found, rows=found.rows + start))
+        return Doubts.join(parts)
+
+    def repair(self, X: Array) -> Array:
+        return self.judge(X).apply(X)
+
+    def unexpected(self, doubts: Doubts) -> Array:
+        """Mark the repairs of a kind that their column did not need in training."""
+        return doubts.repaired & ~self.held[doubts.kinds, doubts.columns]
+
+    def _judge(self, table: Array, panel: Panel, filler: Gaussian, unread: int | None) -> Doubts:
+        X = table[:, panel.columns]
+        found = doubt(panel, X, *panel.examine(X))
+        rows, places = np.unique(found.rows, return_inverse=True)
+        known = found.apply(X)[rows]
+        guesses = filler.predict(known, np.isnan(known) | (panel.columns == unread))[0]
+        columns = panel.columns[found.columns]
+        ends = self.limits.low[columns], self.limits.high[columns]
+        filled = np.clip(guesses[places, found.columns], *ends)
+        return replace(
+            found,
+            columns=columns,
+            suggested=np.where(np.isnan(found.suggested), filled, found.suggested),
+            repaired=self.switches[found.kinds, columns],
+        )
+
+    def _hold(self, X: Array, found: Doubts) -> Doubts:
+        """In a dirty table, a far value that was not repaired is still too doubtful to follow."""
+        if not self.is_dirty:
+            return found
+        escapes = self.limits.beyond(found.apply(X), _WIDENING, repaired=True)
+        keys = [part.rows * X.shape[1] + part.columns for part in (found, escapes)]
+        escapes = replace(escapes, values=X[escapes.rows, escapes.columns])
+        return Doubts.join([found.take(~np.isin(*keys)), escapes])
+
+
+def doubt(panel: Panel, X: Array, cells: Examined, hidden: Array) -> Doubts:
+    """Name the accident of each doubted cell of a panel. NaN is suggested for a value that is lost."""
+    odds = panel.rates[:, cells.columns] * panel.likelihood_ratios(cells)
+    is_wrong = (odds.sum(axis=0) > 1) & hidden[cells.rows, cells.columns]
+    cells, odds = cells.take(is_wrong), odds[:, is_wrong]
+    total, accidents, each = odds.sum(axis=0), odds.argmax(axis=0), np.arange(len(cells.rows))
+    accidents[(accidents < ZERO) & (2 * odds[accidents, each] < total)] = WILD
+    undone = cells.values / panel.factors(cells.columns)[np.minimum(accidents, UNIT), each]
+    suggested, kinds = np.where(accidents < ZERO, undone, np.nan), _KIND_OF_ACCIDENT[accidents]
+    is_decimal = np.isin(panel.units, DECIMAL_FACTORS)[cells.columns]
+    kinds[(accidents == UNIT) & is_decimal] = KINDS.index("decimal")
+
+    n_wrong = np.bincount(cells.rows, minlength=len(X))[cells.rows]
+    if len(pairs := np.flatnonzero(n_wrong == 2)):
+        both, partners = cells.take(pairs), pairs.reshape(-1, 2)[:, ::-1].ravel()
+        now, then = panel.density(both, np.array([both.values, cells.values[partners]]))
+        gains = (then / now / total[pairs]).reshape(-1, 2).prod(axis=1).repeat(2)
+        is_swap = LEAST_RATE / panel.judged.sum() * gains > 1
+        suggested[pairs[is_swap]] = cells.values[partners[is_swap]]
+        kinds[pairs[is_swap]] = _EXCHANGED
+    is_row = (n_wrong > 2) & (2 * n_wrong > panel.judged.sum())
+    suggested[is_row], kinds[is_row] = np.nan, _ROW
+
+    rows, at = np.nonzero(panel.margins.is_code(X) & panel.judged)
+    n = len(rows)
+    return Doubts(
+        rows=np.append(cells.rows, rows),
+        columns=np.append(cells.columns, at),
+        values=np.append(cells.values, X[rows, at]),
+        suggested=np.append(suggested, np.full(n, np.nan)),
+        kinds=np.append(kinds, np.full(n, _KIND_OF_ACCIDENT[CODE])),
+        probabilities=np.append(total / (1 + total), np.ones(n)),
+        repaired=np.ones(len(total) + n, bool),
+    )

@@ -1,0 +1,268 @@
+"""Learn the model of the cells by EM, and keep the repairs that y does not speak against."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import gammaln
+from scipy.stats import rankdata
+
+from skpacbayes._errors.cells import KINDS, CellModel, Doubts, doubt, learn_limits
+from skpacbayes._errors.cells_margins import FAR, TIE_SHARE, learn_margins
+from skpacbayes._errors.cells_panel import (
+    CODE,
+    LEAST_RATE,
+    RARE,
+    SIGN,
+    UNIT,
+    ZERO,
+    Examined,
+    Gaussian,
+    Panel,
+)
+from skpacbayes._errors.cells_units import find_units
+from skpacbayes._types import Array
+
+_FEWEST_ROWS, _MOST_ROWS = 10, 3000
+_PANEL = 32  # the most judged columns in a panel, and the most other columns
+_PASSES = 5
+_SWITCH_SHARE = 0.02
+_LEAST_SHRINKAGE = 1e-3
+_FIRST_RATE = 2e-3
+_SWITCH_PRICE = 3.0  # nats that a repair may cost the fit of y
+
+# The log likelihood of each Student-t (tail, scale) for a residual in each bin of log size.
+_STEP = 0.2
+_SIZES = np.exp(np.arange(-20, 25) * _STEP)
+_TAILS, _SCALES = (a.ravel() for a in np.meshgrid([2.0, 3, 5, 10], np.geomspace(0.1, 10, 60)))
+_LOG_T = (
+    gammaln((_TAILS + 1) / 2)
+    - gammaln(_TAILS / 2)
+    - np.log(_SCALES * np.sqrt(_TAILS))
+    - (_TAILS + 1) / 2 * np.log1p((_SIZES[:, None] / _SCALES) ** 2 / _TAILS)
+)
+
+
+def learn_cells(
+    X: Array, y: Array | None = None, *, judged: Array | None = None, weights: Array | None = None
+) -> CellModel:
+    """Learn the model that judges and repairs any row, without its y.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_rows, n_columns)
+        Floats, with NaN at the gaps.
+    y : ndarray of shape (n_rows,) or (n_rows, n_outputs), default=None
+        Repairs that worsen its leave-one-out fit are switched off. Give classes one-hot.
+    judged : bool ndarray of shape (n_columns,), default=None
+        The columns that may be doubted. The rest, and those of two values, only help to predict.
+    weights : ndarray of shape (n_rows,), default=None
+        Rows of weight 0 are left out. The others count alike.
+    """
+    if weights is not None:
+        X, y = X[weights > 0], None if y is None else y[weights > 0]
+    model = _learn(X, judged)
+    found = _switch(X, y, model.judge(X))
+    held, switches = np.zeros_like(model.held), model.switches.copy()
+    held[found.kinds, found.columns] = found.repaired
+    switches[found.kinds, found.columns] = found.repaired
+    limits = learn_limits(found.apply(X), np.isfinite(model.limits.low))
+    return replace(model, limits=limits, switches=switches, held=held)
+
+
+def training_doubts(
+    X: Array, y: Array | None = None, *, judged: Array | None = None, weights: Array | None = None
+) -> Doubts:
+    """Return the wrong cells of the rows of a fit. The arguments are those of `learn_cells`.
+
+    A y of one dimension is one more column, so it can reveal a wrong cell or take the blame.
+    """
+    rows = np.arange(len(X)) if weights is None else np.flatnonzero(weights > 0)
+    X, y, n_columns = X[rows], None if y is None else y[rows], X.shape[1]
+    table = X
+    if y is not None and y.ndim == 1:
+        table, judged = np.column_stack([X, y]), None if judged is None else np.append(judged, True)
+    found = _learn(table, judged).judge(table, unread=n_columns)
+    found = _switch(X, y, found.take(found.columns < n_columns))
+    return replace(found, rows=rows[found.rows])
+
+
+def _sample(n_rows: int) -> Array:
+    """Return the same scattered rows each time. Every k-th row could follow a cycle of the table."""
+    if n_rows <= _MOST_ROWS:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS, replace=False))
+
+
+def _learn(X: Array, judged: Array | None) -> CellModel:
+    X = np.asarray(X[_sample(len(X))], dtype=float)
+    n_values = (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(axis=0) + 1
+    is_usable = (n_values > 1) & ((~np.isnan(X)).sum(axis=0) >= _FEWEST_ROWS)
+    judged = is_usable & (n_values > 2) & (True if judged is None else judged)
+    trusted, panels, fillers = X.copy(), [], []
+    for own, others in _group(X, judged, is_usable):
+        columns = np.append(own, others)
+        panel, values = _learn_panel(X[:, columns], columns, np.arange(len(columns)) < len(own))
+        trusted[:, own] = values[:, : len(own)]
+        panels.append(panel)
+        fillers.append(_learn_filler(values))
+    none = np.zeros((len(KINDS), X.shape[1]), bool)
+    return CellModel(tuple(panels), tuple(fillers), learn_limits(trusted, judged), ~none, none)
+
+
+def _group(X: Array, judged: Array, is_usable: Array) -> list[tuple[Array, Array]]:
+    """Split the judged columns into correlated groups, each with its best other columns."""
+    left, others = np.flatnonzero(judged), np.flatnonzero(is_usable & ~judged)
+    if len(left) <= _PANEL and len(others) <= _PANEL:
+        return [(left, others)] if len(left) else []
+    ranks = np.zeros_like(X)
+    ranks[:, is_usable] = _standardise(rankdata(X[:, is_usable], axis=0, nan_policy="omit"))
+    groups = []
+    for size in map(len, np.array_split(left, -(-len(left) // _PANEL) or 1) if len(left) else []):
+        order = np.argsort(-np.abs(ranks[:, left[0]] @ ranks)[left].round(6), kind="stable")
+        own, left = left[order[:size]], left[order[size:]]
+        links = np.abs(ranks[:, own].T @ ranks[:, others]).max(axis=0).round(6)
+        groups.append((own, others[np.argsort(-links, kind="stable")[:_PANEL]]))
+    return groups
+
+
+def _learn_panel(X: Array, columns: Array, judged: Array) -> tuple[Panel, Array]:
+    """Return the panel, and X with its factors undone and NaN for its other doubted cells."""
+    ones = np.ones(len(columns))
+    margins, counts = learn_margins(X)
+    scores = np.where(margins.is_code(X), np.nan, margins.warp(X))
+    units, has_unit = find_units(X, scores, counts, judged)
+    trusted = np.where(has_unit, X / units, X)
+    if has_unit.any():
+        margins, counts = learn_margins(trusted)
+    rates = np.full((CODE, len(columns)), _FIRST_RATE)
+    rates[UNIT] = has_unit.mean(axis=0)
+    is_rare = np.abs(margins.rarity(margins.warp(trusted))) > RARE
+    trusted[judged & (margins.is_code(X) | is_rare)] = np.nan
+    ties = np.minimum(1, max(TIE_SHARE * len(X), 1) / counts)
+    means, row_weights, before = np.zeros_like(X), np.ones(len(X)), None
+    for _ in range(_PASSES):
+        scores, is_lost = margins.warp(trusted), np.isnan(trusted)
+        warped = _fit_gaussian(np.where(is_lost, means, scores), row_weights)
+        panel = Panel(columns, judged, margins, warped, ones, ones, units, rates)
+        means, scales = panel.predict(scores, is_lost)
+        sizes = np.where(is_lost, 0, np.abs(scores - means) / scales)
+        panel = _fit_tails(panel, sizes, ties * ~is_lost)
+        worst = (sizes / panel.scales)[:, judged].max(axis=1)
+        row_weights = np.minimum(1, (FAR / np.maximum(worst, 1)) ** 2)
+        cells, hidden = panel.examine(X)
+        panel = _fit_rates(panel, cells, len(X))
+        rates, trusted = panel.rates, doubt(panel, X, cells, hidden).apply(X)
+        if np.array_equal(hidden, before):
+            break
+        before = hidden
+    return panel, trusted
+
+
+def _standardise(X: Array) -> Array:
+    """Return columns of mean 0 and sd 1, or constant, with 0 at the gaps."""
+    is_given = ~np.isnan(X)
+    X = np.where(is_given, X, 0)
+    X = (X - X.sum(axis=0) / is_given.sum(axis=0).clip(1)) * is_given
+    sds = np.sqrt((X**2).mean(axis=0))
+    return X / np.where(sds > 0, sds, 1)
+
+
+def _fit_gaussian(X: Array, weights: Array) -> Gaussian:
+    weights = weights / weights.sum()
+    mean = weights @ X
+    sd = np.sqrt(weights @ (X - mean) ** 2)
+    sd[sd == 0] = 1
+    Z = (X - mean) / sd
+    shrinkage = _LEAST_SHRINKAGE + (X.shape[1] / len(X)) ** 2 / 4
+    correlations = (Z.T * weights) @ Z + shrinkage * np.eye(X.shape[1])
+    return Gaussian(mean, sd, np.linalg.inv(correlations))
+
+
+def _learn_filler(X: Array) -> Gaussian:
+    is_lost, weights = np.isnan(X), np.ones(len(X))
+    filled = np.where(is_lost, np.nansum(X, axis=0) / (~is_lost).sum(axis=0).clip(1), X)
+    rows = np.flatnonzero(is_lost.any(axis=1))
+    for _ in range(2 if len(rows) else 0):
+        guesses = _fit_gaussian(filled, weights).predict(X[rows], is_lost[rows])[0]
+        filled[rows] = np.where(is_lost[rows], guesses, X[rows])
+    return _fit_gaussian(filled, weights)
+
+
+def _fit_tails(panel: Panel, sizes: Array, weights: Array) -> Panel:
+    """Fit each column's Student-t to the sizes of its residuals, by the likelihood on a grid."""
+    n_rows, n_columns = sizes.shape
+    bins = np.log(sizes.clip(_SIZES[0], _SIZES[-1]) / _SIZES[0]) / _STEP + 0.5
+    places = bins.astype(int) + len(_SIZES) * np.arange(n_columns)
+    counts = np.bincount(places.ravel(), weights.ravel(), n_columns * len(_SIZES))
+    # The prior on the tail keeps it heavy until the rows show otherwise.
+    best = np.argmax(counts.reshape(n_columns, -1) @ _LOG_T - np.abs(np.log(_TAILS / 3)), axis=1)
+    # A new row's residual is larger than a fitted one's, by the degrees of freedom that were used.
+    shrinkage = _LEAST_SHRINKAGE + (n_columns / n_rows) ** 2 / 4
+    used = n_columns - shrinkage * panel.warped.precision.trace()
+    return replace(panel, scales=_SCALES[best] / max(1 - used / n_rows, 0.2), tails=_TAILS[best])
+
+
+def _fit_rates(panel: Panel, cells: Examined, n_rows: int) -> Panel:
+    """Learn each accident's rate in each column, shrunk to its rate in the table."""
+    ratios, rates, at = panel.likelihood_ratios(cells), panel.rates, cells.columns
+    member, n_cells = np.eye(len(panel.columns))[at], n_rows * panel.judged.sum()
+    for _ in range(3):
+        odds = rates[:, at] * ratios
+        counts = odds / (1 + odds.sum(axis=0)) @ member
+        # No one cell vouches for itself, and no one column for the table.
+        totals = counts.sum(axis=1, keepdims=True)
+        pooled = (totals - counts.max(axis=1, keepdims=True)) / max(n_cells - n_rows, 1)
+        own = (counts - 1).clip(0) / n_rows
+        own[[SIGN, ZERO]] = pooled[[SIGN, ZERO]]
+        learned = np.maximum((own + pooled) / 2, LEAST_RATE)
+        learned[UNIT] = counts[UNIT] / n_rows
+        rates = learned
+    return replace(panel, rates=rates)
+
+
+def _switch(X: Array, y: Array | None, found: Doubts) -> Doubts:
+    """Withdraw each column's repairs, of codes or of all else, if y is fitted better without them.
+
+    The fit is a ridge regression, judged by its leave-one-out residuals. With M = I - H, the
+    exchange of one column is two updates of rank one, so all exchanges cost one decomposition.
+    """
+    if y is None or not len(found):
+        return found
+    rows = _sample(len(X))
+    Y = _standardise(y[rows].reshape(len(rows), -1).astype(float))
+    is_code = found.kinds == KINDS.index("code")
+    keys, groups = np.unique(2 * found.columns + is_code, return_inverse=True)
+    columns, is_undone = keys // 2, np.zeros((len(X), len(keys)), bool)
+    is_undone[found.rows, groups] = True
+    for _ in keys:
+        repaired = found.apply(X)[rows]
+        undone = np.where(is_undone[rows], X[rows][:, columns], repaired[:, columns])
+        gains = _gains(_standardise(repaired), Y, columns, _standardise(undone))
+        if gains.max() <= _SWITCH_SHARE + 2 * _SWITCH_PRICE / len(rows):
+            break
+        found = replace(found, repaired=found.repaired & (groups != gains.argmax()))
+    return found
+
+
+def _gains(Z: Array, Y: Array, columns: Array, new: Array) -> Array:
+    """Return the fall in log error when each of `new` replaces its one of Z's `columns`."""
+    old = Z[:, columns]
+    U, singular, _ = np.linalg.svd(Z, full_matrices=False)
+    penalties = len(Z) * np.geomspace(1e-4, 10, 6)
+    shares = singular**2 / (singular**2 + penalties[:, None])
+    slacks = 1 - 1 / len(Z) - shares @ (U**2).T
+    residuals = Y - U @ (shares[:, :, None] * (U.T @ Y))
+    errors = ((residuals**2).sum(axis=2) / slacks**2).mean(axis=1)
+    k = errors.argmin()
+    penalty, slack, residual = penalties[k], slacks[k][:, None], residuals[k]
+
+    out, into = (a - U @ (shares[k][:, None] * (U.T @ a)) for a in (old, new))
+    out /= np.sqrt(np.maximum(penalty - (old * out).sum(axis=0), 1e-12))
+    into += out * (out * new).sum(axis=0)
+    into /= np.sqrt(penalty + (new * into).sum(axis=0))
+    squares = sum(
+        (left[:, None] + out * (column @ out) - into * (column @ into)) ** 2
+        for left, column in zip(residual.T, Y.T, strict=True)
+    )
+    without = (squares / (slack + out**2 - into**2) ** 2).mean(axis=0)
+    return np.log(errors[k] / without)
