@@ -4,6 +4,8 @@ import copy
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.stats import spearmanr
 from sklearn.utils import (
     check_array,
     check_consistent_length,
@@ -13,14 +15,17 @@ from sklearn.utils import (
 from sklearn.utils.multiclass import type_of_target
 
 from skpacbayes._checks import check_choice, check_number
-from skpacbayes._features.cells import named_columns
+from skpacbayes._features.cells import named_columns, read_columns
 from skpacbayes._features.frames import as_series, is_frame, take_rows, with_columns
 from skpacbayes._types import Array
 
 __all__ = ["contaminate"]
 
-_RESPONSE_KINDS = ("response", "leverage", "heavy_tails")
-_LABEL_KINDS = ("flip", "far")
+_CELL_KINDS = ("cells", "units")
+_RESPONSE_KINDS = ("response", "leverage", "heavy_tails", *_CELL_KINDS)
+_LABEL_KINDS = ("flip", "far", *_CELL_KINDS)
+_MANY_VALUES = 10
+_POUNDS = 2.20462  # in a kilogram
 
 
 def contaminate(
@@ -40,7 +45,8 @@ def contaminate(
     Parameters
     ----------
     X : array-like of shape (n_rows, n_columns)
-        "leverage" and "far" need it dense and numeric.
+        "leverage" and "far" need it dense and numeric. "cells" and "units" need it dense, and leave
+        text, dates and gaps alone.
     y : array-like of shape (n_rows,)
     kind : str, default="response"
         For regression:
@@ -54,8 +60,15 @@ def contaminate(
 
         - "flip": the label becomes one of the other classes, each as likely.
         - "far": the label is flipped, and x moves to 10 times its distance from the mean.
+
+        For either, in the columns of X that hold over ten distinct numbers:
+
+        - "cells": a cell is multiplied by 10, 100 or 0.1, or set to -999 or 0, each as likely.
+        - "units": one column is multiplied by 2.20462, as pounds are among kilograms. It is the
+          one whose ranks correlate most with y's.
     fraction : float in [0, 1], default=0.1
-        ``round(fraction * n_rows)`` rows are corrupted.
+        ``round(fraction * n_rows)`` rows are corrupted. With "cells", so many of each of those
+        columns' cells are, in rows that are picked anew for each column.
     df : float, default=1.5
         The degrees of freedom of "heavy_tails". Up to 2, the noise has no variance.
     random_state : int, RandomState or None, default=None
@@ -76,13 +89,17 @@ def contaminate(
     >>> int(mask.sum()), bool(np.all((y_bad != y) == mask))
     (2, True)
     """
-    check_choice("kind", kind, (*_RESPONSE_KINDS, *_LABEL_KINDS))
+    check_choice("kind", kind, dict.fromkeys(_RESPONSE_KINDS + _LABEL_KINDS))
     fraction, df = check_number("fraction", fraction, 0, 1, ends="[]"), check_number("df", df)
     targets = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
     check_consistent_length(X, targets)
     rng = check_random_state(random_state)
     mask = rng.permutation(len(targets)) < round(fraction * len(targets))
     n_bad = int(mask.sum())
+
+    if kind in _CELL_KINDS:
+        X, mask = _spoil_cells(X, targets, mask, kind, rng)
+        return X, _copy(y), mask
 
     if kind in _LABEL_KINDS:
         y = _flip(y, targets, mask, rng)
@@ -105,6 +122,33 @@ def contaminate(
     values[mask] = center + spread * (5 * direction + rng.normal(size=(n_bad, len(center))))
     response[mask] = mean + sd * (-10 + rng.normal(size=n_bad))
     return _like(X, values), _like(y, response), mask
+
+
+def _spoil_cells(
+    X: Any, y: Array, mask: Array, kind: str, rng: np.random.RandomState
+) -> tuple[Any, Array]:
+    """Return the spoiled X, and the rows in which a cell has changed."""
+    if sparse.issparse(X):
+        raise ValueError(f"kind={kind!r} needs a dense X.")
+    columns = {
+        j: cells.values
+        for j, cells in enumerate(read_columns(X))
+        if cells.kind == "numbers" and len(np.unique(cells.given)) > _MANY_VALUES
+    }
+    if not columns:
+        raise ValueError(f"kind={kind!r} needs a column of over {_MANY_VALUES} distinct numbers.")
+    spoiled = {}
+    if kind == "units":
+        ranks = np.unique(y, return_inverse=True)[1]
+        links = [spearmanr(v, ranks, nan_policy="omit").statistic for v in columns.values()]
+        j = list(columns)[np.abs(links).argmax()]
+        spoiled[j] = np.where(mask, _POUNDS * columns[j], columns[j])
+    else:
+        for j, v in columns.items():
+            wrong = np.choose(rng.randint(5, size=len(v)), [10 * v, 100 * v, v / 10, -999, 0])
+            spoiled[j] = np.where((rng.permutation(len(v)) < mask.sum()) & ~np.isnan(v), wrong, v)
+    is_changed = np.any([np.abs(v - columns[j]) > 0 for j, v in spoiled.items()], axis=0)
+    return with_columns(X, spoiled), is_changed
 
 
 def _flip(y: Any, labels: Array, mask: Array, rng: np.random.RandomState) -> Any:

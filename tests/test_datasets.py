@@ -90,3 +90,27 @@ def test_containers_are_kept_and_give_the_same_values(kind):
 def test_bad_input(change, message):
     with pytest.raises(ValueError, match=message):
         contaminate(**{"X": np.eye(3), "y": [0.5, 1.5, 2.5], **change})
+
+
+def test_bad_cells_strike_each_many_valued_column_and_nothing_else():
+    X, y = sample("cells", 500)
+    frame = pd.DataFrame({"u": X[:, 0], "v": X[:, 1], "flag": y > 3, "text": "a"}, y)
+    frame.iloc[:250, 1] = np.nan
+    bad, y_bad, mask = contaminate(frame, y, kind="cells", fraction=0.2, random_state=0)
+    pd.testing.assert_frame_equal(bad[["flag", "text"]], frame[["flag", "text"]])
+    assert_array_equal(y_bad, y)
+    assert_array_equal(bad.isna(), frame.isna())
+    changed = (bad != frame) & frame.notna()
+    assert_array_equal(mask, changed.any(axis=1))
+    assert changed["u"].sum() == 100 < mask.sum()
+    ratios = (bad["u"] / frame["u"]).where(bad["u"] != -999, -999)
+    assert set(ratios.round(9)) == {1, 10, 100, 0.1, 0, -999}
+
+
+def test_a_wrong_unit_strikes_the_column_that_matters_most():
+    X, y = sample("flip", 200)
+    bad, _, mask = contaminate(X, y, kind="units", random_state=0)
+    assert mask.sum() == 20
+    assert_allclose(bad / X, np.where(mask[:, None], [1, 2.20462], 1))
+    with pytest.raises(ValueError, match="over 10 distinct numbers"):
+        contaminate(X > 0, y, kind="units")

@@ -6,7 +6,6 @@ import numpy as np
 
 from skpacbayes._errors.cells_margins import DECIMAL_FACTORS
 from skpacbayes._errors.cells_panel import (
-    CODE,
     LEAST_RATE,
     SIGN,
     UNIT,
@@ -19,11 +18,8 @@ from skpacbayes._errors.cells_panel import (
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
-KINDS = ("decimal", "sign", "unit", "code", "wild", "exchanged", "row", "range")
-_KIND_OF_ACCIDENT = np.array(
-    [KINDS.index(kind) for kind in (*["decimal"] * SIGN, "sign", "unit", "code", "wild", "code")]
-)
-_EXCHANGED, _ROW, _RANGE = map(KINDS.index, ("exchanged", "row", "range"))
+KINDS = ("decimal", "sign", "unit", "code", "wild", "exchanged", "row", "range", "shift", "label")
+_DECIMAL, _SIGN, _UNIT, _CODE, _WILD, _EXCHANGED, _ROW, _RANGE = range(8)
 _WIDENING = 0.5  # of the trusted range, on each side
 _ABSURD = 5.0  # training ranges beyond the training range
 _BLOCK_ROWS = 4096
@@ -83,13 +79,13 @@ class Limits:
         values, n = X[rows, at].astype(float), len(rows)
         held = np.clip(values, low[at], high[at])
         return Doubts(
-            rows, at, values, held, np.full(n, _RANGE), np.full(n, np.nan), np.full(n, repaired)
+            rows, at, values, held, np.full(n, _RANGE), np.full(n, 0.5), np.full(n, repaired)
         )
 
 
 def learn_limits(X: Array, judged: Array | None = None) -> Limits:
     """Return the ranges of the `judged` columns that vary."""
-    low, high = np.fmin.reduce(X, axis=0), np.fmax.reduce(X, axis=0)
+    low, high = np.fmin.reduce(X, initial=np.inf), np.fmax.reduce(X, initial=-np.inf)
     is_limited = (low < high) & (True if judged is None else judged)
     return Limits(np.where(is_limited, low, -np.inf), np.where(is_limited, high, np.inf))
 
@@ -171,37 +167,64 @@ class CellModel:
         return Doubts.join([found.take(~np.isin(*keys)), escapes])
 
 
-def doubt(panel: Panel, X: Array, cells: Examined, hidden: Array) -> Doubts:
-    """Name the accident of each doubted cell of a panel. NaN is suggested for a value that is lost."""
-    odds = panel.rates[:, cells.columns] * panel.likelihood_ratios(cells)
-    is_wrong = (odds.sum(axis=0) > 1) & hidden[cells.rows, cells.columns]
+def doubt(panel: Panel, X: Array, cells: Examined, ratios: Array) -> Doubts:
+    """Name the accident of each doubted cell of a panel. A lost value is suggested NaN."""
+    odds = panel.rates[:, cells.columns] * ratios
+    is_wrong = odds.sum(axis=0) > 1
     cells, odds = cells.take(is_wrong), odds[:, is_wrong]
     total, accidents, each = odds.sum(axis=0), odds.argmax(axis=0), np.arange(len(cells.rows))
     accidents[(accidents < ZERO) & (2 * odds[accidents, each] < total)] = WILD
-    undone = cells.values / panel.factors(cells.columns)[np.minimum(accidents, UNIT), each]
-    suggested, kinds = np.where(accidents < ZERO, undone, np.nan), _KIND_OF_ACCIDENT[accidents]
-    is_decimal = np.isin(panel.units, DECIMAL_FACTORS)[cells.columns]
-    kinds[(accidents == UNIT) & is_decimal] = KINDS.index("decimal")
+    factors = panel.factors(cells.columns)[np.minimum(accidents, UNIT), each]
+    suggested = np.where(accidents < ZERO, cells.values / factors, np.nan)
+    is_decimal = (factors == DECIMAL_FACTORS[:, None]).any(axis=0)
+    kinds = np.select(
+        [accidents == WILD, accidents == ZERO, accidents == SIGN, is_decimal],
+        [_WILD, _CODE, _SIGN, _DECIMAL],
+        _UNIT,
+    )
 
     n_wrong = np.bincount(cells.rows, minlength=len(X))[cells.rows]
     if len(pairs := np.flatnonzero(n_wrong == 2)):
-        both, partners = cells.take(pairs), pairs.reshape(-1, 2)[:, ::-1].ravel()
-        now, then = panel.density(both, np.array([both.values, cells.values[partners]]))
-        gains = (then / now / total[pairs]).reshape(-1, 2).prod(axis=1).repeat(2)
-        is_swap = LEAST_RATE / panel.judged.sum() * gains > 1
-        suggested[pairs[is_swap]] = cells.values[partners[is_swap]]
-        kinds[pairs[is_swap]] = _EXCHANGED
+        others = cells.values[pairs.reshape(-1, 2)[:, ::-1].ravel()]
+        exchanged, together = _rivals_of_pairs(panel, X, cells.take(pairs), others, total[pairs])
+        suggested[pairs[exchanged > 1]] = others[exchanged > 1]
+        kinds[pairs[exchanged > 1]] = _EXCHANGED
+        total[pairs] = np.minimum(np.maximum(total[pairs], exchanged), (1 + exchanged) / together)
     is_row = (n_wrong > 2) & (2 * n_wrong > panel.judged.sum())
     suggested[is_row], kinds[is_row] = np.nan, _ROW
 
-    rows, at = np.nonzero(panel.margins.is_code(X) & panel.judged)
+    rows, at = np.nonzero(panel.ties.is_code(X) & panel.judged)
     n = len(rows)
-    return Doubts(
+    found = Doubts(
         rows=np.append(cells.rows, rows),
         columns=np.append(cells.columns, at),
         values=np.append(cells.values, X[rows, at]),
         suggested=np.append(suggested, np.full(n, np.nan)),
-        kinds=np.append(kinds, np.full(n, _KIND_OF_ACCIDENT[CODE])),
+        kinds=np.append(kinds, np.full(n, _CODE)),
         probabilities=np.append(total / (1 + total), np.ones(n)),
         repaired=np.ones(len(total) + n, bool),
     )
+    return found.take(found.probabilities > 0.5)
+
+
+def _rivals_of_pairs(
+    panel: Panel, X: Array, cells: Examined, others: Array, odds: Array
+) -> tuple[Array, Array]:
+    """For rows with two doubted cells, return the odds of two rivals against two accidents.
+
+    One is that the cells were exchanged. The other is that they are right, and extreme together.
+    """
+    alone, swapped = panel.density(cells, np.array([cells.values, others]))
+    exchanged = (
+        (swapped / alone / odds).reshape(-1, 2).prod(axis=1) * LEAST_RATE / panel.judged.sum()
+    )
+    rows, place = X[cells.rows], (np.arange(len(odds)), cells.columns)
+    means, scales = panel.predict(
+        panel.warps.scores(rows), np.isnan(rows) | panel.ties.is_code(rows)
+    )
+    given_other = panel.density(
+        replace(cells, means=means[place], scales=scales[place]), cells.values
+    )
+    log_gains = np.log(given_other / alone).reshape(-1, 2).min(axis=1)
+    together = np.exp((log_gains - np.log(odds).reshape(-1, 2).sum(axis=1)).clip(-200, 200))
+    return exchanged.repeat(2), together.repeat(2)

@@ -3,28 +3,29 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 from skpacbayes._errors.cells import KINDS, CellModel, Doubts, doubt, learn_limits
-from skpacbayes._errors.cells_margins import FAR, TIE_SHARE, learn_margins
+from skpacbayes._errors.cells_margins import FAR, RARE, TIE_SHARE, learn_margins
 from skpacbayes._errors.cells_panel import (
-    CODE,
     LEAST_RATE,
-    RARE,
+    N_ACCIDENTS,
     SIGN,
     UNIT,
     ZERO,
     Examined,
     Gaussian,
     Panel,
+    log_student,
 )
 from skpacbayes._errors.cells_units import find_units
 from skpacbayes._types import Array
 
 _FEWEST_ROWS, _MOST_ROWS = 10, 3000
 _PANEL = 32  # the most judged columns in a panel, and the most other columns
-_PASSES = 5
+_PASSES = 3
 _SWITCH_SHARE = 0.02
 _LEAST_SHRINKAGE = 1e-3
 _FIRST_RATE = 2e-3
@@ -33,13 +34,8 @@ _SWITCH_PRICE = 3.0  # nats that a repair may cost the fit of y
 # The log likelihood of each Student-t (tail, scale) for a residual in each bin of log size.
 _STEP = 0.2
 _SIZES = np.exp(np.arange(-20, 25) * _STEP)
-_TAILS, _SCALES = (a.ravel() for a in np.meshgrid([2.0, 3, 5, 10], np.geomspace(0.1, 10, 60)))
-_LOG_T = (
-    gammaln((_TAILS + 1) / 2)
-    - gammaln(_TAILS / 2)
-    - np.log(_SCALES * np.sqrt(_TAILS))
-    - (_TAILS + 1) / 2 * np.log1p((_SIZES[:, None] / _SCALES) ** 2 / _TAILS)
-)
+_DFS, _SCALES = (a.ravel() for a in np.meshgrid([2.0, 3, 5, 10], np.geomspace(0.1, 10, 60)))
+_LOG_T = log_student(_SIZES[:, None] / _SCALES, _DFS) - np.log(_SCALES)
 
 
 def learn_cells(
@@ -87,7 +83,7 @@ def training_doubts(
 
 
 def _sample(n_rows: int) -> Array:
-    """Return the same scattered rows each time. Every k-th row could follow a cycle of the table."""
+    """Return the same scattered rows each time. Every k-th row could follow a cycle."""
     if n_rows <= _MOST_ROWS:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS, replace=False))
@@ -111,51 +107,56 @@ def _learn(X: Array, judged: Array | None) -> CellModel:
 
 def _group(X: Array, judged: Array, is_usable: Array) -> list[tuple[Array, Array]]:
     """Split the judged columns into correlated groups, each with its best other columns."""
-    left, others = np.flatnonzero(judged), np.flatnonzero(is_usable & ~judged)
-    if len(left) <= _PANEL and len(others) <= _PANEL:
-        return [(left, others)] if len(left) else []
+    own, others = np.flatnonzero(judged), np.flatnonzero(is_usable & ~judged)
+    if max(len(own), len(others)) <= _PANEL:
+        return [(own, others)] if len(own) else []
     ranks = np.zeros_like(X)
     ranks[:, is_usable] = _standardise(rankdata(X[:, is_usable], axis=0, nan_policy="omit"))
     groups = []
-    for size in map(len, np.array_split(left, -(-len(left) // _PANEL) or 1) if len(left) else []):
-        order = np.argsort(-np.abs(ranks[:, left[0]] @ ranks)[left].round(6), kind="stable")
-        own, left = left[order[:size]], left[order[size:]]
-        links = np.abs(ranks[:, own].T @ ranks[:, others]).max(axis=0).round(6)
-        groups.append((own, others[np.argsort(-links, kind="stable")[:_PANEL]]))
+    for chunk in _split(own, _PANEL**2):
+        if len(chunk) > _PANEL:
+            distances = 1 - np.abs(ranks[:, chunk].T @ ranks[:, chunk] / len(X)).round(6)
+            chunk = chunk[leaves_list(linkage(squareform(distances, checks=False), "average"))]
+        for group in _split(chunk, _PANEL):
+            links = np.abs(ranks[:, group].T @ ranks[:, others]).max(axis=0).round(6)
+            groups.append((group, others[np.argsort(-links, kind="stable")[:_PANEL]]))
     return groups
+
+
+def _split(items: Array, most: int) -> list[Array]:
+    return np.array_split(items, -(-len(items) // most)) if len(items) else []
 
 
 def _learn_panel(X: Array, columns: Array, judged: Array) -> tuple[Panel, Array]:
     """Return the panel, and X with its factors undone and NaN for its other doubted cells."""
-    ones = np.ones(len(columns))
-    margins, counts = learn_margins(X)
-    scores = np.where(margins.is_code(X), np.nan, margins.warp(X))
-    units, has_unit = find_units(X, scores, counts, judged)
+    warps, tails, ties, equals = learn_margins(X)
+    is_code = ties.is_code(X) & judged
+    units, has_unit = find_units(X, np.where(is_code, np.nan, warps.scores(X)), equals, judged)
     trusted = np.where(has_unit, X / units, X)
     if has_unit.any():
-        margins, counts = learn_margins(trusted)
-    rates = np.full((CODE, len(columns)), _FIRST_RATE)
+        warps, tails, ties, equals = learn_margins(trusted)
+    trusted[is_code | (judged & (np.abs(tails.rarity(warps.scores(trusted))) > RARE))] = np.nan
+    rates = np.full((N_ACCIDENTS, len(columns)), _FIRST_RATE)
     rates[UNIT] = has_unit.mean(axis=0)
-    is_rare = np.abs(margins.rarity(margins.warp(trusted))) > RARE
-    trusted[judged & (margins.is_code(X) | is_rare)] = np.nan
-    ties = np.minimum(1, max(TIE_SHARE * len(X), 1) / counts)
-    means, row_weights, before = np.zeros_like(X), np.ones(len(X)), None
+    votes, ones = np.minimum(1, max(TIE_SHARE * len(X), 1) / equals), np.ones(len(columns))
+    means, weights = np.zeros_like(X), np.ones(len(X))
     for _ in range(_PASSES):
-        scores, is_lost = margins.warp(trusted), np.isnan(trusted)
-        warped = _fit_gaussian(np.where(is_lost, means, scores), row_weights)
-        panel = Panel(columns, judged, margins, warped, ones, ones, units, rates)
+        scores, is_lost = warps.scores(trusted), np.isnan(trusted)
+        law = _fit_gaussian(np.where(is_lost, means, scores), weights)
+        panel = Panel(columns, judged, warps, tails, ties, law, ones, ones, units, rates)
         means, scales = panel.predict(scores, is_lost)
         sizes = np.where(is_lost, 0, np.abs(scores - means) / scales)
-        panel = _fit_tails(panel, sizes, ties * ~is_lost)
-        worst = (sizes / panel.scales)[:, judged].max(axis=1)
-        row_weights = np.minimum(1, (FAR / np.maximum(worst, 1)) ** 2)
-        cells, hidden = panel.examine(X)
-        panel = _fit_rates(panel, cells, len(X))
-        rates, trusted = panel.rates, doubt(panel, X, cells, hidden).apply(X)
-        if np.array_equal(hidden, before):
+        panel = _fit_residuals(panel, sizes, votes * ~is_lost)
+        weights = (FAR / (sizes / panel.scales)[:, judged].max(axis=1, initial=FAR)) ** 2
+        cells, ratios = panel.examine(X)
+        panel = replace(panel, rates=(rates := _fit_rates(panel, cells, ratios, len(X))))
+        found, before, trusted = doubt(panel, X, cells, ratios), trusted, X.copy()
+        # A value that was made to fit must not vouch for the fit, unless a whole unit is at stake.
+        place = found.rows, found.columns
+        trusted[place] = np.where(has_unit[place], found.suggested, np.nan)
+        if np.array_equal(trusted, before, equal_nan=True):
             break
-        before = hidden
-    return panel, trusted
+    return panel, found.apply(X)
 
 
 def _standardise(X: Array) -> Array:
@@ -188,23 +189,23 @@ def _learn_filler(X: Array) -> Gaussian:
     return _fit_gaussian(filled, weights)
 
 
-def _fit_tails(panel: Panel, sizes: Array, weights: Array) -> Panel:
+def _fit_residuals(panel: Panel, sizes: Array, weights: Array) -> Panel:
     """Fit each column's Student-t to the sizes of its residuals, by the likelihood on a grid."""
     n_rows, n_columns = sizes.shape
     bins = np.log(sizes.clip(_SIZES[0], _SIZES[-1]) / _SIZES[0]) / _STEP + 0.5
     places = bins.astype(int) + len(_SIZES) * np.arange(n_columns)
     counts = np.bincount(places.ravel(), weights.ravel(), n_columns * len(_SIZES))
     # The prior on the tail keeps it heavy until the rows show otherwise.
-    best = np.argmax(counts.reshape(n_columns, -1) @ _LOG_T - np.abs(np.log(_TAILS / 3)), axis=1)
+    best = np.argmax(counts.reshape(n_columns, -1) @ _LOG_T - np.abs(np.log(_DFS / 3)), axis=1)
     # A new row's residual is larger than a fitted one's, by the degrees of freedom that were used.
     shrinkage = _LEAST_SHRINKAGE + (n_columns / n_rows) ** 2 / 4
-    used = n_columns - shrinkage * panel.warped.precision.trace()
-    return replace(panel, scales=_SCALES[best] / max(1 - used / n_rows, 0.2), tails=_TAILS[best])
+    used = n_columns - shrinkage * panel.law.precision.trace()
+    return replace(panel, scales=_SCALES[best] / max(1 - used / n_rows, 0.2), dfs=_DFS[best])
 
 
-def _fit_rates(panel: Panel, cells: Examined, n_rows: int) -> Panel:
+def _fit_rates(panel: Panel, cells: Examined, ratios: Array, n_rows: int) -> Array:
     """Learn each accident's rate in each column, shrunk to its rate in the table."""
-    ratios, rates, at = panel.likelihood_ratios(cells), panel.rates, cells.columns
+    rates, at = panel.rates, cells.columns
     member, n_cells = np.eye(len(panel.columns))[at], n_rows * panel.judged.sum()
     for _ in range(3):
         odds = rates[:, at] * ratios
@@ -217,7 +218,7 @@ def _fit_rates(panel: Panel, cells: Examined, n_rows: int) -> Panel:
         learned = np.maximum((own + pooled) / 2, LEAST_RATE)
         learned[UNIT] = counts[UNIT] / n_rows
         rates = learned
-    return replace(panel, rates=rates)
+    return rates
 
 
 def _switch(X: Array, y: Array | None, found: Doubts) -> Doubts:

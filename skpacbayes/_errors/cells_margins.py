@@ -1,6 +1,6 @@
-"""Each column on its own: a warp that makes its usual values normal, its ties and its codes."""
+"""Each column on its own: a warp that makes its usual values normal, its tails, ties and codes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,33 +8,26 @@ from scipy.special import ndtri
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
-FAR = 4.0  # sds of the warped column, beyond which a value is extreme on its own
 DECIMAL_FACTORS = np.array([10, 100, 1000, 0.1, 0.01, 0.001])
+FAR = 4.0  # sds beyond which a value has no say in a fit
+RARE = 3.0  # nats into its column's tail, where a value is extreme. A tie twice as rare is a code
 TIE_SHARE = 0.02  # one value counts for at most this share of the rows
+PRICE = 2.0  # nats for each choice that is fitted to a column
 _WILD_SPAN = 16.0  # the range of a wild value's log distance, on both sides together
-_CORE_REACH = 2.0  # in lengths of the shortest half
-_CORE_PRICE = 2.0  # nats against calling all that lies outside the core wrong
-_WARP_PRICE = 2.0
-_CODE_PRICE = 6.0  # nats of a column's tail, past which a tied value is a code
-_SIGN_PRICE = 4.0
-_FEW = 20
-_SHARE_PRICE = 20
-_LEAST_DECAY = 0.1
-_DECAY_DOUBT = 2.0
-_EDGE_DECAYS = 2.0
+_CORE_REACH = 2.5  # lengths of the shortest half, from its middle
+_LEAST_DECAY = 0.1  # sds. Even a hard bound has a tail
+_FEW = 20  # distinct values, below which a column's shape is mostly guessed
 
 _LEVELS = (np.arange(25) + 0.5) / 25
-_SCORES = ndtri(_LEVELS)
 _LOW, _MIDDLE, _HIGH = 4, 12, 20  # the levels near -1, 0 and 1 sd
 
 
-@stored("cell_margins")
+@stored("cell_warps")
 @dataclass(frozen=True)
-class Margins:
-    """The warp of a column is ``(asinh((v - center) / width) - mean) / sd``.
+class Warps:
+    """Each column's map to normal scores, ``(asinh((v - center) / width) - mean) / sd``.
 
-    `ties` (n_ties, n_columns) holds the common values, padded with NaN, and `shares` the share of
-    the rows that holds each. `codes` is laid out like it. All else has shape (n_columns,).
+    In the methods, the last axis of `values` runs over the columns `at`.
     """
 
     center: Array
@@ -43,179 +36,177 @@ class Margins:
     sd: Array
     median: Array
     spread: Array
-    edges: Array
-    decays: Array
-    floor: Array
-    ties: Array
-    shares: Array
-    codes: Array
 
-    def warp(self, values: Array, at: Array | slice = slice(None)) -> Array:
-        """Return the normal scores of `values`, whose last axis runs over the columns `at`."""
+    def scores(self, values: Array, at: Array | slice = slice(None)) -> Array:
         bent = np.arcsinh((values - self.center[at]) / self.width[at])
         return (bent - self.mean[at]) / self.sd[at]
 
-    def unwarp(self, scores: Array, at: Array) -> Array:
-        bent = np.clip(scores, -2 * FAR, 2 * FAR) * self.sd[at] + self.mean[at]
-        return self.center[at] + self.width[at] * np.sinh(bent)
-
-    def slope(self, values: Array, at: Array) -> Array:
-        """Return the warp's derivative."""
+    def slopes(self, values: Array, at: Array | slice = slice(None)) -> Array:
         return 1 / (self.sd[at] * np.hypot(self.width[at], values - self.center[at]))
+
+    def wild_density(self, values: Array, at: Array | slice = slice(None)) -> Array:
+        """Return a density that is uniform in the log of the distance from the median."""
+        return 1 / (_WILD_SPAN * (np.abs(values - self.median[at]) + FAR * self.spread[at]))
+
+
+@stored("cell_tails")
+@dataclass(frozen=True)
+class Tails:
+    """Beyond its lower and upper `edges`, a column's scores thin out at the scales `decays`.
+
+    `floor` is the score of 0 in a column that holds no negative value, and else -inf.
+    """
+
+    edges: Array
+    decays: Array
+    floor: Array
 
     def rarity(self, scores: Array, at: Array | slice = slice(None)) -> Array:
         """Return how far `scores` lie in their columns' tails, in nats with the side's sign."""
         (low, high), (down, up) = self.edges[:, at], self.decays[:, at]
         rarity = np.maximum(scores - high, 0) / up + np.minimum(scores - low, 0) / down
-        return rarity - _SIGN_PRICE * (scores < self.floor[at])
+        return rarity - 2 * PRICE * (scores < self.floor[at])
+
+
+@stored("cell_ties")
+@dataclass(frozen=True)
+class Ties:
+    """Repeated values, (n_values, n_columns) with NaN as padding: the `codes`, and `common` ones.
+
+    `shares` is the share of the rows that holds each common value.
+    """
+
+    codes: Array
+    common: Array
+    shares: Array
 
     def is_code(self, X: Array) -> Array:
         return (self.codes[:, None] == X).any(axis=0)
 
-
-def wild_density(values: Array, median: Array, spread: Array) -> Array:
-    """Return the density of a value that is uniform in the log of its distance from the median."""
-    return 1 / (_WILD_SPAN * (np.abs(values - median) + FAR * spread))
+    def share(self, values: Array, at: Array) -> Array:
+        return (self.shares[:, at] * (self.common[:, at] == values)).sum(axis=0)
 
 
-def learn_margins(X: Array) -> tuple[Margins, Array]:
-    """Return the margins of columns that each hold two values or more, and each cell's weight.
+def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
+    """Describe columns that each hold two values or more. Also count each cell's equals in its own.
 
-    The weights cap each tied value, so that a column that is mostly 0 is known by its other values.
+    Tied values are capped, so a column that is mostly 0 is known by its other values.
     """
-    order = np.argsort(X.T, axis=1)
-    values = np.take_along_axis(X.T, order, axis=1)  # (n_columns, n_rows), with NaN last
-    is_given = ~np.isnan(values)
-    is_first = np.ones(values.shape, bool)
-    is_first[:, 1:] = values[:, 1:] != values[:, :-1]
-    runs = np.cumsum(is_first) - 1
-    counts = np.bincount(runs)[runs].reshape(values.shape)
-    n_given = is_given.sum(axis=1, keepdims=True)
-    cap = np.maximum(TIE_SHARE * n_given, 1)
-    weights = is_given * np.minimum(1, cap / counts)
-    sizes = (is_given / np.minimum(counts, cap) * weights).sum(axis=1)  # the distinct values
+    order, each = np.argsort(X, axis=0), np.arange(X.shape[1])
+    values = X[order, each]  # with NaN last
+    is_first = np.ones(X.shape, bool)
+    is_first[1:] = values[1:] != values[:-1]
+    runs = np.cumsum(is_first, axis=0) + len(X) * each
+    counts = np.bincount(runs.ravel())[runs]
+    n_given = (is_given := ~np.isnan(values)).sum(axis=0)
+    cap, n_distinct = np.maximum(TIE_SHARE * n_given, 1), (is_first & is_given).sum(axis=0)
+    # A tie at either end may be a code. It must not shape the column, unless it is a usual level.
+    is_end = (values == values[0]) | (values == values[n_given - 1, each])
+    caps = np.where(is_end, cap * np.minimum(1, counts * n_distinct / n_given) ** 2, cap)
+    weights = is_given * np.minimum(1, np.maximum(caps, 1) / counts)
 
     quantiles = _quantiles(values, weights)
-    warps = _straighten(quantiles, sizes)
-    _prefer_cores(warps, values, weights, quantiles, sizes)
-    center, width, mean, sd, median, spread, below = warps[:, :, None]
-
-    scores = (np.arcsinh((values - center) / width) - mean) / sd
-    # A tie at either end may be a code, which must not vouch for itself.
-    last = np.take_along_axis(values, n_given - 1, axis=1)
-    is_end = (counts > 1) & ((values == values[:, :1]) | (values == last))
-    votes = np.where(is_end, weights / counts.clip(max=cap), weights) * (np.abs(scores) < FAR)
-    outer = _quantiles(np.nan_to_num(scores), votes).T
+    warps = _prefer_cores(
+        _straighten(quantiles, n_distinct), values, weights, quantiles, n_distinct
+    )
+    scores = warps.scores(values)
+    votes = np.where(is_end, 1 / counts, weights) * (np.abs(scores) < FAR)
+    outer = _quantiles(np.nan_to_num(scores), votes)
     ends, inner = outer[[0, -1]], outer[[3, -4]]
     decays = np.abs(ends - inner) / np.log(_LEVELS[3] / _LEVELS[0])
-    decays += _LEAST_DECAY + _DECAY_DOUBT / sizes
-    zero = ((np.arcsinh(-center / width) - mean) / sd)[:, 0] - 1e-9
-    floor = np.where(ends[0] > zero, zero, -np.inf)
-    none = np.empty((0, len(values)))
-    margins = Margins(
-        *warps[:-1],
-        ends + [[-_EDGE_DECAYS], [_EDGE_DECAYS]] * decays,
-        decays,
-        floor,
-        none,
-        none,
-        none,
+    decays += _LEAST_DECAY * (1 + _FEW / n_distinct)
+    zero = warps.scores(np.zeros(len(each))) - 1e-9
+    tails = Tails(
+        ends + PRICE * decays * [[-1], [1]], decays, np.where(ends[0] > zero, zero, -np.inf)
     )
-    is_far = np.abs(margins.rarity(scores.T).T) > _CODE_PRICE
+
     # A log sets 0 far from any positive column, so 0 is measured on the raw scale.
-    is_far = np.where((values == 0) & (median > 0), median > FAR * below, is_far)
-    is_tie = is_first & (counts > 1)
-    n_far = [(is_far & side).sum(axis=1, keepdims=True) for side in (scores > 0, scores < 0)]
+    below = np.where(quantiles[_LOW] < warps.median, warps.median - quantiles[_LOW], warps.spread)
+    is_far = np.abs(tails.rarity(scores)) > 2 * np.where(scores < tails.floor, PRICE, RARE)
+    is_far = np.where((values == 0) & (warps.median > 0), warps.median > FAR * below, is_far)
+    n_far = np.where(scores > 0, *((is_far & s).sum(axis=0) for s in (scores > 0, scores < 0)))
     # Slips of the decimal point tie by chance, but then no one value has many of the far cells.
-    is_code = is_tie & is_far & (4 * counts > np.where(scores > 0, *n_far) + 3)
-    is_common = is_tie & ~is_far & ((counts > cap) | (values == 0))
-    margins = replace(
-        margins,
-        ties=_gather(values, is_common),
-        shares=np.nan_to_num(_gather((counts - 1) / n_given, is_common)),
-        codes=_gather(values, is_code),
-    )
-    cell_counts = np.empty(values.shape)
-    np.put_along_axis(cell_counts, order, counts, axis=1)
-    return margins, cell_counts.T
+    is_code = is_first & is_far & (counts > 1) & (4 * (counts - 1) >= n_far)
+    is_common = is_first & ~is_far & (counts > np.where(values == 0, 1, cap))
+    shares = np.nan_to_num(_gather((counts - 1) / n_given, is_common))
+    equals = np.empty(X.shape)
+    equals[order, each] = counts
+    return warps, tails, Ties(_gather(values, is_code), _gather(values, is_common), shares), equals
 
 
 def _quantiles(values: Array, weights: Array) -> Array:
-    """Return the quantiles at `_LEVELS`, (n_columns, n_levels), of sorted and weighted values."""
-    shares = np.cumsum(weights / weights.sum(axis=1, keepdims=True))
-    wanted = np.arange(len(values))[:, None] + _LEVELS
+    """Return the quantiles at `_LEVELS` of each column of sorted, weighted values."""
+    shares = np.cumsum((weights / weights.sum(axis=0)).T)
+    wanted = _LEVELS[:, None] + np.arange(values.shape[1])
     # A level that falls between two values takes their mean, whichever way the sums were rounded.
-    return sum(values.ravel()[np.searchsorted(shares, wanted + e)] for e in (-1e-9, 1e-9)) / 2
+    return values.T.ravel()[np.searchsorted(shares, [wanted - 1e-9, wanted + 1e-9])].mean(axis=0)
 
 
-def _straighten(quantiles: Array, sizes: Array) -> Array:
-    """Choose the warp that brings each column's quantiles nearest to a normal law's.
-
-    Returns the first six fields of `Margins`, and the spread below the median: (7, n_columns).
-    """
-    first, low, median, high, last = quantiles[:, [0, _LOW, _MIDDLE, _HIGH, -1]].T
+def _straighten(quantiles: Array, n_distinct: Array) -> Warps:
+    """Choose the warp that brings each column's quantiles nearest to a normal law's."""
+    first, low, median, high, last = quantiles[[0, _LOW, _MIDDLE, _HIGH, -1]]
     spread = np.where(high > low, high - low, np.where(last > first, last - first, 1.0)) / 2
     below, above = (np.where(side > 0, side, spread) for side in (median - low, high - median))
-    near = np.minimum(np.abs(low), np.abs(high))
-    near = np.where(near > 0, near, np.minimum(below, above))
-    zero = np.zeros_like(median)
+    side, near = np.minimum(below, above), np.minimum(np.abs(low), np.abs(high))
+    bends = [(0 * median, np.where(near > 0, near, side)), (first, below), (last, above)]
     centers, widths = np.array(
         [
             (median, 30 * spread),  # all but straight
-            *[(zero, k * near) for k in (0.3, 1, 3)],  # logs
-            *[(median, k * np.minimum(below, above)) for k in (0.7, 2)],  # two long tails
-            *[(first, k * below) for k in (0.3, 1, 3)],  # one long tail
-            *[(last, k * above) for k in (0.3, 1, 3)],
+            *[(median, k * side) for k in (0.7, 2)],  # two long tails
+            *[(center, k * width) for center, width in bends for k in (0.3, 1, 3)],  # one
         ]
     ).transpose(1, 0, 2)
-    bent = np.arcsinh((quantiles[:, 1:-1] - centers[..., None]) / widths[..., None])
-    scores = _SCORES[1:-1]
-    means = bent.mean(axis=2)
-    bent -= means[..., None]
-    sds = bent @ scores / (scores @ scores)
-    sds = np.where(sds > 0, sds, 1 / 30)
-    misfits = ((bent / sds[..., None] - scores) ** 2).mean(axis=2) * sizes
-    misfits[1:] += _WARP_PRICE * np.minimum(1, sizes / 50)
-    best = np.argmin(misfits.round(6), axis=0), np.arange(len(median))
-    return np.array([centers[best], widths[best], means[best], sds[best], median, spread, below])
+    normal, inner = ndtri(_LEVELS)[:, None, None], slice(1, -1)
+    bent = np.arcsinh((quantiles[:, None] - centers) / widths)
+    means, sds = bent[inner].mean(axis=0), (bent * normal)[inner].sum(axis=0)
+    sds = np.where(sds > 1e-9, sds / (normal[inner] ** 2).sum(), spread / widths)
+    scores, each = (bent - means) / sds, np.arange(len(median))
+    misfits = (scores - normal) ** 2 * n_distinct / len(_LEVELS)
+    prices = PRICE * n_distinct / (n_distinct + _FEW) * (np.arange(len(centers)) > 0)[:, None]
+    # The outermost quantiles count too, unless the inner ones show them to be errors.
+    guess = np.argmin((misfits[inner].sum(axis=0) + prices).round(6), axis=0)
+    misfits *= np.abs(scores[:, guess, each][:, None]) < FAR
+    best = np.argmin((misfits.sum(axis=0) + prices).round(6), axis=0), each
+    return Warps(centers[best], widths[best], means[best], sds[best], median, spread)
 
 
 def _prefer_cores(
-    warps: Array, values: Array, weights: Array, quantiles: Array, sizes: Array
-) -> None:
-    """Refit in place the warps of columns that are likelier as a core of values among errors."""
-    lengths = quantiles[:, _MIDDLE + 1 :] - quantiles[:, :_MIDDLE]
-    start = np.argmin((lengths / warps[5][:, None]).round(9), axis=1)[:, None]
-    low, length = (np.take_along_axis(a, start, axis=1) for a in (quantiles, lengths))
-    middle, reach = low + length / 2, (_CORE_REACH + 0.5) * length
-    outside = (np.abs(quantiles - middle) > reach).mean(axis=1)
-    if not len(at := np.flatnonzero((outside > 1 / len(_LEVELS)) & (length[:, 0] > 0))):
-        return
-    inside = weights[at] * (np.abs(values[at] - middle[at]) <= reach[at])
-    cores = _straighten(_quantiles(values[at], inside), sizes[at])
-    gain = _log_likelihood(cores, quantiles[at], outside[at, None]) - _log_likelihood(
-        warps[:, at], quantiles[at], 1 / len(_LEVELS)
-    )
-    share = (np.abs(values[at] - middle[at]) > reach[at]).mean(axis=1)
-    is_better = gain * sizes[at] > _CORE_PRICE - _FEW / sizes[at] + _SHARE_PRICE * share
-    warps[:, at[is_better]] = cores[:, is_better]
+    warps: Warps, values: Array, weights: Array, quantiles: Array, n_distinct: Array
+) -> Warps:
+    """Refit the columns that are likelier as a core of values among many errors."""
+    lengths = quantiles[_MIDDLE + 1 :] - quantiles[:_MIDDLE]
+    shortest = np.argmin((lengths / warps.spread).round(9), axis=0), np.arange(len(n_distinct))
+    middle, reach = quantiles[shortest] + lengths[shortest] / 2, _CORE_REACH * lengths[shortest]
+    reach *= 1 + 1e-9  # a discrete value may lie exactly there
+    n_outside = (np.abs(quantiles - middle) > reach).sum(axis=0)
+    if not len(at := np.flatnonzero((n_outside > 1) & (reach > 0))):
+        return warps
+    values, quantiles, n_distinct = values[:, at], quantiles[:, at], n_distinct[at]
+    is_outside = np.abs(values - middle[at]) > reach[at]
+    cores = _straighten(_quantiles(values, weights[:, at] * ~is_outside), n_distinct)
+    fields = np.array(list(vars(warps).values()))
+    gains = _log_likelihood(cores, quantiles, n_outside[at] / len(_LEVELS))
+    gains -= _log_likelihood(Warps(*fields[:, at]), quantiles, 1 / len(_LEVELS))
+    # Errors are a minority. Of a few values, a warp can straighten any set, which proves little.
+    prices = PRICE + _FEW * (is_outside.mean(axis=0) - 1 / n_distinct)
+    is_better = gains * n_distinct > prices
+    fields[:, at[is_better]] = np.array(list(vars(cores).values()))[:, is_better]
+    return Warps(*fields)
 
 
-def _log_likelihood(warps: Array, values: Array, rate: Array | float) -> Array:
+def _log_likelihood(warps: Warps, values: Array, rate: Array | float) -> Array:
     """Return each column's mean log density, if a share `rate` is wild or off by one factor."""
-    center, width, mean, sd, median, spread, _ = warps[:, :, None]
     factors = np.append(1, DECIMAL_FACTORS)[:, None, None]
-    offsets = values / factors - center
-    scores = (np.arcsinh(offsets / width) - mean) / sd
-    densities = np.exp(-(scores**2) / 2) / (np.sqrt(2 * np.pi) * sd * np.hypot(width, offsets))
-    wrong = (densities[1:] / factors[1:] + wild_density(values, median, spread)) / 2
-    return np.log((1 - rate) * densities[0] + rate * wrong).mean(axis=2).max(axis=0)
+    normal = np.exp(-(warps.scores(values / factors) ** 2) / 2) / np.sqrt(2 * np.pi)
+    densities = normal * warps.slopes(values / factors) / factors
+    wrong = (densities[1:] + warps.wild_density(values)) / 2
+    return np.log((1 - rate) * densities[0] + rate * wrong).mean(axis=1).max(axis=0)
 
 
 def _gather(values: Array, chosen: Array) -> Array:
     """Return the chosen values of each column, padded with NaN: (most chosen, n_columns)."""
-    columns = np.nonzero(chosen)[0]
+    columns, rows = np.nonzero(chosen.T)
     places = np.arange(len(columns)) - np.searchsorted(columns, columns)
-    gathered = np.full((places.max(initial=-1) + 1, len(values)), np.nan)
-    gathered[places, columns] = values[chosen]
+    gathered = np.full((places.max(initial=-1) + 1, values.shape[1]), np.nan)
+    gathered[places, columns] = values[rows, columns]
     return gathered

@@ -8,18 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from skpacbayes._errors.cells_margins import DECIMAL_FACTORS, FAR, Margins, wild_density
+from skpacbayes._errors.cells_margins import DECIMAL_FACTORS, FAR, RARE, Tails, Ties, Warps
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
-# The accidents, in the order of `Panel.rates`: the decimal factors, then these.
-SIGN, UNIT, ZERO, WILD, CODE = range(len(DECIMAL_FACTORS), len(DECIMAL_FACTORS) + 5)
+# The accidents, in the order of `Panel.rates`: the decimal factors, and then these.
+SIGN, UNIT, ZERO, WILD, N_ACCIDENTS = range(len(DECIMAL_FACTORS), len(DECIMAL_FACTORS) + 5)
 LEAST_RATE = 1e-4
-RARE = 3.0
-_NOTABLE = 2.0  # scales of the residual, within which a cell is not examined
-_ROW_DF = 8.0  # the row's Student-t: a row that is unusual elsewhere is predicted less sharply
-_DECAY = 1.0  # beyond so many sds of its column, a right value's tail is exponential
-_TIE_MASS = 0.2  # a common value keeps this part of its share in any row
+_ROW_DF = 20.0  # of the row's Student-t: a row that is odd elsewhere is predicted less sharply
+_TIE_MASS = 0.1  # a common value keeps this part of its share in any row
 _ROUNDS = 6
 
 
@@ -47,23 +44,18 @@ class Gaussian:
             block = P[at[:, :, None], at[:, None, :]]
             covariance = 1 / block if count == 1 else np.linalg.inv(block)
             cells, links = (rows[:, None], at), P[at]
-            spill = covariance @ links
             Z[cells] = -(covariance @ pulls[cells][..., None])[..., 0]
             pulls[rows] = Z[rows] @ P
-            sharpness[rows] -= np.einsum("rkd,rkd->rd", links, spill)
+            sharpness[rows] -= np.einsum("rkd,rkd->rd", links, covariance @ links)
             sharpness[cells] = 1 / covariance.diagonal(axis1=1, axis2=2)
         residuals = pulls / sharpness
         lengths = np.einsum("rd,rd->r", Z, pulls)[:, None] - pulls * residuals
-        return self.mean + self.sd * (Z - residuals), self.sd**2 / sharpness, lengths.clip(0)
-
-    @property
-    def least_variances(self) -> Array:
-        return self.sd**2 / self.precision.diagonal()
+        return self.mean + self.sd * (Z - residuals), self.sd**2 / sharpness, np.abs(lengths)
 
 
 @dataclass(frozen=True)
 class Examined:
-    """Some cells, with the Student-t that their rows give to their warped values."""
+    """Some cells, with the centre and the scale that their rows give to their normal scores."""
 
     rows: Array
     columns: Array
@@ -80,93 +72,105 @@ class Examined:
 class Panel:
     """The model of the `judged` ones among a table's `columns`.
 
-    A right cell's residual is Student's t with `tails` degrees of freedom, at `scales` times the
-    normal law's sd. `units` is each column's own wrong factor, and `rates` (CODE, n_columns) the
-    chance of each accident.
+    A right cell's residual is Student's t with `dfs` degrees of freedom, at `scales` times the
+    normal law's sd, and thinned by the column's own tails. `units` is each column's own wrong
+    factor, and `rates` (N_ACCIDENTS, n_columns) the chance of each accident.
     """
 
     columns: Array
     judged: Array
-    margins: Margins
-    warped: Gaussian
+    warps: Warps
+    tails: Tails
+    ties: Ties
+    law: Gaussian
     scales: Array
-    tails: Array
+    dfs: Array
     units: Array
     rates: Array
 
     def factors(self, at: Array) -> Array:
-        """Return the factors of the accidents up to UNIT, for cells of the columns `at`."""
-        factors = np.empty((UNIT + 1, len(at)))
+        """Return the factors of the accidents before ZERO, for cells of the columns `at`."""
+        factors = np.empty((ZERO, len(at)))
         factors[:SIGN], factors[SIGN], factors[UNIT] = DECIMAL_FACTORS[:, None], -1, self.units[at]
         return factors
 
     def predict(self, scores: Array, hidden: Array) -> tuple[Array, Array]:
-        """Return the centre and the scale of every warped cell's law."""
-        means, variances, lengths = self.warped.predict(scores, hidden)
-        n_others = (~hidden).sum(axis=1, keepdims=True) - ~hidden
-        variances += (self.scales**2 - 1) * self.warped.least_variances
-        return means, np.sqrt(variances * (_ROW_DF + lengths) / (_ROW_DF + n_others))
+        """Return the centre and the scale of every cell's score."""
+        means, variances, lengths = self.law.predict(scores, hidden)
+        n_others = hidden.shape[1] - 1 - hidden.sum(axis=1, keepdims=True) + hidden
+        variances += (self.scales**2 - 1) * self.law.sd**2 / self.law.precision.diagonal()
+        return means, np.sqrt(np.abs(variances) * (_ROW_DF + lengths) / (_ROW_DF + n_others))
 
     def density(self, cells: Examined, values: Array) -> Array:
         """Return the density of `values` (..., n_cells) as the right contents of `cells`."""
-        at, means, tails = cells.columns, cells.means, self.tails[cells.columns]
-        scores = self.margins.warp(values, at)
-        rarity, expected = self.margins.rarity(scores, at), self.margins.rarity(means, at)
-        beyond = np.abs(rarity) - np.maximum(np.sign(rarity) * expected, 0)
-        height = gammaln((tails + 1) / 2) - gammaln(tails / 2) - np.log(np.pi * tails) / 2
-        fall = (tails + 1) / 2 * np.log1p(((scores - means) / cells.scales) ** 2 / tails)
-        log_density = np.maximum(height - fall - _DECAY * beyond.clip(0), -200)
-        return np.exp(log_density) * self.margins.slope(values, at) / cells.scales
+        at, means, dfs = cells.columns, cells.means, self.dfs[cells.columns]
+        scores = self.warps.scores(values, at)
+        rarity, expected = self.tails.rarity(scores, at), self.tails.rarity(means, at)
+        surprise = np.maximum(np.abs(rarity) - np.maximum(np.sign(rarity) * expected, 0), 0)
+        log_density = log_student((scores - means) / cells.scales, dfs) - surprise
+        return np.exp(np.maximum(log_density, -200)) * self.warps.slopes(values, at) / cells.scales
 
     def likelihood_ratios(self, cells: Examined) -> Array:
         """Return the density of each cell under each accident ÷ that of its being right."""
-        margins, at, values = self.margins, cells.columns, cells.values
-        factors, spread = self.factors(at), margins.spread[at]
+        at, values = cells.columns, cells.values
+        factors, spread = self.factors(at), self.warps.spread[at]
         densities = self.density(cells, np.vstack([values, values / factors]))
-        ratios = np.empty((CODE, len(at)))
+        ratios = np.empty((N_ACCIDENTS, len(at)))
         ratios[:ZERO] = densities[1:] / np.abs(factors) * (values != 0)
         # Point masses are spread over the column's own width, to be compared with densities.
-        ratios[ZERO] = (values == 0) / spread
-        ratios[WILD] = wild_density(values, margins.median[at], spread)
-        share = (margins.shares[:, at] * (margins.ties[:, at] == values)).sum(axis=0)
-        return ratios / (densities[0] + _TIE_MASS * share / spread)
+        ratios[ZERO], ratios[WILD] = (values == 0) / spread, self.warps.wild_density(values, at)
+        # A right 0 is a floor, whose mass is that of the tail beyond it.
+        tail = cells.scales / (FAR * self.warps.slopes(values, at))
+        densities[0] *= np.where(values == 0, np.minimum(tail / spread, 1), 1)
+        return ratios / (densities[0] + _TIE_MASS * self.ties.share(values, at) / spread)
 
     def examine(self, X: Array) -> tuple[Examined, Array]:
-        """Return the cells that stand out from their rows, and the mask of cells not to rely on.
+        """Return the cells that stand out from their rows, and their `likelihood_ratios`.
 
         The cells that are extreme on their own are set aside first. Then each round clears those
         that the rest of the row explains, and accuses one more: else one bad cell would convict
         its neighbours.
         """
-        scores, is_code = self.margins.warp(X), self.margins.is_code(X) & self.judged
-        absent = np.isnan(X) | is_code
-        is_open = self.judged & ~absent
-        rarities = np.abs(self.margins.rarity(scores))
-        hidden = absent | (is_open & (rarities > RARE))
-        means, scales, active = np.empty_like(X), np.empty_like(X), np.arange(len(X))
+        scores = self.warps.scores(X)
+        absent = np.isnan(X) | (self.ties.is_code(X) & self.judged)
+        is_open, rarities = self.judged & ~absent, np.abs(self.tails.rarity(scores))
+        hidden, active, parts = absent | (is_open & (rarities > RARE)), np.arange(len(X)), []
         for rounds_left in range(_ROUNDS)[::-1]:
-            means[active], scales[active] = self.predict(scores[active], before := hidden[active])
-            rows, at = np.nonzero(
-                (_notable(scores, means, scales, active) | (rarities[active] > 0)) & is_open[active]
+            means, scales = self.predict(scores[active], hidden)
+            stands_out = (np.abs(scores[active] - means) > FAR / 2 * scales) | (
+                rarities[active] > 0
             )
-            place = active[rows], at
-            cells = Examined(*place, X[place], means[place], scales[place])
-            odds = np.zeros(before.shape)
-            odds[rows, at] = (self.rates[:, at] * self.likelihood_ratios(cells)).sum(axis=0)
-            after = absent[active] | (before & (odds > 1))
-            fresh = np.where(before, 0, odds)
-            worst = np.arange(len(active)), fresh.argmax(axis=1)
-            after[worst] |= fresh[worst] > 1
-            is_changed = (after != before).any(axis=1)
-            if not (rounds_left and is_changed.any()):
+            rows, at = place = np.nonzero(stands_out & is_open[active])
+            cells = Examined(active[rows], at, X[active[rows], at], means[place], scales[place])
+            ratios, odds = self.likelihood_ratios(cells), np.zeros(hidden.shape)
+            odds[place] = (self.rates[:, at] * ratios).sum(axis=0)
+            accused = absent[active] | (hidden & (odds > 1))
+            blame = np.where(hidden | (odds <= 1), 0, odds)
+            blame[place] *= self._to_one_law(cells, (~hidden).sum(axis=1)[rows] - 1)
+            worst = np.arange(len(active)), blame.argmax(axis=1)
+            accused[worst] |= blame[worst] > 0
+            goes_on = (accused != hidden).any(axis=1) & (rounds_left > 0)
+            is_final = ~goes_on[rows]
+            parts.append((*vars(cells.take(is_final)).values(), ratios[:, is_final]))
+            hidden, active = accused[goes_on], active[goes_on]
+            if not len(active):
                 break
-            hidden[active] = after
-            active = active[is_changed]
-        place = np.nonzero(
-            (_notable(scores, means, scales, slice(None)) | (rarities > 0)) & is_open
-        )
-        return Examined(*place, X[place], means[place], scales[place]), hidden
+        *fields, ratios = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        order = np.argsort(fields[0], kind="stable")
+        return Examined(*fields).take(order), ratios[:, order]
+
+    def _to_one_law(self, cells: Examined, n_others: Array) -> Array:
+        """Return the factor that turns the cells' odds into those under the row's Student-t.
+
+        A column's own law says whether a cell is wrong. Which of two is, only a joint law can say.
+        """
+        at = cells.columns
+        sizes = (self.warps.scores(cells.values, at) - cells.means) / cells.scales
+        joint = log_student(sizes * self.scales[at], _ROW_DF + n_others)
+        return np.exp(np.minimum(log_student(sizes, self.dfs[at]) - joint, 200)) / self.scales[at]
 
 
-def _notable(scores: Array, means: Array, scales: Array, rows: Array | slice) -> Array:
-    return np.abs(scores[rows] - means[rows]) > _NOTABLE * np.minimum(scales[rows], FAR / _NOTABLE)
+def log_student(x: Array, dfs: Array) -> Array:
+    """Return the log density of Student's t. scipy's takes several times as long to call."""
+    height = gammaln((dfs + 1) / 2) - gammaln(dfs / 2) - np.log(np.pi * dfs) / 2
+    return height - (dfs + 1) / 2 * np.log1p(x**2 / dfs)

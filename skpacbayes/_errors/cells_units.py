@@ -111,5 +111,12 @@ def _second_modes(residuals: Array, votes: Array) -> tuple[Array, Array, Array, 
         )
         shifts, residuals = second - first, residuals - first
     n_second = is_second.sum(axis=0)
-    evidence = ratios.max(axis=1) * (n_second > 0) * (2 * n_second < is_first.sum(axis=0))
+    # A factor moves a mode, and does not blur it.
+    near_first, near_second = (
+        ((np.abs(residuals - place) < np.abs(shifts) / 2) & (votes > 0)).sum(axis=0)
+        for place in (0, shifts)
+    )
+    n_first = is_first.sum(axis=0)
+    is_sharp = 3 * n_second * near_first > 2 * n_first * near_second
+    evidence = ratios.max(axis=1) * is_sharp * (2 * n_second < n_first)
     return evidence, shifts, sds / np.sqrt(n_second.clip(1)) + 0.005, is_second

@@ -4,6 +4,7 @@ Each is made by a ``from_...`` method, can be drawn again with ``plot(ax=...)``,
 in ``ax_`` and its figure in ``figure_``.
 """
 
+from skpacbayes.plotting._cells import CellDisplay
 from skpacbayes.plotting._certificate import CertificateDisplay
 from skpacbayes.plotting._contamination import ContaminationDisplay
 from skpacbayes.plotting._effect import EffectDisplay
@@ -15,6 +16,7 @@ from skpacbayes.plotting._posterior import PosteriorDisplay
 from skpacbayes.plotting._sampler import SamplerDisplay
 
 __all__ = [
+    "CellDisplay",
     "CertificateDisplay",
     "ContaminationDisplay",
     "EffectDisplay",
