@@ -81,7 +81,7 @@ def test_new_rows_are_repaired(dirty_model):
     X = spoiled(clean := people(2000, seed=1), seed=1)
     repaired, is_gross = dirty_model.repair(X), np.abs(X - clean) > 3 * clean.std(axis=0)
     assert np.mean((repaired != X)[is_gross]) > 0.9
-    assert np.mean((X != clean)[repaired != X]) > 0.95
+    assert np.mean((clean != X)[repaired != X]) > 0.95
 
 
 def test_a_row_is_judged_alone(dirty_model, monkeypatch):
@@ -106,7 +106,8 @@ def test_a_model_is_stored_without_its_rows():
         return sum(map(size, parts)) if isinstance(state, dict | tuple) else np.size(state)
 
     model = learn_cells(X := spoiled(people(4000)))
-    assert size(state := _flatten(model)) < 1000
+    state = _flatten(model)
+    assert size(state) < 1000
     assert_array_equal(_rebuild(state).repair(X), learn_cells(X).repair(X))
 
 
