@@ -59,6 +59,10 @@ def _renamed(**names: str) -> _Step:
     return lambda record: {names.get(name, name): field for name, field in record.items()}
 
 
+def _assumption(kind: str, subject: str | None) -> _Record:
+    return {"__record__": "assumption", "kind": kind, "subject": subject}
+
+
 def _with(**defaults: Any) -> _Step:
     return lambda record: defaults | record
 
@@ -95,7 +99,7 @@ def _posterior_1(old: _Record) -> _Record:
 
 def _evidence_1(old: _Record) -> _Record:
     pairs = map(_SENTENCES.__getitem__, old["assumptions"])
-    records = tuple({"__record__": "assumption", "kind": k, "subject": s} for k, s in pairs)
+    records = tuple(_assumption(*pair) for pair in pairs)
     new = {**old, "assumptions": records}
     readings = {"mean_soft_error": new.pop("soft_error"), "tandem": new.pop("tandem")}
     new["readings"] = {name: value for name, value in readings.items() if value is not None}
@@ -117,7 +121,7 @@ def _fit_1(old: _Record) -> _Record:
 
 
 def _object_2(old: _Record) -> _Record:
-    new = _renamed(_evidence_="_measurement_")(old)
+    new: _Record = _renamed(_evidence_="_measurement_")(old)
     if "weight_request" in old:  # a scorer
         new["risk"] = _risk_2(old["risk"])
     new = _renamed(coef_="features_coef_", _is_kept_="_kept_at_fit_")(new)
@@ -127,9 +131,19 @@ def _object_2(old: _Record) -> _Record:
         new.setdefault("_member_", None)
     if "temperature" in old and ("_fit_" in old or "_evidence_" in old):  # a fitted estimator
         new = {"_subgroups_": [], "_has_one_group_": False, "_borrowed_": None} | new
+        new["_scope_"] = ()
     if "_fit_" in old:
         new["_side_inputs_"] = ("exposure",) if new.pop("_has_exposure_", False) else ()
         new["_fit_"] = _fit_2(old["_fit_"], old["posterior_"])
+    if "features_" in old:  # a linear model, whose measurement did not cover new levels
+        new["_covers_levels_"], table = False, old["features_"]
+        fit: Any = new["_fit_"]
+        if isinstance(table, dict) and (measurement := fit["measurement"]):
+            has_levels = any(each.get("flag", True) for each in table["encoders"])
+            clause = _assumption("new_levels" if has_levels else "new_gaps", None)
+            measurement["assumptions"] += (clause,)
+    if "n_certified" in old:  # a certificate
+        new["scope"] = ()
     return new
 
 
@@ -142,6 +156,7 @@ def _fit_2(old: _Record, posterior: _Record) -> _Record:
     defaults = {
         "center": center,
         "cautions": (),
+        "any_level": None,
         "highest_score": None,
         "refusal": None if old["evidence"] else refusal,
         "threshold": 0.5,

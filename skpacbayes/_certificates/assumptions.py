@@ -23,6 +23,9 @@ _WORDING = {
     "new_levels": "The bound does not cover a row with a level that training never saw, or with a "
     "gap in a column that had none. Such a row counts as no loss.",
     "new_gaps": "The bound does not cover a row with a gap, since training saw none.",
+    "period": "As in the training rows, {0}. Nothing is said about earlier or later dates.",
+    "exposure": "New rows have exposures like those of the training rows: {0}.",
+    "dropped_level": "The category that {0} drops was known in advance.",
     "curve": "func, p0, bounds and any prior were fixed without looking at these rows: a p0 taken "
     "from y is not. func acts on each row and each set of parameters on its own, and where it is "
     "not finite its loss is the largest.",
@@ -64,6 +67,16 @@ _WORDING = {
     "clean_unlabeled": "X_unlabeled is a fresh sample from clean data, with no replaced row, "
     "unseen by the fit.",
 }
+_SCOPES = {
+    "period": "for rows whose {0}",
+    "exposure": "for exposures like those in training ({0})",
+    "weights": "with weights ignored",
+}
+
+
+def scope_of(assumed: list[Assumption]) -> tuple[str, ...]:
+    """Return the clauses without which the first sentence would mislead."""
+    return tuple(_SCOPES[a.kind].format(a.subject) for a in assumed if a.kind in _SCOPES)
 
 
 def in_words(assumption: Assumption) -> str:

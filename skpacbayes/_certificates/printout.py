@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from skpacbayes._certificates.record import Certificate
 
 _OFTEN = 0.05  # the share of capped losses from which the printout mentions them
-_HIDDEN = 2.0  # an uncapped loss of this many times the bound is hidden by the cap
 _HEAVY_NATS, _HEAVY_SHARE = 20.0, 0.05  # a KL above both, the second for each row, sets the bound
 _LOG_BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
 _SHARES = ("zero_one", "class_error", "balanced_error")
@@ -30,12 +29,12 @@ def printout(record: "Certificate") -> str:
 
 
 def hidden_by_cap(record: "Certificate") -> str | None:
-    """Return a sentence about the losses beyond the cap, if they dwarf the bound."""
-    if record.uncapped is None or not record.uncapped > _HIDDEN * record.value:
+    """Return a sentence about the losses beyond the cap, if they take the mean past the bound."""
+    if record.uncapped is None or not record.uncapped > record.value:
         return None
     return (
-        f"The cap hides most of the loss: without it, the mean on the certified {record.unit} is "
-        f"{_figure(record, record.uncapped)}, far above this bound. For a guarantee that needs no "
+        f"Without the cap, the mean on the certified {record.unit} is "
+        f"{_figure(record, record.uncapped)}, above this bound. For a guarantee that needs no "
         "cap, use metric='error_quantile'; for one that counts larger errors, raise clip."
     )
 
@@ -82,7 +81,10 @@ def _headline(record: "Certificate") -> str:
             claim += f", if no row counts for more than {_digits(record.clip**2, ROUND_FLOOR)}"
         elif record.clip is not None:
             claim += f", if no error counts for more than {_digits(record.clip, ROUND_FLOOR)}"
-    where = "" if record.subgroup is None else f"in subgroup {_quoted(record.subgroup)}, "
+        if hidden_by_cap(record):
+            claim += f" (uncapped, it is about {_figure(record, record.uncapped or 0.0)})"
+    where = "".join(f"{clause}, " for clause in record.scope)
+    where += "" if record.subgroup is None else f"in subgroup {_quoted(record.subgroup)}, "
     if record.unit == "groups":
         where += "on average over new groups, "
     if record.transform and relative_error(record, record.value) is None:

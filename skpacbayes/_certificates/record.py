@@ -59,8 +59,11 @@ class Certificate(Stored):
     is_averaged : bool
         Whether the bound is on a `predict` that averages the draws.
     excuses_new_levels : bool
-        Whether a row counts as no loss if it has a category that training never saw, or a gap in a
-        column that had none. This is so for tables read by ``features="auto"`` or ``"flexible"``.
+        Whether a row counts as no loss if it has a category that training never saw. This is so
+        only behind a one-hot encoder, and only with ``anchor_fraction=0`` or a prior for each
+        column.
+    scope : tuple of str
+        The clauses that limit the statement, such as the period that it is about.
     unit : {"rows", "groups"}
         With groups, the bound is about a new group, and each counts once whatever its size.
     transform : str or None
@@ -92,6 +95,7 @@ class Certificate(Stored):
     excuses_new_levels: bool = False
     unit: str = "rows"
     transform: str | None = None
+    scope: tuple[str, ...] = ()
 
     @property
     def relative_error(self) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -62,10 +63,12 @@ def _measure(draws: Draws, rows: Rows, terms: Terms, n_caps: int = 1) -> Measure
     talliers = {name: Tallier(gauge, rows, draws.weights) for name, gauge in gauges.items()}
 
     def losses_of(part: slice, *listeners: Tallier) -> Array:
-        scores, some = scorer.scores(part), rows.take(part)
+        readings, some = scorer.readings(part), rows.take(part)
         for tallier in listeners:
-            tallier.add(scores, some, part)
-        losses = quantity.losses(scores, some)
+            tallier.add(readings, some, part)
+        losses = reduce(np.maximum, (quantity.losses(scores, some) for scores in readings))
+        if scorer.n_unfamiliar is not None and not quantity.has_one_valley:
+            losses[scorer.n_unfamiliar[part] > 1] = np.inf
         return losses if n_caps == 1 else losses / n_caps
 
     losses, group_means = _statistics(

@@ -60,11 +60,12 @@ class Terms:
     """All that is fixed before the certified rows are seen.
 
     `predictor` says how `predict` combines the draws: "mean", "vote", "probabilities" or "single".
-    With `ships_one_draw`, it uses one of them instead. `is_mirrored` says that it uses the mean
+    With `ships_one_draw`, it uses one of them instead. `is_mirrored` says that it uses one central
     parameter of a model whose score is affine in the parameters.
 
     Each of the `gauges` and `measures` gives the reading of its name. With no `anchor`,
-    complexity is charged against the prior. `stake` is the betting bound's η.
+    complexity is charged against the prior. `stake` is the betting bound's η. `price` is what
+    each draw pays for a choice that was made on all rows: minus the log of that option's mass.
     """
 
     quantity: MeanLoss
@@ -76,6 +77,7 @@ class Terms:
     stake: float | None = None
     ships_one_draw: bool = False
     is_mirrored: bool = False
+    price: float = 0.0
 
     def bare(self) -> "Terms":
         """Return terms that serve the default certificate alone, for trial runs."""

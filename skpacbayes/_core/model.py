@@ -16,11 +16,19 @@ from skpacbayes._types import Array
 class Scorer:
     """``scores(part)`` is a fresh float64 array, (n_rows, n_scores, n_draws), in y's units.
 
-    Runs of `tile_rows` rows suit the cache.
+    Runs of `tile_rows` rows suit the cache. If some rows have unfamiliar cells, `n_unfamiliar`
+    counts them for each row. Each such cell may be read with its own coefficient or as a new level.
+    ``extremes(part)`` then gives arrays like `scores`, among which is the worst of all readings for
+    any loss that has one valley.
     """
 
     scores: Callable[[slice], Array]
     tile_rows: int
+    n_unfamiliar: Array | None = None
+    extremes: Callable[[slice], list[Array]] | None = None
+
+    def readings(self, part: slice) -> list[Array]:
+        return [self.scores(part)] if self.extremes is None else self.extremes(part)
 
 
 class Model(ABC):

@@ -31,7 +31,8 @@ class Disagreement:
 class Options:
     """The keywords of ``certificate``; `disagreement` is measured on ``X_unlabeled``.
 
-    `subgroup` is a code and its label. The last three fields are what `certify` found around the
+    `subgroup` is a code and its label. `has_levels` says that the list of some column's levels was
+    learned. The last three fields are what `certify` found around the
     estimator: further assumptions, a `threshold` on the probability of the second class that
     overrides the estimator's own, and the name of a `transform` of y.
     """
@@ -47,6 +48,7 @@ class Options:
     n_candidates: int = 1
     disagreement: Disagreement | None = None
     subgroup: tuple[int, Any] | None = None
+    has_levels: bool = False
     further: tuple[Assumption, ...] = ()
     threshold: float | None = None
     transform: str | None = None
@@ -78,11 +80,11 @@ class Options:
         check_choice("method", self.method, (*BOUNDED_METHODS, *MOMENTS, *finite))
         check_choice("target", self.target, ("draws", "predict"))
         check_count("n_candidates", self.n_candidates)
-        if self.method in MOMENTS and Assumption("new_levels") in measurement.assumptions:
+        if self.method in MOMENTS and self.has_levels:
             raise ValueError(
                 f"method={self.method!r} bounds the unclipped loss, which nothing limits on a "
-                "level or a gap that training never saw, and features learned this table's from "
-                f"the rows. Use a method among {BOUNDED_METHODS}."
+                "level or a gap that training never saw, and this table's were learned from the "
+                f"rows. Use a method among {BOUNDED_METHODS}."
             )
         self._check_moments()
         self._check_bad_rows()

@@ -57,6 +57,11 @@ class MeanLoss(Quantity):
     def cap(self) -> float:
         return 1.0
 
+    @property
+    def has_one_valley(self) -> bool:
+        """Whether the loss between two scores is known never to exceed that at both."""
+        return True
+
     @abstractmethod
     def losses(self, scores: Array, rows: Rows) -> Array:
         """Return shares of the cap, not yet capped, or booleans, as (n_rows, n_draws).

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from skpacbayes._threads import slices
 from skpacbayes._types import Array, Matrix
 
+_TILE = 2**20  # cells
 _ONE_FOR_EACH_ROW = ("index", "y", "weights", "groups", "subgroups")
 
 
@@ -16,7 +19,8 @@ class Rows:
     """The rows `index` of X, with their weights, and their responses or class codes `y`.
 
     Rows with one code in `groups` may depend on each other. `side` holds what else the family
-    must know of each row, such as its exposure.
+    must know of each row, such as its exposure. `familiar` has an entry for each column: NaN, or
+    the one value that all anchor rows hold there. Any other value in such a column is unfamiliar.
     """
 
     X: Matrix
@@ -27,6 +31,7 @@ class Rows:
     groups: Array | None = None
     subgroups: Array | None = None
     side: Mapping[str, Array] = field(default_factory=dict)
+    familiar: Array | None = None
 
     @classmethod
     def of(cls, X: Matrix, y: Array, weights: Array | None = None, family: Any = None) -> "Rows":
@@ -77,6 +82,18 @@ class Rows:
         """Return a fresh float64 copy of a run of these rows of X."""
         X = self.X[self.index[part]]
         return np.ascontiguousarray(X, float) if isinstance(X, np.ndarray) else X.astype(float)
+
+    def unfamiliar(self) -> Matrix:
+        """Return how far each unfamiliar entry lies from the familiar value, as a CSR array."""
+        assert self.familiar is not None
+        columns = np.flatnonzero(~np.isnan(self.familiar))
+        values, pieces = self.familiar[columns], []
+        for part in slices(len(self), max(_TILE // self.n_columns, 256)):
+            cells = self.X[self.index[part]][:, columns]
+            pieces.append(sparse.csr_array(cells - values if values.any() else cells, dtype=float))
+        found = sparse.vstack([sparse.csr_array((0, len(columns))), *pieces], format="csr")
+        parts = found.data, columns[found.indices], found.indptr
+        return sparse.csr_array(parts, shape=(len(self), self.n_columns))
 
     def detached(self) -> "Rows":
         """Return these rows with their own X, through which no other row can be reached."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from skpacbayes._types import Array
 class Gauge:
     """``read(scores, rows)`` gives each row and draw a number whose whole part is one of `n_bins`.
 
-    It is at most ``n_bins - 1``, and `scores` are left alone.
+    It is at most ``n_bins - 1``, a higher one is worse, and `scores` are left alone.
     """
 
     read: Callable[[Array, Rows], Array]
@@ -78,9 +79,9 @@ class Tallier:
         self.is_even = rows.groups is None and np.ptp(weights) == 0
         self.totals = np.zeros((len(self.shares), len(self.counts) * gauge.n_bins))
 
-    def add(self, scores: Array, rows: Rows, part: slice) -> None:
+    def add(self, readings: list[Array], rows: Rows, part: slice) -> None:
         """`rows` are the run `part` of all the rows."""
-        cells = self.gauge.read(scores, rows)
+        cells = reduce(np.maximum, (self.gauge.read(scores, rows) for scores in readings))
         if len(self.counts) > 1:
             cells += (self.gauge.n_bins * self.codes[part, None]).astype(cells.dtype)
         cells = cells.astype(np.intp, copy=False)

@@ -34,8 +34,6 @@ def find_borrowed(estimator: Any, unfit: Callable[[Any], Any] = clone) -> tuple[
     while the user's functions read what the fit read, and while scikit-learn can clone the parts.
     """
     found = []
-    if isinstance(table := getattr(estimator, "features_", None), Table):
-        found.append(Assumption("new_levels" if table.has_levels else "new_gaps"))
     for name, part in anchored_parts(estimator):
         found += [Assumption("fitted_elsewhere", each) for each in fitted_models(unfit(part), name)]
         found += [
@@ -55,7 +53,10 @@ def borrowed(estimator: Any) -> tuple[Assumption, ...]:
 
 
 def with_borrowed(measurement: Measurement, estimator: Any) -> Measurement:
-    return replace(measurement, assumptions=(*measurement.assumptions, *borrowed(estimator)))
+    return replace(
+        measurement,
+        assumptions=(*measurement.assumptions, *estimator._scope_, *borrowed(estimator)),
+    )
 
 
 def _kept_by_clone(part: Any) -> dict[str, Any]:

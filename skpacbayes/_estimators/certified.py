@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._certificates.issue import issue_certificate
 from skpacbayes._certificates.printout import hidden_by_cap
 from skpacbayes._certificates.record import Certificate
-from skpacbayes._core.measurement import Measurement
+from skpacbayes._core.measurement import Assumption, Measurement
 from skpacbayes._core.options import Disagreement, Options
 from skpacbayes._core.rows import Rows, split_rows
 from skpacbayes._estimators.borrowed import find_borrowed, with_borrowed
@@ -30,7 +30,7 @@ _Self = TypeVar("_Self", bound="CertifiedEstimator")
 # These only read the fit or hold parameters. The risk may be any function of all the rows.
 _FREE = {
     *("bound", "certificate", "coef_interval", "log_posterior", "outlier_scores", "score"),
-    *("predict_interval", "summary", "to_arviz", "_risk"),
+    *("predict_interval", "summary", "to_arviz", "_risk", "find_errors"),
     "param_interval",
     *("get_metadata_routing", "get_params", "set_params", "_sk_visual_block_"),
 }
@@ -44,6 +44,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
     # subclass that cannot take them. `certify` refuses a search that kept them from the fit.
     __metadata_request__fit: ClassVar = {"groups": False}
     random_state: Any
+    _scope_: tuple[Assumption, ...]
 
     @abstractmethod
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, groups: Any, subgroups: Any) -> None:
@@ -76,7 +77,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), default=None
             Weights change the fit, in which by default a weight of 2 counts as two copies of the
-            row. Certificates ignore them: every row counts once there, even one of weight 0.
+            row. Certificates ignore them: every row counts once there, even one of weight 0. So
+            they are refused if the weighted loss on the training rows is above the bound.
         groups : array-like of shape (n_rows,), default=None
             A label for rows that may depend on each other, such as a patient's visits. Certificates
             are then about a new group, and ``gamma="calibrated"`` allows for the dependence.
@@ -94,6 +96,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         draft = copy.copy(self)
         for name in [name for name in vars(draft) if name.endswith("_")]:
             delattr(draft, name)
+        draft._scope_ = ()
         draft._fit(X, y, sample_weight, **metadata)
         draft._borrowed_ = find_borrowed(draft)
         self.__dict__ = draft.__dict__
@@ -239,6 +242,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
                 raise ValueError("subgroup needs each row's label: refit with subgroups=.")
             code = position_of("subgroup", subgroup, names)
             keywords["subgroup"] = (code, names[code])
+        if getattr(getattr(self, "features_", None), "has_levels", False):
+            keywords["has_levels"] = True
         if X_unlabeled is not None:
             keywords["disagreement"] = self._disagreement(X_unlabeled)
         return issue_certificate(with_borrowed(measurement, self), Options(**keywords), quantity)
@@ -265,7 +270,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
 
         By default, with probability ``1 - delta``, the draws' true error rate or capped loss is at
         most this. It is not a bound on the loss of `predict`. It warns if the uncapped loss on the
-        certified rows is more than twice the bound.
+        certified rows is above the bound.
 
         An estimator cannot see what was done before its `fit`. If an earlier step was fitted on
         the same rows, or this fit won a search, use `skpacbayes.certify`.

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._checks import check_choice, check_flag, check_number
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
+from skpacbayes._core.run import Split
 from skpacbayes._estimators.curve_inputs import check_curves
 from skpacbayes._estimators.inputs import (
     read_X,
@@ -197,7 +198,8 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         fraction = _ANCHOR_FRACTION if share == "auto" else share
         rows, split, (rng, _) = self._split(rows, groups, subgroups, fraction)
         self.param_names_ = list(curve.names)
-        self._sample(model, rows, split, self.param_names_, rng)
+        sides = Split(rows.take(split[0]), (rows.take(split[1]),))
+        self._sample(model, rows, sides, split[0], self.param_names_, rng)
         fit = self._fit_
         self.params_ = (fit.center if fit.draw is None else self.posterior_._theta[fit.draw]).copy()
 

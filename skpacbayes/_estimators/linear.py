@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._core.measurement import Measurement
+from skpacbayes._core.measurement import Assumption, Measurement
 from skpacbayes._core.rows import Rows
+from skpacbayes._core.run import Split
 from skpacbayes._estimators.features import OUTPUT, fit_features, through
 from skpacbayes._estimators.inputs import (
     check_not_tiny,
@@ -27,8 +30,10 @@ from skpacbayes._estimators.tables import fit_table, reads_tables
 from skpacbayes._families.family import Family, family_of
 from skpacbayes._features.table import Table
 from skpacbayes._fitting.alerts import warn_if_misweighted
+from skpacbayes._models.linear.blocks import Layout
 from skpacbayes._models.linear.design import reduce_scores
 from skpacbayes._models.linear.hypotheses import LinearClass
+from skpacbayes._models.settings import Settings
 from skpacbayes._threads import worker_threads
 from skpacbayes._types import Array, Matrix
 
@@ -96,20 +101,59 @@ class LinearGibbs(SampledEstimator):
                 "class_weight and sample_weight together give every row a weight of zero."
             )
         rows, split, (features_rng, rng) = self._split(rows, groups, subgroups, fraction)
-        model = LinearClass(settings)
         self.features_: Any = None
+        layout, X = Layout(), rows.X
         if reads_tables(self.features):
             with worker_threads(check_jobs(self.n_jobs)):
                 self.features_, X = fit_table(
                     self.features, rows, split[0], fraction, settings, features_rng
                 )
-            model = LinearClass(settings, self.features_.layout())
+            layout = self.features_.layout()
         elif self.features is not None:
             self.features_, X = fit_features(self, X, y, split[0], features_rng)
         check_not_tiny(X)
-        start = self._sample(model, replace(rows, X=X), split, feature_names(self, X.shape[1]), rng)
-        self.features_coef_, self.intercept_ = self.posterior_._means(self._predicting)
+        rows = replace(rows, X=X)
+        anchor, certified = map(rows.take, split)
+        model = LinearClass(settings, layout, self._familiar(anchor, settings, layout))
+        versions, both_ways = [certified], replace(certified, familiar=model.familiar)
+        if model.familiar is not None:  # whether a plain matrix holds levels, only `certify` knows
+            versions = [both_ways] if layout.blocks.size else [certified, both_ways]
+        names, sides = feature_names(self, X.shape[1]), Split(anchor, tuple(versions))
+        start = self._sample(model, rows, sides, split[0], names, rng)
+        theta = (
+            self._fit_.center
+            if self._fit_.draw is None
+            else self.posterior_._theta[self._fit_.draw]
+        )
+        coef, intercept = self.posterior_._linear(theta)
+        self.features_coef_, self.intercept_ = coef, intercept[()]
         self.prior_scale_ = start.prior_scale
+        self._add_scope(rows)
+
+    def _familiar(self, anchor: Rows, settings: Settings, layout: Layout) -> Array | None:
+        """Return `Rows.familiar`, for the columns whose presence may depend on certified rows."""
+        has_fixed_list = np.ndim(settings.prior.loc) or np.ndim(settings.prior.scale)
+        self._covers_levels_ = self.features is None and len(anchor) > 0 and not has_fixed_list
+        familiar = np.where(layout.is_appended, 0.0, np.nan)
+        if self._covers_levels_:
+            X = anchor.X[anchor.index]
+            low, high = min_max_axis(X, 0) if sparse.issparse(X) else (X.min(0), X.max(0))
+            # Without an intercept, a constant column takes its place.
+            is_constant = (low == high) & ((low == 0) | settings.fit_intercept)
+            familiar = np.where(is_constant, low.astype(float), np.nan)
+            self._covers_levels_ = not is_constant.all()
+        return familiar if 0 < np.isnan(familiar).sum() < len(familiar) else None
+
+    def _add_scope(self, rows: Rows) -> None:
+        """Have certificates name the dates and the exposures that they are about."""
+        periods = self.features_.periods if isinstance(self.features_, Table) else {}
+        scope = [
+            Assumption("period", f"{name!r} is from {first} to {last}")
+            for name, (first, last) in periods.items()
+        ]
+        if (exposure := rows.side.get("exposure")) is not None:
+            scope.append(Assumption("exposure", f"{exposure.min():.3g} to {exposure.max():.3g}"))
+        self._scope_ = tuple(scope)
 
     def _matrix(self, X: Any) -> Matrix:
         """Return new rows in the space in which the model is linear."""
@@ -130,7 +174,7 @@ class LinearGibbs(SampledEstimator):
         with worker_threads(self.n_jobs):
             return reduce_scores(X, theta, self.posterior_._scaling, reduce)
 
-    def _before_scaling(self, slopes: Array) -> Measurement:
+    def _before_scaling(self, measurement: Measurement, slopes: Array) -> Measurement:
         """Return the measurement as if X's columns had not been multiplied by `slopes`.
 
         The anchor standardises, so a scaler cancels, but for columns that are constant on the
@@ -143,7 +187,7 @@ class LinearGibbs(SampledEstimator):
             assert unseen is not None
             return unseen.log_density() - unseen.log_density(np.abs(slopes[unseen.columns]))
 
-        return self._measurement().recharged(change)
+        return measurement.recharged(change)
 
     def coef_interval(self, level: float = 0.9) -> Array:
         """Return central credible intervals for the coefficients.

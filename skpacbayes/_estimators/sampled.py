@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._checks import check_number
 from skpacbayes._core.measurement import Measurement
 from skpacbayes._core.rows import Rows
+from skpacbayes._core.run import Split
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.inputs import sample_weights
 from skpacbayes._estimators.parameters import check_jobs
@@ -35,7 +36,8 @@ class SampledEstimator(CertifiedEstimator):
         self,
         model: HypothesisClass[Any],
         rows: Rows,
-        split: tuple[Array, Array],
+        split: Split,
+        anchor_rows: Array,
         names: Sequence[str],
         rng: np.random.Generator,
     ) -> Start:
@@ -45,7 +47,9 @@ class SampledEstimator(CertifiedEstimator):
         is_weighted = settings.class_weight is not None or bool(np.ptp(rows.weights))
         settings.risk._check(len(rows), is_weighted=is_weighted)
         with worker_threads(check_jobs(self.n_jobs)):
-            self.posterior_, self._fit_, problem = fit_posterior(model, rows, split, names, rng)
+            self.posterior_, self._fit_, problem = fit_posterior(
+                model, rows, split, np.isin(np.arange(len(rows)), anchor_rows), names, rng
+            )
         start, measurement = problem.start, self._fit_.measurement
         self.gamma_, self._side_inputs_ = self._fit_.density.gamma, tuple(rows.side)
         self.suspect_, self.screened_ = map(start.on_all_rows, (start.outliers, start.screened))

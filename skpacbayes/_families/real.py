@@ -54,8 +54,8 @@ class Real(Family):
     def terms(
         self, anchor: Rows, fit: AnchorFit | None, clip: float | None, threshold: float
     ) -> Terms:
-        scale = None if fit is None else fit.noise
-        return regressor_terms(capped_loss(self.plugin, clip, anchor.y, scale), anchor)
+        found = () if fit is None else (fit.noise, fit.trusted.y - fit.scores[:, 0])
+        return regressor_terms(capped_loss(self.plugin, clip, anchor.y, *found), anchor)
 
 
 family_of.register(RegressionLoss, Real)

@@ -10,10 +10,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
+from skpacbayes._certificates.issue import with_weighted_loss
 from skpacbayes._core.measurement import Measurement, Terms, base_assumptions
 from skpacbayes._core.model import Target
 from skpacbayes._core.rows import Rows
-from skpacbayes._core.run import Setup, run_certified
+from skpacbayes._core.run import Setup, Split, run_certified
 from skpacbayes._core.seal import Plan, SealedRun
 from skpacbayes._families.noise import Noise
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_misweighted, warn_if_overwhelmed
@@ -29,14 +30,17 @@ from skpacbayes._warnings import warn
 from skpacbayes.samplers._posterior import Posterior
 from skpacbayes.samplers._smc import Exploration
 
+_WEIGHED_DRAWS = 32
+
 
 @stored("fit")
 @dataclass(frozen=True)
 class Fit:
     """All that a fitted estimator keeps beside its posterior. It holds no training row.
 
-    There is either `measurement` or a `refusal`. `draw` is the index of the one that predicts, if
-    one does. The first five fields are those of `Findings`.
+    There is either a `measurement` or a `refusal`. `any_level` is a second one, which reads
+    unfamiliar cells both ways, for a pipeline that one-hot encodes. `draw` is the index of the one
+    that predicts, if one does. The first five fields are those of `Findings`.
     """
 
     density: Any
@@ -45,6 +49,7 @@ class Fit:
     highest_score: float | None
     cautions: tuple[str, ...]
     measurement: Measurement | None
+    any_level: Measurement | None
     refusal: str | None
     draw: int | None
     threshold: float
@@ -55,14 +60,17 @@ class Fit:
 def fit_posterior(
     model: HypothesisClass[Any],
     rows: Rows,
-    split: tuple[Array, Array],
+    split: Split,
+    is_anchor: Array,
     names: Sequence[str],
     rng: np.random.Generator,
 ) -> tuple[Posterior, Fit, Problem]:
-    """Sample the Gibbs posterior of `rows`, and measure it for its certificates."""
-    settings, among = model.settings, np.ones(len(rows), dtype=bool)
-    if settings.anchor_is_prior and len(split[1]):
-        among[split[0]] = False
+    """Sample the Gibbs posterior of `rows`, and measure it for its certificates.
+
+    `rows` may have been cleaned with the help of all of them, and those of `split` never are.
+    """
+    settings = model.settings
+    among = ~is_anchor | (not settings.anchor_is_prior or is_anchor.all())
 
     def explore(terms: Terms | None, rng: np.random.Generator) -> Setup[Any]:
         start = model.start(screen(rows, model, among), terms and terms.anchor)
@@ -72,7 +80,7 @@ def fit_posterior(
             if terms is None:
                 raise ValueError(f"gamma='bound' needs a certificate. {model.refusal}")
             trial = partial(model.pose, start, problem, rng=None)
-            gamma = gamma_for_bound(trial, problem.auto_gamma, rows.take(split[1]), terms, rng)
+            gamma = gamma_for_bound(trial, problem.auto_gamma, split.certified[0], terms, rng)
             gamma /= settings.temperature
         elif settings.gamma == "calibrated":
             gamma = calibrated_gamma(problem, rng) / settings.temperature
@@ -80,14 +88,18 @@ def fit_posterior(
         target = progress.counting(posed.target)
         exploration = settings.explorer._explore(target, posed.n_draws, rng)
         progress.sealing(exploration.plan)
-        return Setup(posed.model, target, exploration.plan, (start, problem, posed, exploration))
+        notes = start, problem, posed, exploration
+        return Setup(posed.model, target, exploration.plan, posed.center, notes)
 
     is_weighted = settings.class_weight is not None or bool(np.ptp(rows.weights))
     assumptions = base_assumptions(rows, is_weighted=is_weighted) + model.assumptions
     recipe = partial(fix_terms, model=model, n_units=rows.n_units)
     with closing(_Progress(settings.verbose)) as progress:
-        notes, run, measurement = run_certified(rows, split, recipe, explore, assumptions, rng)
+        notes, run, measured = run_certified(split, recipe, explore, assumptions, rng)
     start, problem, posed, exploration = notes
+    if np.ptp(rows.weights):
+        draws = run.theta[:: max(len(run.theta) // _WEIGHED_DRAWS, 1)]
+        measured = [with_weighted_loss(each, posed.model, draws, rows) for each in measured]
     found = posed.conclude(run, _diagnostics(run, exploration), exploration.chains)
     report = None
     if settings.looks_for_outliers:
@@ -103,8 +115,9 @@ def fit_posterior(
         noise=found.noise,
         highest_score=found.highest_score,
         cautions=found.cautions,
-        measurement=measurement,
-        refusal=model.refusal if measurement is None else None,
+        measurement=measured[0] if measured else None,
+        any_level=measured[1] if measured[1:] else None,
+        refusal=None if measured else model.refusal,
         draw=run.pick if settings.ships_one_draw else None,
         threshold=settings.threshold,
         standardize=settings.standardize,

@@ -43,12 +43,14 @@ class Posed:
     """A posterior at one γ, ready to be explored.
 
     ``conclude(run, diagnostics, chains)`` describes the sealed run and the explorer's chains.
+    `center` gives the parameter that predicts for some draws, if the score is affine in it.
     """
 
     model: Model
     target: Target
     n_draws: int
     conclude: Callable[[SealedRun, dict[str, Any], dict[str, Array]], Findings]
+    center: Callable[[Array], Array]
 
 
 class HypothesisClass(ABC, Generic[_Start]):

@@ -1,5 +1,7 @@
 """The chance that a row of the second class scores above one of the first. A tie counts half."""
 
+from functools import reduce
+
 import numpy as np
 
 from skpacbayes._core.measurement import Draws, Measurement
@@ -54,10 +56,12 @@ def misranked_share(draws: Draws, rows: Rows) -> float:
     n_shifts = n_matchings // n_runs
     own, other = (draws.model.scorer(draws.theta, rows.take(each)) for each in (few, many))
     below = 0
+    # A row with several readings takes the least favourable score.
+    ends = (np.minimum, np.maximum) if rows.y[few[0]] == 1 else (np.maximum, np.minimum)
     for part in slices(len(few), own.tile_rows):
-        scores = own.scores(part)
+        scores = reduce(ends[0], own.readings(part))
         for start in len(few) * np.arange(n_runs):
-            rivals = other.scores(slice(start + part.start, start + part.stop))
+            rivals = reduce(ends[1], other.readings(slice(start + part.start, start + part.stop)))
             for shift in range(n_shifts):
                 rolled = np.roll(rivals, shift, axis=0) if shift else rivals
                 below += int(np.count_nonzero(scores < rolled) + np.count_nonzero(scores <= rolled))

@@ -12,7 +12,7 @@ from skpacbayes._core.measurement import Draws, Measurement, Terms
 from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim
 from skpacbayes._core.rows import Rows
-from skpacbayes._quantities.capped_loss import CappedLoss
+from skpacbayes._quantities.capped_loss import CappedLoss, revealing_size
 from skpacbayes._quantities.catalogue import regressor_terms
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
@@ -116,7 +116,9 @@ def auto_clip(rows: Rows) -> float:
 
 def deviance_terms(anchor: Rows, clip: float | None, good: Rows, scores: Array) -> Terms:
     """Return the terms. `good` are the anchor rows that are not suspect, and `scores` their fit."""
-    clip = clip or auto_clip(good)
+    if clip is None:
+        deviances = anchor.family.plugin._at_scores(good.y, scores).clip(max=1e300)
+        clip = max(auto_clip(good), revealing_size(deviances, np.sqrt(deviances)))
     errors = np.abs(good.y - anchor.family.mean(scores))
     scale = max(np.quantile(errors, 0.9) / 1.5, errors.mean() / 8) if len(good) else 0.0
     loss = CappedDeviance(anchor.family.plugin, clip, float(scale) or clip / 2)

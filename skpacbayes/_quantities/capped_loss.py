@@ -1,7 +1,7 @@
 """A regression loss with a cap. Nothing in it may come from the certified rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ from skpacbayes._types import Array
 from skpacbayes.losses import RegressionLoss
 
 _BASELINE_ROWS, _N_CONSTANTS = 8192, 49
+_HIDDEN = 0.01  # of the anchor rows' loss. A long tail reaches further among more rows.
 _UNCAPPED = ", ".join(MOMENTS)
 
 
@@ -48,6 +49,10 @@ class CappedLoss(MeanLoss):
     @property
     def is_convex(self) -> bool:
         return self.degree is not None
+
+    @property
+    def has_one_valley(self) -> bool:
+        return traits(self.plugin).formula is not None
 
     @property
     def name(self) -> str:
@@ -132,12 +137,22 @@ def mirrored_pairs(measurement: Measurement, other_remedies: str) -> Measurement
 
 
 def capped_loss(
-    plugin: RegressionLoss, clip: float | None, anchor_y: Array, scale: float | None = None
+    plugin: RegressionLoss,
+    clip: float | None,
+    anchor_y: Array,
+    scale: float | None = None,
+    residuals: Array | None = None,
 ) -> CappedLoss:
-    """Fix the certified loss. With no `clip`, it is twice a robust scale of the anchor's y."""
-    if clip is None:
-        clip = 2 * _robust_scale(anchor_y)
-    loss = CappedLoss(plugin, clip, clip / 2 if scale is None else scale)
+    """Fix the certified loss.
+
+    With no `clip`, it is twice a robust scale of the anchor's y, or more if that would hide the
+    loss of the trusted anchor rows' `residuals`.
+    """
+    least = clip or 2 * _robust_scale(anchor_y)
+    loss = CappedLoss(plugin, least, least / 2 if scale is None else scale)
+    if clip is None and residuals is not None and len(residuals):
+        loss = replace(loss, clip=max(least, revealing_size(loss(residuals), np.abs(residuals))))
+    clip = loss.clip
     probes = clip * np.array([[0.3, -1.0], [-2.0, 5.0]])
     if not np.allclose(loss(probes)[:1, :1], loss(probes[:1, :1]), rtol=1e-9, atol=0):
         raise ValueError(f"The loss {plugin!r} must treat each residual on its own, and does not.")
@@ -158,3 +173,11 @@ def _robust_scale(y: Array) -> float:
     if 2 * len(others) > len(y):
         return float(median_abs_deviation(y, scale="normal"))
     return float(np.median(others))
+
+
+def revealing_size(losses: Array, sizes: Array) -> float:
+    """Return the least of the rows' `sizes` at whose loss a cap hides little of their total."""
+    order = np.argsort(losses)
+    losses = losses[order]
+    kept = np.cumsum(losses) + losses * np.arange(len(losses))[::-1]
+    return float(sizes[order[np.argmax(kept >= (1 - _HIDDEN) * kept[-1])]])

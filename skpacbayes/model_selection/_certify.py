@@ -14,7 +14,6 @@ from skpacbayes._checks import check_count
 from skpacbayes._core.measurement import Assumption, Measurement
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.linear import LinearGibbs
-from skpacbayes._types import Array
 from skpacbayes._warnings import warn
 from skpacbayes.model_selection._audit import Audit, check_anchored
 from skpacbayes.model_selection._targets import check_fixed, transform_name
@@ -119,8 +118,13 @@ def certify(
         added += [Assumption("sparse_output", s) for s in audit.switches]
     measurement = estimator._measurement()
     _check_categories(audit.assumptions, estimator, measurement)
+    has_levels = any(each.kind == "categories" for each in added)
+    if has_levels := has_levels and getattr(estimator, "_covers_levels_", False):
+        measurement = estimator._fit_.any_level or measurement
+        added = [each for each in added if each.kind != "categories"]
     if slopes is not None and not np.isnan(slopes).all():
-        measurement = _without_scalers(estimator, np.nan_to_num(slopes, nan=1.0), audit.scalers)
+        _check_scalers(estimator, audit.scalers)
+        measurement = estimator._before_scaling(measurement, np.nan_to_num(slopes, nan=1.0))
 
     _check_splitters(fitted, chain.splitters, has_groups=measurement.has_groups)
 
@@ -132,6 +136,7 @@ def certify(
     ]
     return estimator._issue(
         replace(measurement, assumptions=tuple(kept)),
+        has_levels=has_levels,
         further=tuple(added),
         threshold=threshold,
         transform=transform_name(chain.targets),
@@ -178,7 +183,7 @@ def _check_categories(assumed: list[Assumption], estimator: Any, measurement: Me
         )
 
 
-def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Measurement:
+def _check_scalers(estimator: Any, scalers: list[str]) -> None:
     if not (
         isinstance(estimator, LinearGibbs)
         and estimator._fit_.standardize
@@ -192,7 +197,6 @@ def _without_scalers(estimator: Any, slopes: Array, scalers: list[str]) -> Measu
             "features=None and anchor_fraction above 0. Drop it, or move it into features= (for a "
             "vote, into the base estimators)."
         )
-    return estimator._before_scaling(slopes)
 
 
 def _check_splitters(fitted: Any, splitters: tuple[Any, ...], *, has_groups: bool) -> None:

@@ -32,10 +32,9 @@ _STATELESS = (
     random_projection.GaussianRandomProjection,
     random_projection.SparseRandomProjection,
 )
-# They treat a column alike wherever it stands, so that a new category shifts nothing.
+# They treat a column alike wherever it stands, and a new category changes no other column.
 _POSITION_BLIND = (
     preprocessing.Binarizer,
-    preprocessing.Normalizer,
     preprocessing.PolynomialFeatures,
     SimpleImputer,
 )
@@ -73,7 +72,8 @@ def check_stateless(name: str, step: Any) -> list[Assumption]:
     if kind is preprocessing.FunctionTransformer:
         return [Assumption("row_wise", where), *check_row_wise(where, step)]
     if kind is DictVectorizer or (kind in _ENCODERS and isinstance(step.categories, str)):
-        return [Assumption("categories", where)]
+        drops = isinstance(getattr(step, "drop", None), str)
+        return [Assumption("categories", where), *[Assumption("dropped_level", where)] * drops]
     if kind is SimpleImputer and not step.keep_empty_features:
         return [Assumption("empty_columns", where)]
     # A vectorizer takes functions too.

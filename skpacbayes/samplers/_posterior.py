@@ -58,7 +58,3 @@ class Posterior(Stored):
         if self._scaling is None:
             raise AttributeError("A curve's posterior has params, not coef and intercept.")
         return self._scaling.in_user_units(theta, self._is_classifier)
-
-    def _means(self, draws: slice = slice(None)) -> tuple[Array, Array]:
-        coef, intercept = self._linear(self._theta[draws])
-        return coef.mean(axis=0), intercept.mean(axis=0)

@@ -110,7 +110,7 @@ class CurveClass(HypothesisClass[CurveStart]):
         if fitted.ess <= _EASY:  # as for a linear model, there are fewer where each moves often
             n_draws = settings.n_draws or min(n_draws, _FEW_DRAWS)
         conclude = partial(_conclude, replace(start, tangent=linear), density, model, fitted.refits)
-        return Posed(model, target, n_draws, conclude)
+        return Posed(model, target, n_draws, conclude, lambda theta: theta.mean(axis=0))
 
 
 def _conclude(

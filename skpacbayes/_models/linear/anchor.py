@@ -44,13 +44,14 @@ def learn_anchor(start: Start, share: float) -> Anchor:
     return Anchor(LinearModel(scaling), fits[0], np.array([fit.mean for fit in fits]), df, unseen)
 
 
-def widened_anchor(anchor: Anchor, known: Array) -> Anchor:
-    """Extend an anchor on the columns `known` to all the columns."""
+def widened_anchor(anchor: Anchor, familiar: Array) -> Anchor:
+    """Extend an anchor to the columns that hold one `familiar` value in all of its rows."""
+    known = np.isnan(familiar)
     assert isinstance(anchor.model, LinearModel)
     old = anchor.model.scaling
     scaling = replace(
         old,
-        x_center=_spread(old.x_center, known, 0.0),
+        x_center=_spread(old.x_center, known, 0.0) + np.nan_to_num(familiar),
         x_scale=_spread(old.x_scale, known, 1.0),
         constant=_spread(old.constant, known, True),
     )

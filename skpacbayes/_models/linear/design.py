@@ -5,15 +5,18 @@ Z is read a tile at a time, and never held whole in float64.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logsumexp
 
 from skpacbayes._core.model import Model, Scorer
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.family import WorkingLoss
 from skpacbayes._models.linear.scaling import TILE, Scaling
+from skpacbayes._quantities.margins import split_scores
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array, Matrix
 
@@ -215,13 +218,47 @@ class LinearModel(Model):
             return tile
 
         n_values = len(centers) * len(theta)
-        return Scorer(scores, max(design.least_tile // 8, TILE // n_values, scaling.width // 8))
+        scorer = Scorer(scores, max(design.least_tile // 8, TILE // n_values, scaling.width // 8))
+        if rows.familiar is None or not (cells := rows.unfamiliar()).nnz:
+            return scorer
+        coef = scaling.in_user_units(theta, True)[0].T
+        extremes = partial(_extremes, scores, cells, coef, rows.y)
+        return replace(scorer, n_unfamiliar=np.diff(cells.indptr), extremes=extremes)
 
     def convert(self, theta: Array, other: "LinearModel") -> Array:
         return self.scaling.convert(theta, other.scaling)
 
     def log_jacobian(self, other: "LinearModel") -> float:
         return self.scaling.log_jacobian(other.scaling)
+
+
+def _extremes(
+    scores: Callable[[slice], Array], cells: Matrix, coef: Array, y: Array, part: slice
+) -> list[Array]:
+    """Return the worst scores over all ways of keeping or dropping the unfamiliar `cells`.
+
+    With one output they are the lowest and the highest. With several, every rival gets its largest
+    lead, and one of them then takes the others' probability, which is the worst for Brier's score.
+    """
+    tile, edges = scores(part), cells.indptr[part.start : part.stop + 1]
+    if edges[0] == edges[-1]:
+        return [tile]
+    counts, entries = np.diff(edges), slice(edges[0], edges[-1])
+    terms = cells.data[entries, None, None] * coef[cells.indices[entries]]
+    rows = np.flatnonzero(counts)
+    by_row = partial(np.add.reduceat, indices=edges[rows] - edges[0])
+    if coef.shape[1] == 1:
+        highest = tile.copy()
+        tile[rows, :1] -= by_row(terms.clip(min=0))
+        highest[rows, :1] -= by_row(terms.clip(max=0))
+        return [tile, highest]
+    own = y[part][rows]
+    terms -= terms[np.arange(len(terms)), own.repeat(counts[rows]), None]
+    leads = tile[rows] - by_row(terms.clip(max=0))
+    own_scores = split_scores(leads, own)
+    tile[rows] = -np.inf
+    tile[rows, own], tile[rows, own - 1] = own_scores, logsumexp(leads, axis=1)
+    return [tile]
 
 
 def reduce_scores(

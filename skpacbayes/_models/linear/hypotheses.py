@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
 
 from skpacbayes._core.anchor import Anchor
 from skpacbayes._core.gaussian import Gaussian
@@ -34,10 +36,14 @@ _N_ANCHOR_DRAWS = 16
 
 @dataclass(frozen=True)
 class LinearClass(HypothesisClass[Start]):
-    """Only `layout` has seen rows: the anchor rows, but for its appended columns."""
+    """`familiar` is that of `Rows`. The anchor is learned without the columns that it marks.
+
+    It and `layout` have seen the anchor rows, and of the others only which columns they add.
+    """
 
     settings: Settings
     layout: Layout = field(default_factory=Layout)
+    familiar: Array | None = None
     is_affine = True
     refusal = (
         "With anchor_fraction=0 the prior and the certified loss must be fixed in advance, so a "
@@ -49,13 +55,13 @@ class LinearClass(HypothesisClass[Start]):
         return not self.settings.standardize
 
     def before_appending(self, anchor: Rows) -> tuple["LinearClass", Rows]:
-        if not (known := ~self.layout.is_appended).all():
-            anchor = replace(anchor, X=np.ascontiguousarray(anchor.X[:, known]))
-        return replace(self, layout=self.layout.before_appending()), anchor
+        if self.familiar is not None:
+            X = anchor.X[:, np.isnan(self.familiar)]
+            anchor = replace(anchor, X=X if sparse.issparse(X) else np.ascontiguousarray(X))
+        return LinearClass(self.settings, self.layout.before_appending()), anchor
 
     def with_appended(self, anchor: Any) -> Anchor | None:
-        appended = self.layout.is_appended
-        return widened_anchor(anchor, ~appended) if appended.any() else anchor
+        return anchor if self.familiar is None else widened_anchor(anchor, self.familiar)
 
     def start(self, screening: Screening, anchor: Any) -> Start:
         start = linear_start(screening, self.settings, self.layout)
@@ -86,12 +92,23 @@ class LinearClass(HypothesisClass[Start]):
         self, start: Start, problem: Problem, gamma: float, rng: np.random.Generator | None
     ) -> Posed:
         model, n_draws = LinearModel(start.scaling), count_draws(self.settings, start.given)
-        return Posed(
-            model, make_target(problem, gamma), n_draws, partial(_conclude, problem, gamma)
-        )
+        conclude, center = partial(_conclude, problem, gamma), partial(_center, problem.start)
+        return Posed(model, make_target(problem, gamma), n_draws, conclude, center)
 
     def held_out_fit(self, rows: Rows) -> HeldOut:
         return held_out_fit(rows, self.layout, fit_intercept=self.settings.fit_intercept)
+
+
+def _center(start: Start, theta: Array) -> Array:
+    """Return the draws' mean. Under a log link, its intercept keeps the trusted rows' total."""
+    center = theta.mean(axis=0)
+    if start.loss.traits.log_link and start.scaling.fit_intercept:
+        rows, scores = start.scored(start.trusted, center)
+        if total := rows.weights @ rows.y:
+            center[start.scaling.width - 1] += np.log(total) - logsumexp(
+                scores[:, 0], b=rows.weights
+            )
+    return center
 
 
 def _conclude(
@@ -101,7 +118,7 @@ def _conclude(
     diagnostics: dict[str, Any],
     chains: dict[str, Array],
 ) -> Findings:
-    start, center = problem.start, run.theta.mean(axis=0)
+    start, center = problem.start, _center(problem.start, run.theta)
     scaling, family = start.scaling, start.rows.family
     is_classifier = family.n_classes > 0
     for kind, chain in chains.items():
