@@ -26,10 +26,9 @@ from skpacbayes._types import Array
 _FEWEST_ROWS, _MOST_ROWS = 10, 3000
 _PANEL = 32  # the most judged columns in a panel, and the most other columns
 _PASSES = 3
-_SWITCH_SHARE = 0.02
 _LEAST_SHRINKAGE = 1e-3
 _FIRST_RATE = 2e-3
-_SWITCH_PRICE = 3.0  # nats that a repair may cost the fit of y
+_TOLERANCE = 0.02  # the share by which repairs may raise y's squared error, beyond chance
 
 # The log likelihood of each Student-t (tail, scale) for a residual in each bin of log size.
 _STEP = 0.2
@@ -72,14 +71,31 @@ def training_doubts(
 
     A y of one dimension is one more column, so it can reveal a wrong cell or take the blame.
     """
-    rows = np.arange(len(X)) if weights is None else np.flatnonzero(weights > 0)
-    X, y, n_columns = X[rows], None if y is None else y[rows], X.shape[1]
-    table = X
+    rows, n_columns = np.flatnonzero(np.ones(len(X)) if weights is None else weights), X.shape[1]
+    table, y = X[rows].astype(float, copy=False), None if y is None else y[rows]
+    judged = np.ones(n_columns, bool) if judged is None else judged
     if y is not None and y.ndim == 1:
-        table, judged = np.column_stack([X, y]), None if judged is None else np.append(judged, True)
+        table, judged = np.column_stack([table, y]), np.append(judged, True)
+    totals = _totals(table, judged)
+    table[totals.rows] = np.nan
     found = _learn(table, judged).judge(table, unread=n_columns)
-    found = _switch(X, y, found.take(found.columns < n_columns))
+    found, totals = (part.take(part.columns < n_columns) for part in (found, totals))
+    if y is not None and len(totals):
+        y = np.where(np.isin(np.arange(len(y)), totals.rows), np.nan, y.T).T
+    found = Doubts.join([_switch(table[:, :n_columns], y, found), totals])
     return replace(found, rows=rows[found.rows])
+
+
+def _totals(X: Array, judged: Array) -> Doubts:
+    """Return the cells of a row that sums the others. It would fit y well, and pass as real."""
+    halves = np.nansum(X, axis=0) / 2
+    is_sum = (np.abs(X - halves) < 1e-4 * np.abs(halves)) & judged & (len(X) >= _FEWEST_ROWS)
+    at = np.flatnonzero(is_sum.any(axis=0))
+    at = at[(np.abs(X[:, at]) > 0).sum(axis=0) > len(X) / 2]  # a sparse column may do so by chance
+    rows, places = np.nonzero(is_sum[:, at] & (is_sum[:, at].sum(axis=1, keepdims=True) > 1))
+    at, ones = at[places], np.ones(len(rows), int)
+    means = halves[at] / (len(X) - 1)
+    return Doubts(rows, at, X[rows, at], means, KINDS.index("row") * ones, 1.0 * ones, ones > 0)
 
 
 def _sample(n_rows: int) -> Array:
@@ -174,9 +190,12 @@ def _fit_gaussian(X: Array, weights: Array) -> Gaussian:
     sd = np.sqrt(weights @ (X - mean) ** 2)
     sd[sd == 0] = 1
     Z = (X - mean) / sd
-    shrinkage = _LEAST_SHRINKAGE + (X.shape[1] / len(X)) ** 2 / 4
-    correlations = (Z.T * weights) @ Z + shrinkage * np.eye(X.shape[1])
+    correlations = (Z.T * weights) @ Z + _shrinkage(*X.shape) * np.eye(X.shape[1])
     return Gaussian(mean, sd, np.linalg.inv(correlations))
+
+
+def _shrinkage(n_rows: int, n_columns: int) -> float:
+    return _LEAST_SHRINKAGE + (n_columns / (2 * n_rows)) ** 2
 
 
 def _learn_filler(X: Array) -> Gaussian:
@@ -198,8 +217,7 @@ def _fit_residuals(panel: Panel, sizes: Array, weights: Array) -> Panel:
     # The prior on the tail keeps it heavy until the rows show otherwise.
     best = np.argmax(counts.reshape(n_columns, -1) @ _LOG_T - np.abs(np.log(_DFS / 3)), axis=1)
     # A new row's residual is larger than a fitted one's, by the degrees of freedom that were used.
-    shrinkage = _LEAST_SHRINKAGE + (n_columns / n_rows) ** 2 / 4
-    used = n_columns - shrinkage * panel.law.precision.trace()
+    used = n_columns - _shrinkage(*sizes.shape) * panel.law.precision.trace()
     return replace(panel, scales=_SCALES[best] / max(1 - used / n_rows, 0.2), dfs=_DFS[best])
 
 
@@ -214,6 +232,7 @@ def _fit_rates(panel: Panel, cells: Examined, ratios: Array, n_rows: int) -> Arr
         totals = counts.sum(axis=1, keepdims=True)
         pooled = (totals - counts.max(axis=1, keepdims=True)) / max(n_cells - n_rows, 1)
         own = (counts - 1).clip(0) / n_rows
+        # Right zeros and right negative values come in heaps, so a heap of them proves nothing.
         own[[SIGN, ZERO]] = pooled[[SIGN, ZERO]]
         learned = np.maximum((own + pooled) / 2, LEAST_RATE)
         learned[UNIT] = counts[UNIT] / n_rows
@@ -233,13 +252,14 @@ def _switch(X: Array, y: Array | None, found: Doubts) -> Doubts:
     Y = _standardise(y[rows].reshape(len(rows), -1).astype(float))
     is_code = found.kinds == KINDS.index("code")
     keys, groups = np.unique(2 * found.columns + is_code, return_inverse=True)
-    columns, is_undone = keys // 2, np.zeros((len(X), len(keys)), bool)
-    is_undone[found.rows, groups] = True
+    columns, X, is_sampled = keys // 2, X[rows], np.isin(found.rows, rows)
+    places, is_undone = np.searchsorted(rows, found.rows), np.zeros((len(X), len(keys)), bool)
+    is_undone[places[is_sampled], groups[is_sampled]] = True
     for _ in keys:
-        repaired = found.apply(X)[rows]
-        undone = np.where(is_undone[rows], X[rows][:, columns], repaired[:, columns])
+        repaired = replace(found, rows=places).take(is_sampled).apply(X)
+        undone = np.where(is_undone, X[:, columns], repaired[:, columns])
         gains = _gains(_standardise(repaired), Y, columns, _standardise(undone))
-        if gains.max() <= _SWITCH_SHARE + 2 * _SWITCH_PRICE / len(rows):
+        if gains.max() <= _TOLERANCE + 2 * RARE / len(rows):
             break
         found = replace(found, repaired=found.repaired & (groups != gains.argmax()))
     return found
@@ -266,4 +286,4 @@ def _gains(Z: Array, Y: Array, columns: Array, new: Array) -> Array:
         for left, column in zip(residual.T, Y.T, strict=True)
     )
     without = (squares / (slack + out**2 - into**2) ** 2).mean(axis=0)
-    return np.log(errors[k] / without)
+    return np.log((errors[k] + 1e-12) / (without + 1e-12))

@@ -156,6 +156,7 @@ def _straighten(quantiles: Array, n_distinct: Array) -> Warps:
             *[(center, k * width) for center, width in bends for k in (0.3, 1, 3)],  # one
         ]
     ).transpose(1, 0, 2)
+    widths = np.maximum(widths, 1e-150)  # so that no value overflows
     normal, inner = ndtri(_LEVELS)[:, None, None], slice(1, -1)
     bent = np.arcsinh((quantiles[:, None] - centers) / widths)
     means, sds = bent[inner].mean(axis=0), (bent * normal)[inner].sum(axis=0)

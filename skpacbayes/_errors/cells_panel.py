@@ -35,7 +35,7 @@ class Gaussian:
         Returns the means, the variances, and the squared Mahalanobis lengths of those other cells.
         """
         P = self.precision
-        Z = np.where(hidden, 0.0, (X - self.mean) / self.sd)
+        Z = np.where(hidden, 0.0, (X - self.mean) / self.sd).clip(-1e30, 1e30)
         pulls, sharpness = Z @ P, np.tile(P.diagonal(), (len(X), 1))
         counts = hidden.sum(axis=1)
         for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
@@ -121,7 +121,7 @@ class Panel:
         ratios[ZERO], ratios[WILD] = (values == 0) / spread, self.warps.wild_density(values, at)
         # A right 0 is a floor, whose mass is that of the tail beyond it.
         tail = cells.scales / (FAR * self.warps.slopes(values, at))
-        densities[0] *= np.where(values == 0, np.minimum(tail / spread, 1), 1)
+        densities[0] *= np.where(values == 0, np.minimum(tail, spread) / spread, 1)
         return ratios / (densities[0] + _TIE_MASS * self.ties.share(values, at) / spread)
 
     def examine(self, X: Array) -> tuple[Examined, Array]:
@@ -135,11 +135,14 @@ class Panel:
         absent = np.isnan(X) | (self.ties.is_code(X) & self.judged)
         is_open, rarities = self.judged & ~absent, np.abs(self.tails.rarity(scores))
         hidden, active, parts = absent | (is_open & (rarities > RARE)), np.arange(len(X)), []
+        # Nearer than these many scales, a cell is right even if a rival explains it perfectly.
+        limits = np.sqrt(
+            self.dfs * ((FAR * self.rates.sum(axis=0)) ** (-2 / (self.dfs + 1)) - 1).clip(0)
+        )
+        bars = np.where(X == 0, FAR / 2, np.maximum(limits, FAR / 2)) * (rarities == 0)
         for rounds_left in range(_ROUNDS)[::-1]:
             means, scales = self.predict(scores[active], hidden)
-            stands_out = (np.abs(scores[active] - means) > FAR / 2 * scales) | (
-                rarities[active] > 0
-            )
+            stands_out = np.abs(scores[active] - means) > bars[active] * scales
             rows, at = place = np.nonzero(stands_out & is_open[active])
             cells = Examined(active[rows], at, X[active[rows], at], means[place], scales[place])
             ratios, odds = self.likelihood_ratios(cells), np.zeros(hidden.shape)

@@ -7,14 +7,13 @@ tails have none: the rival of "a unit" is any density that falls away from the f
 import numpy as np
 from scipy.special import xlogy
 
-from skpacbayes._errors.cells_margins import DECIMAL_FACTORS
+from skpacbayes._errors.cells_margins import DECIMAL_FACTORS, PRICE, TIE_SHARE
 from skpacbayes._types import Array
 
 # Pounds in a kilogram, centimetres in an inch, feet in a metre, and so on.
 _CONVERSIONS = np.array([2.20462, 2.54, 3.28084, 1.60934, 3.78541, 4.184, 12, 24, 60])
 _KNOWN = np.concatenate([DECIMAL_FACTORS, _CONVERSIONS, 1 / _CONVERSIONS])
 _LEAST_SHIFT = np.log(1.5)
-_PRICE, _FREE_PRICE = 4.0, 4.0  # nats against a wrong unit, and more against an unknown one
 _REACH = 1.5  # half the width of a mode, in sds
 
 
@@ -34,7 +33,7 @@ def find_units(X: Array, scores: Array, counts: Array, judged: Array) -> tuple[A
     Z = np.nan_to_num(scores).clip(-3, 3)
     while len(at):
         evidence, _, _, is_shifted = _second_modes(logs - _predict(Z, logs, at), votes)
-        if not (is_open := evidence > _PRICE / 2).any():
+        if not (is_open := evidence > PRICE).any():
             break
         at, logs, votes, is_shifted = (a[..., is_open] for a in (at, logs, votes, is_shifted))
         # Without the shifted cells' pull, the regression is sharper.
@@ -46,7 +45,7 @@ def find_units(X: Array, scores: Array, counts: Array, judged: Array) -> tuple[A
         evidence -= (strays / (expected.var(axis=0) + 1e-12) - 4).clip(0) / 2
         misses = np.abs(shifts - np.log(_KNOWN)[:, None])
         is_known = misses.min(axis=0) < 2.5 * errors
-        evidence -= _PRICE + _FREE_PRICE * ~is_known
+        evidence -= PRICE * np.where(is_known, 2, 4)
         # A column's second mode shows in its neighbours' residuals too, so one is taken at a time.
         if evidence[k := evidence.argmax()] <= 0:
             break
@@ -98,7 +97,10 @@ def _second_modes(residuals: Array, votes: Array) -> tuple[Array, Array, Array, 
     densities, flat = held / widths, held.sum(axis=0) / widths.sum(axis=0)
     ratios = np.zeros(ordered.shape)
     gains = xlogy(held, densities).sum(axis=0) - xlogy(held.sum(axis=0), flat)
-    ratios[at, rows] = gains * (densities[1] > flat)
+    # A few slips of the decimal point are found one by one, and must not hide a unit.
+    is_slip = np.abs(sizes - np.log(10) * np.round(sizes / np.log(10))) < 2 * reach
+    is_slip &= (sizes > np.log(5)) & (held[1] < TIE_SHARE * votes.sum(axis=0)[at])
+    ratios[at, rows] = gains * (densities[1] > flat) * ~is_slip
 
     shifts, residuals = ordered[each, ratios.argmax(axis=1)], residuals - mode
     for _ in range(2):

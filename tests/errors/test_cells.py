@@ -177,7 +177,10 @@ def test_a_negative_code_is_found_in_whole_rows_and_near_a_wide_column():
 def test_a_row_of_totals_is_wrong_throughout():
     X = np.vstack([people(), people().sum(axis=0)])
     X[-1, 5] = np.nan
-    assert listed(training_doubts(X)) == {(300, j): "row" for j in range(5)}
+    expected = {(300, j): "row" for j in range(5)}
+    assert listed(training_doubts(X)) == listed(learn_cells(X).judge(X)) == expected
+    doubts = training_doubts(X[:, 3:4], X[:, 2])
+    assert (listed(doubts), doubts.repaired.all()) == ({(300, 0): "row"}, True)
 
 
 def test_y_reveals_a_wrong_cell_and_takes_its_own_blame():
