@@ -14,6 +14,7 @@ from skpacbayes._types import Array
 
 _N_LINES = 20
 _DIGITS = 4  # of a suggested value
+_NINES = 10.0 ** np.arange(2, 10) - 1  # a reader knows these for codes, even if they occur once
 MEANINGS = {
     "decimal": "a misplaced decimal point",
     "sign": "a wrong sign",
@@ -111,8 +112,8 @@ class ErrorReport(Stored, Rendered):
             is_partner = (self.positions[:, 0] == self.positions[i, 0]) & (self.values == suggested)
             meaning = next((f"exchanged with {name}" for name in self.columns[is_partner]), meaning)
         elif kind == "unit":
-            meaning += f", {value / suggested:.3g} times too large" * (abs(value) > abs(suggested))
-            meaning += f", {suggested / value:.3g} times too small" * (abs(value) < abs(suggested))
+            factor, side = max((value / suggested, "large"), (suggested / value, "small"))
+            meaning += f", {factor:.3g} times too {side}"
         if kind == "label":
             claim = f"{value!r} is probably {suggested!r}"
         elif kind == "range":
@@ -143,13 +144,16 @@ def report_errors(
         last = np.full(len(responses), len(names))
         doubts = Doubts.join([doubts, Doubts(**{**vars(responses), "columns": last})])
         names.append(y_name)
+    kinds = np.array(KINDS, dtype=object)[doubts.kinds]
+    wild = np.flatnonzero(kinds == "wild")
+    kinds[wild[np.isin(np.abs(doubts.values[wild].astype(float)), _NINES)]] = "code"
     labels = range(n_rows) if index is None else index
     return ErrorReport(
         rows=np.fromiter((labels[row] for row in doubts.rows), object, len(doubts)),
         columns=np.array(names, dtype=object)[doubts.columns],
         values=doubts.values,
         suggested=doubts.suggested,
-        kinds=np.array(KINDS, dtype=object)[doubts.kinds],
+        kinds=kinds,
         probabilities=doubts.probabilities,
         repaired=doubts.repaired,
         positions=np.column_stack([doubts.rows, doubts.columns]),

@@ -139,11 +139,12 @@ def test_the_report_names_partners_factors_and_labels():
         "row 1, pet: 'cat' is probably 'dog' (a wrong label)",
         "row 2, h: 154 is probably about 70 (another unit, 2.2 times too large)",
     ]
+    assert str(report_errors(cells, "wh", n_rows=3)).endswith(str(report).splitlines()[-1])
     assert tuple(MEANINGS) == KINDS
 
 
 def test_a_long_report_shows_its_rare_kinds():
-    cells = doubts(range(500), [0] * 500, [9.0] * 500, [1.0] * 500, ["code"] * 499 + ["wild"])
+    cells = doubts(range(500), [0] * 500, [-999.0] * 499 + [9], [1.0] * 500, ["wild"] * 500)
     text = str(report_errors(cells, ["a"], n_rows=500))
     assert len(text.splitlines()) < 30
     assert all(part in text for part in ("row 499, a", "480 more", " 499\n"))
