@@ -108,6 +108,9 @@ class CellModel:
         The doubts that lead to a repair.
     held : bool ndarray of shape (n_kinds, n_columns)
         The repairs that the training rows needed.
+    holds : bool
+        Whether a far value that is not repaired is held to the limits, widened by half. It is set
+        if the training rows were dirty.
     """
 
     panels: tuple[Panel, ...]
@@ -115,6 +118,7 @@ class CellModel:
     limits: Limits
     switches: Array
     held: Array
+    holds: bool
 
     @property
     def is_dirty(self) -> bool:
@@ -159,7 +163,7 @@ class CellModel:
 
     def _hold(self, X: Array, found: Doubts) -> Doubts:
         """In a dirty table, a far value that was not repaired is still too doubtful to follow."""
-        if not self.is_dirty:
+        if not self.holds:
             return found
         escapes = self.limits.beyond(found.apply(X), _WIDENING, repaired=True)
         keys = [part.rows * X.shape[1] + part.columns for part in (found, escapes)]

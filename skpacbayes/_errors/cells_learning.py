@@ -61,7 +61,7 @@ def learn_cells(
     held[found.kinds, found.columns] = found.repaired
     switches[found.kinds, found.columns] = found.repaired
     limits = learn_limits(found.apply(X), np.isfinite(model.limits.low))
-    return replace(model, limits=limits, switches=switches, held=held)
+    return replace(model, limits=limits, switches=switches, held=held, holds=bool(held.any()))
 
 
 def training_doubts(
@@ -118,7 +118,8 @@ def _learn(X: Array, judged: Array | None) -> CellModel:
         panels.append(panel)
         fillers.append(_learn_filler(values))
     none = np.zeros((len(KINDS), X.shape[1]), bool)
-    return CellModel(tuple(panels), tuple(fillers), learn_limits(trusted, judged), ~none, none)
+    limits = learn_limits(trusted, judged)
+    return CellModel(tuple(panels), tuple(fillers), limits, ~none, none, holds=False)
 
 
 def _group(X: Array, judged: Array, is_usable: Array) -> list[tuple[Array, Array]]:
@@ -258,15 +259,19 @@ def _switch(X: Array, y: Array | None, found: Doubts) -> Doubts:
     for _ in keys:
         repaired = replace(found, rows=places).take(is_sampled).apply(X)
         undone = np.where(is_undone, X[:, columns], repaired[:, columns])
-        gains = _gains(_standardise(repaired), Y, columns, _standardise(undone))
+        gains = _gains(_standardise(repaired), Y, columns, _standardise(undone), is_undone)
         if gains.max() <= _TOLERANCE + 2 * RARE / len(rows):
             break
         found = replace(found, repaired=found.repaired & (groups != gains.argmax()))
     return found
 
 
-def _gains(Z: Array, Y: Array, columns: Array, new: Array) -> Array:
-    """Return the fall in log error when each of `new` replaces its one of Z's `columns`."""
+def _gains(Z: Array, Y: Array, columns: Array, new: Array, differs: Array) -> Array:
+    """Return the share of the error that is saved when each of `new` replaces its one of `columns`.
+
+    No more counts than is saved in the rows where it `differs`. A wild value may also help by
+    silencing a misleading column, and is no less wrong for that.
+    """
     old = Z[:, columns]
     U, singular, _ = np.linalg.svd(Z, full_matrices=False)
     penalties = len(Z) * np.geomspace(1e-4, 10, 6)
@@ -285,5 +290,6 @@ def _gains(Z: Array, Y: Array, columns: Array, new: Array) -> Array:
         (left[:, None] + out * (column @ out) - into * (column @ into)) ** 2
         for left, column in zip(residual.T, Y.T, strict=True)
     )
-    without = (squares / (slack + out**2 - into**2) ** 2).mean(axis=0)
-    return np.log((errors[k] + 1e-12) / (without + 1e-12))
+    saved = (residual**2).sum(axis=1, keepdims=True) / slack**2
+    saved = saved - squares / (slack + out**2 - into**2) ** 2
+    return np.minimum(saved.mean(axis=0), (saved * differs).mean(axis=0)) / (errors[k] + 1e-12)

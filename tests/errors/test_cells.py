@@ -220,8 +220,8 @@ def test_the_switch_equals_refitting_without_each_row():
         return total
 
     penalty = min(25 * np.geomspace(1e-4, 10, 6), key=lambda penalty: error(Z, penalty))
-    expected = np.log(error(Z, penalty) / error(np.column_stack([Z[:, :2], new]), penalty))
-    assert_allclose(_gains(Z, Y, np.array([2]), new), expected)
+    expected = 1 - error(np.column_stack([Z[:, :2], new]), penalty) / error(Z, penalty)
+    assert_allclose(_gains(Z, Y, np.array([2]), new, np.ones((25, 1))), expected)
 
 
 def test_only_a_dirty_table_holds_what_escapes():
