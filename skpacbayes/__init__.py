@@ -10,11 +10,13 @@ from skpacbayes import (
     losses,
     metrics,
     model_selection,
+    preprocessing,
     priors,
     risks,
     samplers,
 )
 from skpacbayes._certificates.record import Certificate
+from skpacbayes._errors.report import ErrorReport
 from skpacbayes._estimators.curve import GibbsCurveRegressor
 from skpacbayes._estimators.public import (
     GibbsClassifier,
@@ -26,10 +28,17 @@ from skpacbayes._estimators.reports import Summary
 from skpacbayes._estimators.voting_classifier import GibbsVotingClassifier
 from skpacbayes._estimators.voting_regressor import GibbsVotingRegressor
 from skpacbayes._version import __version__
-from skpacbayes.model_selection import certify, compare_posteriors, predict_interval, summary
+from skpacbayes.model_selection import (
+    certify,
+    compare_posteriors,
+    find_errors,
+    predict_interval,
+    summary,
+)
 
 __all__ = [
     "Certificate",
+    "ErrorReport",
     "GibbsClassifier",
     "GibbsCurveRegressor",
     "GibbsRegressor",
@@ -44,10 +53,12 @@ __all__ = [
     "compare_posteriors",
     "datasets",
     "exceptions",
+    "find_errors",
     "losses",
     "metrics",
     "model_selection",
     "predict_interval",
+    "preprocessing",
     "priors",
     "risks",
     "samplers",

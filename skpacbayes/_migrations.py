@@ -136,12 +136,15 @@ def _object_2(old: _Record) -> _Record:
         new["_side_inputs_"] = ("exposure",) if new.pop("_has_exposure_", False) else ()
         new["_fit_"] = _fit_2(old["_fit_"], old["posterior_"])
     if "features_" in old:  # a linear model, whose measurement did not cover new levels
+        new["_repair_"] = None
         new["_covers_levels_"], table = False, old["features_"]
         fit: Any = new["_fit_"]
         if isinstance(table, dict) and (measurement := fit["measurement"]):
             has_levels = any(each.get("flag", True) for each in table["encoders"])
             clause = _assumption("new_levels" if has_levels else "new_gaps", None)
             measurement["assumptions"] += (clause,)
+    if "standardize" in old:  # a linear estimator
+        new["repair"] = False
     if "n_certified" in old:  # a certificate
         new["scope"] = ()
     return new

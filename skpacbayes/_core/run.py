@@ -37,11 +37,13 @@ class Split:
     """The two sides of the split, each as a deployed model would read it.
 
     The draws are measured once on each version in `certified`. `price` is that of `Terms`.
+    `dropped` marks the rows that the posterior leaves out; they are certified like any others.
     """
 
     anchor: Rows
     certified: tuple[Rows, ...]
     price: float = 0.0
+    dropped: Array | np.bool_ = np.False_
 
 
 def run_certified(

@@ -41,7 +41,7 @@ class Doubts:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, chosen: Array) -> "Doubts":
+    def take(self, chosen: Array | slice) -> "Doubts":
         return Doubts(*(field[chosen] for field in vars(self).values()))
 
     def apply(self, X: Array) -> Array:

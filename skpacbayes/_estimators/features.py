@@ -75,10 +75,10 @@ def fit_features(
     learned = numeric_matrix(estimator, learned, OUTPUT)
     if _agree(learned, alone):
         return transformer, matrix
-    return transformer, _with_rows(matrix, anchor_rows, learned)
+    return transformer, with_rows(matrix, anchor_rows, learned)
 
 
-def _with_rows(matrix: Any, rows: Array, values: Any) -> Matrix:
+def with_rows(matrix: Any, rows: Array, values: Any) -> Matrix:
     """Return a copy of `matrix` in which `values` stand at `rows`."""
     order = np.arange(matrix.shape[0])
     order[rows] = matrix.shape[0] + np.arange(len(rows))

@@ -11,10 +11,13 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import check_is_fitted
 
+from skpacbayes._checks import check_flag
 from skpacbayes._core.measurement import Assumption, Measurement
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Split
-from skpacbayes._estimators.features import OUTPUT, fit_features, through
+from skpacbayes._errors.cells import Doubts
+from skpacbayes._errors.report import ErrorReport, report_errors
+from skpacbayes._estimators.features import OUTPUT, fit_features, through, with_rows
 from skpacbayes._estimators.inputs import (
     check_not_tiny,
     numeric_matrix,
@@ -23,11 +26,22 @@ from skpacbayes._estimators.inputs import (
     stack_parameters,
 )
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
-from skpacbayes._estimators.parts import absorbs_nan
+from skpacbayes._estimators.parts import absorbs_nan, input_tags, parameters, walk
+from skpacbayes._estimators.repair import (
+    Repair,
+    TableJudge,
+    has_cells,
+    learn_ranges,
+    price_of_choice,
+    repaired,
+    wrong_rows,
+)
 from skpacbayes._estimators.reports import feature_names
 from skpacbayes._estimators.sampled import SampledEstimator, tails
 from skpacbayes._estimators.tables import fit_table, reads_tables
 from skpacbayes._families.family import Family, family_of
+from skpacbayes._features.cells import frame_or_array
+from skpacbayes._features.frames import row_labels, take_rows
 from skpacbayes._features.table import Table
 from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._models.linear.blocks import Layout
@@ -42,6 +56,8 @@ class LinearGibbs(SampledEstimator):
     """A Gibbs posterior over linear models."""
 
     features: Any
+    repair: bool | str
+    _repair_: Repair | None
 
     @abstractmethod
     def _risk(self) -> Any:
@@ -100,26 +116,38 @@ class LinearGibbs(SampledEstimator):
             raise ValueError(
                 "class_weight and sample_weight together give every row a weight of zero."
             )
+        judge, doubts, repairs, price = self._judge_cells(rows, settings, fraction)
+        if repairs:
+            fraction = check_anchor_fraction(self, has_more_to_learn=True)
         rows, split, (features_rng, rng) = self._split(rows, groups, subgroups, fraction)
-        self.features_: Any = None
-        layout, X = Layout(), rows.X
-        if reads_tables(self.features):
-            with worker_threads(check_jobs(self.n_jobs)):
-                self.features_, X = fit_table(
-                    self.features, rows, split[0], fraction, settings, features_rng
-                )
-            layout = self.features_.layout()
-        elif self.features is not None:
-            self.features_, X = fit_features(self, X, y, split[0], features_rng)
-        check_not_tiny(X)
-        rows = replace(rows, X=X)
-        anchor, certified = map(rows.take, split)
+        # The split's two sides are read as `predict` will read them, and never as `judge` does.
+        deployed, made = None, doubts.take(slice(0))
+        if repairs:
+            deployed = TableJudge.learn(rows.take(split[0]), reads_codes=self._reads_codes)
+            made = deployed.judge(X)
+        rows = replace(rows, X=repaired(X, made))
+        layout, Z = self._learn_features(rows, y, split[0], fraction, settings, features_rng)
+        check_not_tiny(Z)
+        rows, cleaned = replace(rows, X=Z), repaired(X, doubts)
+        anchor = replace(rows, weights=rows.weights * ~wrong_rows(made, len(y))).take(split[0])
+        certified = rows.take(split[1])
+        if len(changed := np.union1d(doubts.rows, made.rows)):
+            rows = replace(
+                rows, X=with_rows(Z, changed, self._encoded(take_rows(cleaned, changed)))
+            )
         model = LinearClass(settings, layout, self._familiar(anchor, settings, layout))
         versions, both_ways = [certified], replace(certified, familiar=model.familiar)
         if model.familiar is not None:  # whether a plain matrix holds levels, only `certify` knows
             versions = [both_ways] if layout.blocks.size else [certified, both_ways]
-        names, sides = feature_names(self, X.shape[1]), Split(anchor, tuple(versions))
+        names = feature_names(self, Z.shape[1])
+        sides = Split(anchor, tuple(versions), price, wrong_rows(doubts, len(y)))
         start = self._sample(model, rows, sides, split[0], names, rng)
+        self.suspect_[doubts.rows] = True
+        self.screened_ |= sides.dropped
+        self._repair_ = None
+        if has_cells(X):
+            ranges = learn_ranges(cleaned, reads_codes=self._reads_codes)
+            self._repair_ = Repair(*ranges, judge, deployed)
         theta = (
             self._fit_.center
             if self._fit_.draw is None
@@ -129,6 +157,46 @@ class LinearGibbs(SampledEstimator):
         self.features_coef_, self.intercept_ = coef, intercept[()]
         self.prior_scale_ = start.prior_scale
         self._add_scope(rows)
+
+    @property
+    def _reads_codes(self) -> bool:
+        """Whole numbers are quantities, unless a user's encoder may take them for levels."""
+        return not any(input_tags(step).categorical for _, step in walk(self.features, parameters))
+
+    def _judge_cells(
+        self, rows: Rows, settings: Settings, fraction: float
+    ) -> tuple[TableJudge | None, Doubts, bool, float]:
+        """Judge all rows. Return also whether `predict` repairs, and the price of that choice."""
+        wanted = check_flag("repair", self.repair, words=("auto",))
+        if wanted is True and not fraction:
+            raise ValueError("anchor_fraction=0 leaves no rows on which to learn repair=True.")
+        if not (has_cells(rows.X) and (settings.is_robust if wanted == "auto" else wanted)):
+            return None, Doubts.join([]), False, 0.0
+        judge = TableJudge.learn(rows, reads_codes=self._reads_codes)
+        doubts = judge.judge(rows.X)
+        if wanted is True or not fraction:
+            return judge, doubts, wanted is True, 0.0
+        return judge, doubts, judge.model.is_dirty, price_of_choice(repairs=judge.model.is_dirty)
+
+    def _learn_features(
+        self,
+        rows: Rows,
+        y: Array,
+        anchor_rows: Array,
+        fraction: float,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> tuple[Layout, Matrix]:
+        """Fit `features` on the anchor rows, and return the model's columns in all rows."""
+        self.features_: Any = None
+        if self.features is None:
+            return Layout(), rows.X
+        if not reads_tables(self.features):
+            self.features_, Z = fit_features(self, rows.X, y, anchor_rows, rng)
+            return Layout(), Z
+        with worker_threads(check_jobs(self.n_jobs)):
+            self.features_, Z = fit_table(self.features, rows, anchor_rows, fraction, settings, rng)
+        return self.features_.layout(), Z
 
     def _familiar(self, anchor: Rows, settings: Settings, layout: Layout) -> Array | None:
         """Return `Rows.familiar`, for the columns whose presence may depend on certified rows."""
@@ -155,15 +223,78 @@ class LinearGibbs(SampledEstimator):
             scope.append(Assumption("exposure", f"{exposure.min():.3g} to {exposure.max():.3g}"))
         self._scope_ = tuple(scope)
 
-    def _matrix(self, X: Any) -> Matrix:
-        """Return new rows in the space in which the model is linear."""
+    def _table(self, X: Any) -> Any:
+        """Return new rows, checked, in the form that `features` takes."""
         check_is_fitted(self)
         if self.features_ is None:
             return read_X(self, X, "numbers", reset=False)
+        return read_X(
+            self, X, "cells" if isinstance(self.features_, Table) else "as given", reset=False
+        )
+
+    def _encoded(self, X: Any) -> Matrix:
+        if self.features_ is None:
+            return X
         if isinstance(self.features_, Table):
-            return self.features_.transform(read_X(self, X, "cells", reset=False))
-        X = read_X(self, X, "as given", reset=False)
+            return self.features_.transform(X)
         return numeric_matrix(self, through(self.features_, X), OUTPUT)
+
+    def _matrix(self, X: Any) -> Matrix:
+        """Return new rows in the space in which the model is linear, after any repair."""
+        X = self._table(X)
+        if self._repair_ is not None:
+            X = self._repair_.for_predict(self._with_cells(X), self._column_names)
+        return self._encoded(X)
+
+    def _as_trained(self, X: Any) -> Matrix:
+        """Return `_matrix`, but with the repairs that the fit made in its own rows."""
+        X = self._table(X)
+        return self._encoded(
+            X if self._repair_ is None else self._repair_.for_fit(self._with_cells(X))
+        )
+
+    @staticmethod
+    def _with_cells(X: Any) -> Any:
+        if has_cells(X):
+            return X
+        return X.toarray() if sparse.issparse(X) else frame_or_array(X)
+
+    @property
+    def _column_names(self) -> list[str]:
+        unnamed = [f"x{j}" for j in range(getattr(self, "n_features_in_", 0))]
+        return list(map(str, getattr(self, "feature_names_in_", unnamed)))
+
+    def _notes(self) -> tuple[str, ...]:
+        return () if self._repair_ is None else self._repair_.notes(self._column_names)
+
+    def find_errors(self, X: Any, y: ArrayLike | None = None, **side: ArrayLike) -> ErrorReport:
+        """List the values that are likelier wrong than right, and say what they should be.
+
+        A robust fit, or one with ``repair=True``, has learned which accidents its table has. A
+        plain one lists only the cells that lie far outside the training range. In the training
+        rows, those with a listed value are the ones that `suspect_` marks.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Training rows or new ones.
+        y : array-like of shape (n_rows,), default=None
+            If it is given, the responses are judged too.
+        **side : array-like of shape (n_rows,)
+            What `fit` was given beside y, such as ``exposure``.
+
+        Returns
+        -------
+        ErrorReport
+            It prints as text, and as HTML in a notebook. ``to_frame()`` gives a pandas DataFrame.
+        """
+        table = self._table(X)
+        doubts, responses = Doubts.join([]), None
+        if self._repair_ is not None:
+            doubts = self._repair_.doubts(self._with_cells(table))
+        return report_errors(
+            doubts, self._column_names, row_labels(X), n_rows=table.shape[0], responses=responses
+        )
 
     def _reduce(self, X: Matrix, reduce: Any, theta: Array | None = None) -> Array:
         """Apply `reduce` to tiles of standardised scores, (n_rows, n_scores, n_draws).
@@ -234,7 +365,7 @@ class LinearGibbs(SampledEstimator):
     def _log_posterior(
         self, coef: Any, intercept: Any, X: Any, y: Any, sample_weight: Any, **side: Any
     ) -> Any:
-        X, y, family = self._matrix(X), self._encode(y), self._family
+        X, y, family = self._as_trained(X), self._encode(y), self._family
         rows = Rows.of(X, y, self._check_training_rows(X, y, sample_weight), family)
         family.check(rows := replace(rows, side=family.read_side(side, len(y))))
         shape = self.posterior_._linear(self._fit_.center)[0].shape

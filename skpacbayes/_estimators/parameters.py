@@ -21,7 +21,7 @@ from skpacbayes.samplers._smc import Explorer
 
 _AUTO = ("auto",)
 _ANCHOR_FRACTION = 0.25
-_PRIOR_ANCHOR_FRACTION = 0.4  # an anchor that is the prior does most of the learning
+_LARGER_FRACTION = 0.4  # if the anchor rows must also learn the prior, or the repair of new rows
 
 
 def check_risk(risk: Any) -> Risk:
@@ -108,13 +108,13 @@ def _check_prior_scale(estimator: Any) -> float | None:
     return None if adapts and check_anchor_fraction(estimator) > 0 else 1.0
 
 
-def check_anchor_fraction(estimator: Any) -> float:
+def check_anchor_fraction(estimator: Any, *, has_more_to_learn: bool = False) -> float:
     is_prior = estimator.prior == "anchor"
     fraction = check_number(
         "anchor_fraction", estimator.anchor_fraction, 0, 1, ends="[)", words=_AUTO
     )
     if fraction == "auto":
-        return _PRIOR_ANCHOR_FRACTION if is_prior else _ANCHOR_FRACTION
+        return _LARGER_FRACTION if is_prior or has_more_to_learn else _ANCHOR_FRACTION
     if fraction == 0 and (is_prior or estimator.features is not None):
         needs = "prior='anchor'" if is_prior else "features"
         raise ValueError(f"anchor_fraction=0 leaves no rows on which to fit {needs}.")

@@ -45,6 +45,12 @@ class GibbsRegressor(LinearRegressor):
         the ones far out in X, the wrong labels of a class in which they are over a third, and all
         of them if no "auto" setting of the risk can ignore them without harm to the other rows.
         The certificate still counts them. "auto" is True for a robust risk.
+    repair : bool or "auto", default="auto"
+        Whether wrong cells of X, such as -999 or a misplaced decimal point, are repaired. Under a
+        robust risk, "auto" repairs them for the fit. If training held any, `predict` and all that
+        rests on it repair new rows too, and the certificate covers that; otherwise `predict` stays
+        exactly linear. True always repairs, under any risk, and False never does. Dates, text and
+        a sparse X are left alone.
     prior : str or Prior, default="gaussian"
         The penalty on the coefficients: "gaussian" (as in ridge), "laplace" (as in the lasso),
         "student_t", or an object of `skpacbayes.priors`. "anchor" centres it on a fit to the anchor
@@ -73,12 +79,12 @@ class GibbsRegressor(LinearRegressor):
         The model is linear in its output. "auto" reads a table with text, dates and missing
         values: text becomes indicators against a reference level, dates become a trend and
         cycles, and gaps are filled and flagged. "flexible" also adds curves and interactions, with
-        a prior scale for each group of them. Neither takes a sparse matrix, and the certificate
-        then does not cover a level or a gap that training never saw.
+        a prior scale for each group of them. Neither takes a sparse matrix.
     anchor_fraction : float in [0, 1) or "auto", default="auto"
-        The share of the rows that are anchor rows. "auto" is 0.25, or 0.4 with ``prior="anchor"``.
-        With 0, the prior itself is the reference, and a certificate needs ``standardize=False``
-        and a number for any `clip`.
+        The share of the rows that are anchor rows. "auto" is 0.25. It is 0.4 with
+        ``prior="anchor"``, and if `predict` repairs. With 0, new rows are not repaired, the prior
+        itself is the reference, and a certificate needs ``standardize=False`` and a number for any
+        `clip`.
     predict_with : {"average", "draw"}, default="average"
         "average" predicts with all the draws. "draw" predicts with one, picked at random in `fit`,
         whose coefficients are `coef_`. It is a little less accurate, but its certificate on
@@ -106,7 +112,7 @@ class GibbsRegressor(LinearRegressor):
     gamma_, prior_scale_ : float
         The values that were used.
     suspect_ : bool ndarray of shape (n_rows,)
-        The training rows that the other rows cannot explain, if the fit looked for them.
+        The training rows with a value that `find_errors` lists.
     screened_ : bool ndarray of shape (n_rows,)
         The suspect rows that `screen` left out of the fit.
     contamination_ : float
@@ -137,6 +143,7 @@ class GibbsRegressor(LinearRegressor):
         loss: RegressionLoss | Tweedie | str = "squared_error",
         risk: Any = "mean",
         screen: bool | str = "auto",
+        repair: bool | str = "auto",
         prior: Prior | str = "gaussian",
         prior_scale: float | str = "auto",
         gamma: float | str = "auto",
@@ -156,6 +163,7 @@ class GibbsRegressor(LinearRegressor):
         self.loss = loss
         self.risk = risk
         self.screen = screen
+        self.repair = repair
         self.prior = prior
         self.prior_scale = prior_scale
         self.gamma = gamma
@@ -197,7 +205,7 @@ class MoMGibbsRegressor(LinearRegressor):
         "auto" packs, unless `n_blocks` or `contamination` is a number.
     clip : float or "auto", default="auto"
         The size of error at which the certificate caps the loss, as in `GibbsRegressor`.
-    screen, prior, prior_scale, gamma, temperature, sampler, n_draws
+    screen, repair, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
     fit_intercept, standardize, features, anchor_fraction, predict_with
         As in `GibbsRegressor`.
@@ -233,6 +241,7 @@ class MoMGibbsRegressor(LinearRegressor):
         n_blocks: int | str = "auto",
         partition: str = "auto",
         screen: bool | str = "auto",
+        repair: bool | str = "auto",
         prior: Prior | str = "gaussian",
         prior_scale: float | str = "auto",
         gamma: float | str = "auto",
@@ -254,6 +263,7 @@ class MoMGibbsRegressor(LinearRegressor):
         self.n_blocks = n_blocks
         self.partition = partition
         self.screen = screen
+        self.repair = repair
         self.prior = prior
         self.prior_scale = prior_scale
         self.gamma = gamma
@@ -296,7 +306,7 @@ class GibbsClassifier(LinearClassifier):
     threshold : float in (0, 1), default=0.5
         With two classes, `predict` says ``classes_[1]`` strictly above this probability, and
         certificates follow it. A change takes effect at the next `fit`.
-    screen, prior, prior_scale, gamma, temperature, sampler, n_draws
+    screen, repair, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
     fit_intercept, standardize, features, anchor_fraction, predict_with
         As in `GibbsRegressor`.
@@ -330,6 +340,7 @@ class GibbsClassifier(LinearClassifier):
         loss: ClassificationLoss | str = "log_loss",
         risk: Any = "mean",
         screen: bool | str = "auto",
+        repair: bool | str = "auto",
         prior: Prior | str = "gaussian",
         prior_scale: float | str = "auto",
         gamma: float | str = "auto",
@@ -350,6 +361,7 @@ class GibbsClassifier(LinearClassifier):
         self.loss = loss
         self.risk = risk
         self.screen = screen
+        self.repair = repair
         self.prior = prior
         self.prior_scale = prior_scale
         self.gamma = gamma
@@ -387,7 +399,7 @@ class MoMGibbsClassifier(LinearClassifier):
         As in scikit-learn. It changes the fit, but the certificate counts every row once.
     threshold : float in (0, 1), default=0.5
         As in `GibbsClassifier`.
-    screen, prior, prior_scale, gamma, temperature, sampler, n_draws
+    screen, repair, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
     fit_intercept, standardize, features, anchor_fraction, predict_with
         As in `GibbsRegressor`.
@@ -421,6 +433,7 @@ class MoMGibbsClassifier(LinearClassifier):
         n_blocks: int | str = "auto",
         partition: str = "auto",
         screen: bool | str = "auto",
+        repair: bool | str = "auto",
         prior: Prior | str = "gaussian",
         prior_scale: float | str = "auto",
         gamma: float | str = "auto",
@@ -443,6 +456,7 @@ class MoMGibbsClassifier(LinearClassifier):
         self.n_blocks = n_blocks
         self.partition = partition
         self.screen = screen
+        self.repair = repair
         self.prior = prior
         self.prior_scale = prior_scale
         self.gamma = gamma

@@ -71,6 +71,7 @@ def fit_posterior(
     """
     settings = model.settings
     among = ~is_anchor | (not settings.anchor_is_prior or is_anchor.all())
+    among = among & ~split.dropped if (among & ~split.dropped).any() else among
 
     def explore(terms: Terms | None, rng: np.random.Generator) -> Setup[Any]:
         start = model.start(screen(rows, model, among), terms and terms.anchor)

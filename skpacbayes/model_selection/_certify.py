@@ -184,6 +184,13 @@ def _check_categories(assumed: list[Assumption], estimator: Any, measurement: Me
 
 
 def _check_scalers(estimator: Any, scalers: list[str]) -> None:
+    if getattr(getattr(estimator, "_repair_", None), "deployed", None):
+        raise ValueError(
+            f"Cannot certify through {', '.join(scalers)}: this fit found wrong cells, so predict "
+            "repairs new rows, and that repair would depend on what the scaler read in the "
+            "certified rows. Drop the scaler: the estimator standardises by itself, and finds "
+            "misplaced decimal points only in the original units. Or pass repair=False."
+        )
     if not (
         isinstance(estimator, LinearGibbs)
         and estimator._fit_.standardize

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
+from skpacbayes._errors.report import ErrorReport
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._estimators.reports import Summary, feature_names
+from skpacbayes._features.frames import is_frame, row_labels
 from skpacbayes._features.table import Table
 from skpacbayes._types import Array
 from skpacbayes.model_selection._certify import certify
@@ -97,6 +99,52 @@ def predict_interval(
     chain = open_up(fitted, "predict_interval", "predict_interval")
     ends = chain.estimator.predict_interval(chain.transform(X), level, kind, **options)
     return interval_in_units_of_y(chain.targets, ends) if chain.targets else ends
+
+
+def find_errors(fitted: Any, X: Any, y: Any = None, **side: Any) -> ErrorReport:
+    """List the values that a fitted estimator, pipeline or search takes to be wrong.
+
+    Parameters
+    ----------
+    fitted : estimator
+        An estimator that has `find_errors`, alone or within the wrappers that `certify` opens. The
+        report is about the columns that the last step gives, and after a
+        `TransformedTargetRegressor` about the transformed y.
+    X, y, **side
+        As in `GibbsRegressor.find_errors`. X is as you would give it to ``fitted.predict``.
+
+    Returns
+    -------
+    ErrorReport
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from skpacbayes import MoMGibbsRegressor
+    >>> X = load_iris(as_frame=True).data
+    >>> y = X.pop("petal width (cm)")
+    >>> X.iloc[7, 0] = 50.0
+    >>> model = MoMGibbsRegressor(n_draws=64, random_state=0)
+    >>> search = GridSearchCV(model, {"temperature": [1.0]}, cv=2).fit(X, y)
+    >>> find_errors(search, X).rows.tolist()
+    [7]
+    """
+    chain = open_up(fitted, "find_errors", "find_errors")
+    for target in chain.targets if y is not None else ():
+        y = np.ravel(target.transform(np.reshape(y, (-1, 1))))
+    table = chain.transform(X)
+    report = chain.estimator.find_errors(table, y, **side)
+    if is_frame(table):
+        return report
+    # A step that gives arrays has dropped the labels of the rows and of the columns.
+    names, labels = report.names, row_labels(X)
+    if isinstance(chain.estimator, LinearGibbs) and chain.estimator.features_ is None:
+        own = coefficient_names(chain)
+        names = [*own, *names[len(own) :]]
+    rows, columns = report.positions.T
+    labelled = np.fromiter((labels[row] for row in rows), object, len(rows))
+    return replace(report, names=names, rows=labelled, columns=np.array(names, object)[columns])
 
 
 def open_up(fitted: Any, method: str, purpose: str) -> Chain:

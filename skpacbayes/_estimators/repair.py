@@ -1,0 +1,212 @@
+"""``repair=``: the two models of a table's cells that a fit may use.
+
+One judges the training rows, and may see all of them. The other is part of what is deployed: it is
+learned from the anchor rows alone, acts on one row at a time, and never reads y.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._core.rows import Rows
+from skpacbayes._errors.cells import KINDS, CellModel, Doubts, Limits, learn_limits
+from skpacbayes._errors.cells_learning import learn_cells
+from skpacbayes._errors.report import MEANINGS
+from skpacbayes._features.cells import named_columns, parse_numbers, read_column
+from skpacbayes._features.frames import is_frame, take_rows, with_columns
+from skpacbayes._storage import stored
+from skpacbayes._types import Array
+from skpacbayes._warnings import warn
+from skpacbayes.exceptions import ContaminationWarning
+
+_MOST_LEVELS = 10  # of a text column, as indicators
+# Whether `predict` repairs is decided on all rows, so the two options share δ in these masses.
+_MASS_OF_REPAIR = 0.1
+
+
+@stored("cell_reader")
+@dataclass(frozen=True)
+class CellReader:
+    """How the model of the cells sees a table: its numbers, and then indicators of common levels.
+
+    `numbers` and the keys of `levels` are positions of columns. Only those that vary are read.
+    """
+
+    numbers: Array
+    levels: dict[int, list[str]]
+
+    @classmethod
+    def learn(cls, X: Any, *, reads_codes: bool = True) -> "CellReader":
+        """Unless it `reads_codes`, it leaves out whole numbers, which may stand for categories."""
+        if _is_matrix(X) and reads_codes:
+            return cls(np.flatnonzero(X.min(axis=0) != X.max(axis=0)), {})
+        numbers, levels = [], {}
+        for position, (name, column) in enumerate(named_columns(X)):
+            with suppress(TypeError, ValueError):  # a user's transformer may read more than we do
+                cells = read_column(name, column)
+                values, counts = np.unique(cells.given, return_counts=True)
+                common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+                if cells.kind == "text":
+                    levels[position] = values[common[counts[common] > 1]].tolist()
+                elif cells.kind == "numbers" and len(values) > 1:
+                    numbers += [position] * bool(reads_codes or (values % 1).any())
+        return cls(np.array(numbers, dtype=int), {j: each for j, each in levels.items() if each})
+
+    def read(self, X: Any, *, with_levels: bool = True) -> Array:
+        if _is_matrix(X):
+            return X[:, self.numbers].astype(float, copy=False)
+        columns = list(named_columns(X))
+        parts = [np.empty((X.shape[0], 0)), *(_numbers(*columns[j]) for j in self.numbers)]
+        for position, common in self.levels.items() if with_levels else ():
+            cells = read_column(*columns[position])
+            is_level = cells.values[:, None] == np.array(common, dtype=object)
+            parts.append(np.where(cells.gaps[:, None], np.nan, is_level))
+        return np.column_stack(parts)
+
+    def placed(self, doubts: Doubts) -> Doubts:
+        """Number the columns of doubts about `read` as the table does."""
+        return replace(doubts, columns=self.numbers[doubts.columns])
+
+
+@stored("table_judge")
+@dataclass(frozen=True)
+class TableJudge:
+    """A model of the cells, for tables as the user gives them."""
+
+    reader: CellReader
+    model: CellModel
+
+    @classmethod
+    def learn(cls, rows: Rows, *, reads_codes: bool) -> "TableJudge":
+        """``rows.X`` is the table. Nothing is learned from its rows outside ``rows.index``."""
+        X = take_rows(rows.X, rows.index)
+        reader = CellReader.learn(X, reads_codes=reads_codes)
+        table, y = reader.read(X), np.eye(rows.n_classes)[rows.y] if rows.n_classes else rows.y
+        judged = np.arange(table.shape[1]) < len(reader.numbers)
+        return cls(reader, learn_cells(table, y, judged=judged, weights=rows.weights))
+
+    def judge(self, X: Any) -> Doubts:
+        return self.reader.placed(self.model.judge(self.reader.read(X)))
+
+
+@stored("repair")
+@dataclass(frozen=True)
+class Repair:
+    """What a linear estimator knows of its table's cells.
+
+    `judge` has seen all the training rows, and `deployed` is what `predict` applies, if anything.
+    `limits` are the ranges of the repaired training rows, as `reader` gives them.
+    """
+
+    reader: CellReader
+    limits: Limits
+    judge: TableJudge | None
+    deployed: TableJudge | None
+
+    def doubts(self, X: Any) -> Doubts:
+        """Return the doubted cells, marking as `repaired` those that `predict` alters."""
+        found = self._absurd(X) if self.judge is None else self.judge.judge(X)
+        made = found.take(slice(0)) if self.deployed is None else self.deployed.judge(X)
+        made, width = made.take(made.repaired), X.shape[1]
+        keys = (each.rows * width + each.columns for each in (found, made))
+        return replace(found, repaired=np.isin(*keys))
+
+    def for_fit(self, X: Any) -> Any:
+        """Return X as the posterior saw its training rows."""
+        return X if self.judge is None else repaired(X, self.judge.judge(X))
+
+    def for_predict(self, X: Any, names: Sequence[str]) -> Any:
+        """Return X as `predict` reads it, and warn of errors that training did not hold."""
+        if self.deployed is not None:
+            assert self.judge is not None
+            found = self.deployed.judge(X)
+            X, held = repaired(X, found), self._held()
+            is_new = found.repaired & ~held[found.kinds, found.columns]
+            _warn_of(
+                found.take(is_new), names, "was read as {:.4g}. Pass repair=False if it is right"
+            )
+        remedy = "was left as it is, so its prediction may be absurd. Check it, or pass repair=True"
+        _warn_of(self._absurd(X), names, remedy)
+        return X
+
+    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Say which errors each column held in training."""
+        if self.judge is None or not (held := self._held()).any():
+            return ()
+        meanings = np.array([MEANINGS[kind] for kind in KINDS])
+        lines = [f"  {names[j]}: {'; '.join(meanings[m])}" for j, m in enumerate(held.T) if m.any()]
+        new_rows = "does not repair" if self.deployed is None else "repairs"
+        opening = (
+            f"These errors were repaired for the fit (find_errors). predict {new_rows} new rows."
+        )
+        return ("\n".join([opening, *lines]),)
+
+    def _held(self) -> Array:
+        """Mark the kinds of error, (n_kinds, n_columns), that were repaired in training."""
+        assert self.judge is not None
+        numbers = self.judge.reader.numbers
+        held = np.zeros((len(KINDS), numbers.max(initial=0) + 1), dtype=bool)
+        held[:, numbers] = self.judge.model.held[:, : len(numbers)]
+        return held
+
+    def _absurd(self, X: Any) -> Doubts:
+        return self.reader.placed(self.limits.absurd(self.reader.read(X, with_levels=False)))
+
+
+def has_cells(X: Any) -> bool:
+    """A sparse matrix, or a list of documents, has no cells to judge."""
+    return is_frame(X) or (isinstance(X, np.ndarray) and X.ndim == 2)
+
+
+def price_of_choice(*, repairs: bool) -> float:
+    return -math.log(_MASS_OF_REPAIR if repairs else 1 - _MASS_OF_REPAIR)
+
+
+def learn_ranges(X: Any, *, reads_codes: bool) -> tuple[CellReader, Limits]:
+    reader = replace(CellReader.learn(X, reads_codes=reads_codes), levels={})
+    return reader, learn_limits(reader.read(X))
+
+
+def repaired(X: Any, doubts: Doubts) -> Any:
+    """Return X itself, or a copy with the repairs made."""
+    if not len(made := doubts.take(doubts.repaired)):
+        return X
+    if _is_matrix(X):
+        return made.apply(X)
+    columns = list(named_columns(X))
+    new = {j: _numbers(*columns[j]).copy() for j in np.unique(made.columns).tolist()}
+    for j, values in new.items():
+        values[made.rows[made.columns == j]] = made.suggested[made.columns == j]
+    return with_columns(X, new)
+
+
+def wrong_rows(doubts: Doubts, n_rows: int) -> Array:
+    """Mark the rows that are wrong throughout, such as a line of totals."""
+    return np.isin(np.arange(n_rows), doubts.rows[doubts.kinds == KINDS.index("row")])
+
+
+def _is_matrix(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.kind == "f"
+
+
+def _numbers(name: str, column: Any) -> Array:
+    cells = read_column(name, column)
+    cells = parse_numbers(cells) if cells.kind == "text" else cells
+    if cells.kind not in ("numbers", "gaps"):
+        raise ValueError(f"Column {name!r} held numbers in fit, and now holds {cells.kind}.")
+    return np.where(cells.gaps, np.nan, cells.data)
+
+
+def _warn_of(doubts: Doubts, names: Sequence[str], outcome: str) -> None:
+    for column in np.unique(doubts.columns):
+        own = doubts.take(doubts.columns == column)
+        warn(
+            f"Column {names[column]!r} holds {len(own)} doubtful value(s) of a kind that the "
+            f"training rows did not. The first, {own.values[0]:.6g} at position {own.rows[0]}, "
+            f"{outcome.format(own.suggested[0])}.",
+            ContaminationWarning,
+        )
