@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 from skpacbayes._errors.cells import KINDS, CellModel, Doubts, doubt, learn_limits
-from skpacbayes._errors.cells_margins import FAR, RARE, TIE_SHARE, learn_margins
+from skpacbayes._errors.cells_margins import FAR, RARE, TIE_SHARE, Ties, learn_margins
 from skpacbayes._errors.cells_panel import (
     LEAST_RATE,
     N_ACCIDENTS,
@@ -20,7 +20,7 @@ from skpacbayes._errors.cells_panel import (
     Panel,
     log_student,
 )
-from skpacbayes._errors.cells_units import find_units
+from skpacbayes._errors.cells_units import find_units, regress_on_others
 from skpacbayes._types import Array
 
 _FEWEST_ROWS, _MOST_ROWS = 10, 3000
@@ -28,6 +28,7 @@ _PANEL = 32  # the most judged columns in a panel, and the most other columns
 _PASSES = 3
 _LEAST_SHRINKAGE = 1e-3
 _FIRST_RATE = 2e-3
+_REAL_ZEROS = 1 / 3  # their share of the rows, plus the share of their pattern that is foreseen
 _TOLERANCE = 0.02  # the share by which repairs may raise y's squared error, beyond chance
 
 # The log likelihood of each Student-t (tail, scale) for a residual in each bin of log size.
@@ -147,12 +148,15 @@ def _split(items: Array, most: int) -> list[Array]:
 def _learn_panel(X: Array, columns: Array, judged: Array) -> tuple[Panel, Array]:
     """Return the panel, and X with its factors undone and NaN for its other doubted cells."""
     warps, tails, ties, equals = learn_margins(X)
-    is_code = ties.is_code(X) & judged
-    units, has_unit = find_units(X, np.where(is_code, np.nan, warps.scores(X)), equals, judged)
+    scores = np.where(ties.is_code(X) & judged, np.nan, warps.scores(X))
+    units, has_unit = find_units(X, scores, equals, judged)
     trusted = np.where(has_unit, X / units, X)
     if has_unit.any():
         warps, tails, ties, equals = learn_margins(trusted)
-    trusted[is_code | (judged & (np.abs(tails.rarity(warps.scores(trusted))) > RARE))] = np.nan
+    ties = _clear_zeros(ties, X, scores)
+    trusted[np.isnan(scores) | (judged & (np.abs(tails.rarity(warps.scores(trusted))) > RARE))] = (
+        np.nan
+    )
     rates = np.full((N_ACCIDENTS, len(columns)), _FIRST_RATE)
     rates[UNIT] = has_unit.mean(axis=0)
     votes, ones = np.minimum(1, max(TIE_SHARE * len(X), 1) / equals), np.ones(len(columns))
@@ -174,6 +178,22 @@ def _learn_panel(X: Array, columns: Array, judged: Array) -> tuple[Panel, Array]
         if np.array_equal(trusted, before, equal_nan=True):
             break
     return panel, found.apply(X)
+
+
+def _clear_zeros(ties: Ties, X: Array, scores: Array) -> Ties:
+    """Take zeros for real if they are many, or if the other columns foresee them."""
+    if not len(at := np.flatnonzero((ties.codes == 0).any(axis=0))):
+        return ties
+    shares, is_real = (X == 0).mean(axis=0), np.zeros(X.shape[1], bool)
+    marks = (X == 0)[:, at] - shares[at]
+    misses = marks - regress_on_others(np.nan_to_num(scores).clip(-FAR, FAR), marks, at)
+    foreseen = 1 - misses.var(axis=0) / marks.var(axis=0) - X.shape[1] / len(X)
+    is_real[at] = shares[at] + foreseen > _REAL_ZEROS
+    return Ties(
+        np.where((ties.codes == 0) & is_real, np.nan, ties.codes),
+        np.vstack([ties.common, np.where(is_real, 0, np.nan)]),
+        np.vstack([ties.shares, shares]),
+    )
 
 
 def _standardise(X: Array) -> Array:

@@ -32,13 +32,13 @@ def find_units(X: Array, scores: Array, counts: Array, judged: Array) -> tuple[A
     logs = (logs - logs.sum(axis=0) / is_valid.sum(axis=0)) * is_valid
     Z = np.nan_to_num(scores).clip(-3, 3)
     while len(at):
-        evidence, _, _, is_shifted = _second_modes(logs - _predict(Z, logs, at), votes)
+        evidence, _, _, is_shifted = _second_modes(logs - regress_on_others(Z, logs, at), votes)
         if not (is_open := evidence > PRICE).any():
             break
         at, logs, votes, is_shifted = (a[..., is_open] for a in (at, logs, votes, is_shifted))
         # Without the shifted cells' pull, the regression is sharper.
-        undone = _undo(logs, logs - _predict(Z, logs, at), is_shifted)
-        expected = _predict(Z, undone, at)
+        undone = _undo(logs, logs - regress_on_others(Z, logs, at), is_shifted)
+        expected = regress_on_others(Z, undone, at)
         evidence, shifts, errors, is_shifted = _second_modes(logs - expected, votes)
         # An accident strikes rows at random, whereas a real subgroup differs in the other columns.
         strays = (expected * is_shifted).sum(axis=0) ** 2 / is_shifted.sum(axis=0).clip(1)
@@ -62,11 +62,11 @@ def _undo(logs: Array, residuals: Array, is_shifted: Array) -> Array:
     return logs - shifts * (is_shifted - share)
 
 
-def _predict(Z: Array, logs: Array, at: Array) -> Array:
-    """Regress each column of `logs` on all the columns of Z but its own, which is in `at`."""
+def regress_on_others(Z: Array, Y: Array, at: Array) -> Array:
+    """Fit each centred column of Y from all the columns of Z but its own, which is in `at`."""
     Z = Z - Z.mean(axis=0)
     inverse = np.linalg.inv(Z.T @ Z + (1 + Z.shape[1] ** 2 / len(Z)) * np.eye(Z.shape[1]))
-    slopes = inverse @ (Z.T @ logs)
+    slopes = inverse @ (Z.T @ Y)
     return Z @ (slopes - inverse[:, at] * slopes[at, np.arange(len(at))] / inverse[at, at])
 
 

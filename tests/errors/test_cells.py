@@ -168,6 +168,13 @@ def test_zero_is_a_code_only_where_it_lies_apart():
     assert listed(learn_cells(X).judge(X)) == dict.fromkeys(expected, "code")
 
 
+def test_zeros_that_another_column_foresees_are_real():
+    X = people()
+    hours = np.random.default_rng(0).normal(40, 4, 300) * (X[:, 2] < 70)
+    assert not learn_cells(np.column_stack([X, hours])).is_dirty
+    assert learn_cells(np.column_stack([X, np.roll(hours, 1)])).is_dirty
+
+
 def test_a_negative_code_is_found_in_whole_rows_and_near_a_wide_column():
     X = people()
     X[:30, :5], X[30:200, 3] = -200, -200
