@@ -11,14 +11,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skpacbayes._errors.cells import Doubts
 from skpacbayes._errors.cells_learning import learn_cells
 from skpacbayes._errors.report import ErrorReport, report_errors
-from skpacbayes._features.cells import Cells, frame_or_array, named_columns, read_columns
-from skpacbayes._features.frames import as_series, is_frame, row_labels, with_columns
+from skpacbayes._estimators.repair import CellReader, TableJudge, repaired
+from skpacbayes._features.cells import frame_or_array, named_columns, read_columns
+from skpacbayes._features.frames import is_frame, row_labels, with_columns
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 
 __all__ = ["CellRepair"]
 
-_MOST_LEVELS = 10  # of a text column or of y, as indicators
+_MOST_CLASSES = 10
 
 
 class CellRepair(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -66,13 +67,12 @@ class CellRepair(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         self
         """
-        columns = read_columns(X := _dense(X))
-        kinds, levels = [cells.kind for cells in columns], list(map(_common_levels, columns))
-        table = _table(columns, kinds, levels)
-        check_consistent_length(table, y)
-        model = learn_cells(table, _targets(y), judged=np.arange(table.shape[1]) < len(columns))
+        check_consistent_length(X := _dense(X), y)
+        read_columns(X)  # refuses what is no number, text or date
+        reader = CellReader.learn(X)
+        model = learn_cells(reader.read(X), _targets(y), judged=reader.judged)
         validate_data(self, X, skip_check_array=True)
-        self._kinds, self._levels, self._model = kinds, levels, model
+        self._judge_ = TableJudge(reader, model)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -87,14 +87,11 @@ class CellRepair(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         ndarray or data frame of shape (n_rows, n_columns)
             A frame stays a frame of its library. Integers become floats where a cell is repaired.
         """
-        table, doubts = self._judge(X := _dense(X))
-        repaired, changed = doubts.apply(table), set(doubts.columns[doubts.repaired].tolist())
-        new = {
-            j: repaired[:, j].astype(np.float32 if _is_single(column) else float)
-            for j, (_, column) in enumerate(named_columns(X))
-            if j in changed
-        }
-        return with_columns(X, new)
+        doubts = self._doubts(X := _dense(X))
+        result = repaired(X, doubts)
+        if is_frame(X):
+            return with_columns(result, {})
+        return result.astype(X.dtype if X.dtype.kind == "f" else result.dtype)
 
     def find_errors(self, X: Any, y: Any = None) -> ErrorReport:
         """List the doubted cells of training rows or of new ones.
@@ -109,15 +106,15 @@ class CellRepair(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         ErrorReport
         """
-        table, doubts = self._judge(X := _dense(X))
+        doubts = self._doubts(X := _dense(X))
         names = [name for name, _ in named_columns(X)]
-        return report_errors(doubts, names, row_labels(X), n_rows=len(table))
+        return report_errors(doubts, names, row_labels(X), n_rows=X.shape[0])
 
-    def _judge(self, X: Any) -> tuple[Array, Doubts]:
+    def _doubts(self, X: Any) -> Doubts:
         check_is_fitted(self)
         validate_data(self, X, skip_check_array=True, reset=False)
-        table = _table(read_columns(X), self._kinds, self._levels)
-        return table, self._model.judge(table)
+        read_columns(X)
+        return self._judge_.judge(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -136,43 +133,13 @@ def _dense(X: Any) -> Any:
     return values.astype(float) if is_numeric else values
 
 
-def _is_single(column: Any) -> bool:
-    return (column if (s := as_series(column)) is None else s[:0].to_numpy()).dtype == np.float32
-
-
-def _common_levels(cells: Cells) -> list[str]:
-    if cells.kind != "text":
-        return []
-    levels, counts = np.unique(cells.given, return_counts=True)
-    common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    return levels[common[counts[common] > 1]].tolist()
-
-
-def _table(columns: list[Cells], kinds: list[str], levels: list[list[str]]) -> Array:
-    """Return the numbers, with NaN in the columns of other kinds, and then levels' indicators."""
-    numbers, indicators = np.full((len(columns[0].gaps), len(columns)), np.nan), []
-    for j, (cells, kind, common) in enumerate(zip(columns, kinds, levels, strict=True)):
-        if kind == "numbers":
-            if cells.kind not in ("numbers", "gaps"):
-                raise ValueError(
-                    f"Column {cells.name!r} held numbers in fit, and now holds {cells.kind} values."
-                )
-            numbers[~cells.gaps, j] = cells.given
-        elif common:
-            texts = np.array(common, dtype=object)
-            indicators.append(np.where(cells.gaps[:, None], np.nan, cells.values[:, None] == texts))
-    return np.column_stack([numbers, *indicators])
-
-
 def _targets(y: Any) -> Array | None:
     """Return y as columns of numbers. Text, and whole numbers of a few values, are classes."""
     if y is None:
         return None
+    y = y if is_frame(y) else np.asarray(y).reshape(len(np.asarray(y)), -1)
     parts = []
-    for cells in read_columns(y if is_frame(y) else np.asarray(y).reshape(len(np.asarray(y)), -1)):
-        levels = _common_levels(cells) if cells.kind == "text" else np.unique(cells.values)
-        if len(levels) <= _MOST_LEVELS:
-            parts.append(cells.values[:, None] == np.array(levels, dtype=object))
-        elif cells.kind != "mixed":
-            parts.append(cells.values)
+    for column in CellReader.learn(y).read(y).T:
+        levels = np.unique(column[~np.isnan(column)])
+        parts.append(column[:, None] == levels if 2 < len(levels) <= _MOST_CLASSES else column)
     return np.column_stack(parts).astype(float) if parts else None

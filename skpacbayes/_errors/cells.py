@@ -103,14 +103,15 @@ class CellModel:
         For each panel, the law of the unwarped columns. A lost value is filled with its best linear
         prediction, which costs a linear model no more than dropping the column from that row.
     limits : Limits
-        The range of the training values that were trusted or left alone.
+        The range of the training values that were trusted, within which a lost value is filled.
     switches : bool ndarray of shape (n_kinds, n_columns)
         The doubts that lead to a repair.
     held : bool ndarray of shape (n_kinds, n_columns)
         The repairs that the training rows needed.
+    bounds : Limits
+        The range of the repaired training rows.
     holds : bool
-        Whether a far value that is not repaired is held to the limits, widened by half. It is set
-        if the training rows were dirty.
+        Whether a far value that is not repaired is held to `bounds`, widened by half.
     """
 
     panels: tuple[Panel, ...]
@@ -118,22 +119,27 @@ class CellModel:
     limits: Limits
     switches: Array
     held: Array
+    bounds: Limits
     holds: bool
 
     @property
     def is_dirty(self) -> bool:
         return bool(self.held.any())
 
-    def judge(self, X: Array, *, unread: int | None = None) -> Doubts:
+    def judge(self, X: Array, y: Array | None = None) -> Doubts:
         """Return the cells of X that are likelier wrong than right.
 
-        The column `unread` helps to find them, but never to fill them.
+        Only a model that learned y as a column reads it: to find wrong cells, never to fill them.
         """
-        parts = []
+        parts, n_extra = [], len(self.limits.low) - X.shape[1]
         for start in range(0, len(X), _BLOCK_ROWS):
-            block = np.asarray(X[start : start + _BLOCK_ROWS], dtype=float)
+            block = X[(rows := slice(start, start + _BLOCK_ROWS))].astype(float, copy=False)
+            if n_extra:
+                block = np.column_stack(
+                    [block, np.full(len(block), np.nan if y is None else y[rows])]
+                )
             panels = zip(self.panels, self.fillers, strict=True)
-            found = Doubts.join([self._judge(block, *pair, unread) for pair in panels])
+            found = Doubts.join([self._judge(block, *pair, X.shape[1]) for pair in panels])
             found = self._hold(block, found)
             parts.append(replace(found, rows=found.rows + start))
         return Doubts.join(parts)
@@ -141,16 +147,13 @@ class CellModel:
     def repair(self, X: Array) -> Array:
         return self.judge(X).apply(X)
 
-    def unexpected(self, doubts: Doubts) -> Array:
-        """Mark the repairs of a kind that their column did not need in training."""
-        return doubts.repaired & ~self.held[doubts.kinds, doubts.columns]
-
-    def _judge(self, table: Array, panel: Panel, filler: Gaussian, unread: int | None) -> Doubts:
-        X = table[:, panel.columns]
+    def _judge(self, table: Array, panel: Panel, filler: Gaussian, width: int) -> Doubts:
+        X, is_y = table[:, panel.columns], panel.columns == width
         found = doubt(panel, X, *panel.examine(X))
+        found = found.take(~is_y[found.columns])
         rows, places = np.unique(found.rows, return_inverse=True)
-        known = found.apply(X)[rows]
-        guesses = filler.predict(known, np.isnan(known) | (panel.columns == unread))[0]
+        known = replace(found, rows=places).apply(X[rows])
+        guesses = filler.predict(known, np.isnan(known) | is_y)[0]
         columns = panel.columns[found.columns]
         ends = self.limits.low[columns], self.limits.high[columns]
         filled = np.clip(guesses[places, found.columns], *ends)
@@ -165,7 +168,7 @@ class CellModel:
         """In a dirty table, a far value that was not repaired is still too doubtful to follow."""
         if not self.holds:
             return found
-        escapes = self.limits.beyond(found.apply(X), _WIDENING, repaired=True)
+        escapes = self.bounds.beyond(found.apply(X), _WIDENING, repaired=True)
         keys = [part.rows * X.shape[1] + part.columns for part in (found, escapes)]
         escapes = replace(escapes, values=X[escapes.rows, escapes.columns])
         return Doubts.join([found.take(~np.isin(*keys)), escapes])
@@ -204,7 +207,7 @@ def doubt(panel: Panel, X: Array, cells: Examined, ratios: Array) -> Doubts:
         columns=np.append(cells.columns, at),
         values=np.append(cells.values, X[rows, at]),
         suggested=np.append(suggested, np.full(n, np.nan)),
-        kinds=np.append(kinds, np.full(n, _CODE)),
+        kinds=np.append(kinds, np.where(X[rows, at] == panel.ties.totals[at], _ROW, _CODE)),
         probabilities=np.append(total / (1 + total), np.ones(n)),
         repaired=np.ones(len(total) + n, bool),
     )

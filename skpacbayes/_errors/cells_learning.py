@@ -1,4 +1,4 @@
-"""Learn the model of the cells by EM, and keep the repairs that y does not speak against."""
+"""Learn the model of the cells by EM."""
 
 from dataclasses import replace
 
@@ -20,16 +20,21 @@ from skpacbayes._errors.cells_panel import (
     Panel,
     log_student,
 )
+from skpacbayes._errors.cells_switches import (
+    repairs_matter,
+    sample_rows,
+    standardise,
+    with_switches,
+)
 from skpacbayes._errors.cells_units import find_units, regress_on_others
 from skpacbayes._types import Array
 
-_FEWEST_ROWS, _MOST_ROWS = 10, 3000
+_FEWEST_ROWS = 10
 _PANEL = 32  # the most judged columns in a panel, and the most other columns
 _PASSES = 3
 _LEAST_SHRINKAGE = 1e-3
 _FIRST_RATE = 2e-3
 _REAL_ZEROS = 1 / 3  # their share of the rows, plus the share of their pattern that is foreseen
-_TOLERANCE = 0.02  # the share by which repairs may raise y's squared error, beyond chance
 
 # The log likelihood of each Student-t (tail, scale) for a residual in each bin of log size.
 _STEP = 0.2
@@ -57,57 +62,51 @@ def learn_cells(
     if weights is not None:
         X, y = X[weights > 0], None if y is None else y[weights > 0]
     model = _learn(X, judged)
-    found = _switch(X, y, model.judge(X))
-    held, switches = np.zeros_like(model.held), model.switches.copy()
-    held[found.kinds, found.columns] = found.repaired
-    switches[found.kinds, found.columns] = found.repaired
-    limits = learn_limits(found.apply(X), np.isfinite(model.limits.low))
-    return replace(model, limits=limits, switches=switches, held=held, holds=bool(held.any()))
+    model, found = with_switches(model, X, y, model.judge(X))
+    bounds = learn_limits(found.apply(X), np.isfinite(model.limits.low))
+    return replace(model, bounds=bounds, holds=model.is_dirty)
 
 
-def training_doubts(
-    X: Array, y: Array | None = None, *, judged: Array | None = None, weights: Array | None = None
-) -> Doubts:
-    """Return the wrong cells of the rows of a fit. The arguments are those of `learn_cells`.
+def judge_training(
+    X: Array, y: Array, *, judged: Array | None = None, weights: Array | None = None
+) -> tuple[CellModel, Doubts]:
+    """Return the model for the rows of a fit, and their doubts. See `learn_cells`.
 
-    A y of one dimension is one more column, so it can reveal a wrong cell or take the blame.
+    A y of one dimension is one more column, so it can reveal a wrong cell or take the blame. If no
+    doubted value is gross, and together they do not matter to y, none is repaired.
     """
-    rows, n_columns = np.flatnonzero(np.ones(len(X)) if weights is None else weights), X.shape[1]
-    table, y = X[rows].astype(float, copy=False), None if y is None else y[rows]
-    judged = np.ones(n_columns, bool) if judged is None else judged
-    if y is not None and y.ndim == 1:
-        table, judged = np.column_stack([table, y]), np.append(judged, True)
-    totals = _totals(table, judged)
-    table[totals.rows] = np.nan
-    found = _learn(table, judged).judge(table, unread=n_columns)
-    found, totals = (part.take(part.columns < n_columns) for part in (found, totals))
-    if y is not None and len(totals):
-        y = np.where(np.isin(np.arange(len(y)), totals.rows), np.nan, y.T).T
-    found = Doubts.join([_switch(table[:, :n_columns], y, found), totals])
-    return replace(found, rows=rows[found.rows])
+    rows, width = np.arange(len(X)), X.shape[1]
+    if weights is not None and not weights.all():
+        rows = rows[weights > 0]
+        X, y = X[rows], y[rows]
+    judged, response = np.ones(width, bool) if judged is None else judged, None
+    if y.ndim == 1:
+        response, model = y, _learn(np.column_stack([X, y]), np.append(judged, True))
+        model = replace(model, switches=model.switches[:, :width], held=model.held[:, :width])
+    else:
+        model = _learn(X, judged)
+    model, found = with_switches(model, X, y, model.judge(X, response))
+    if model.is_dirty and not repairs_matter(model, X, y, found):
+        none = np.zeros_like(model.held)
+        model = replace(model, switches=none, held=none)
+        found = replace(found, repaired=np.zeros_like(found.repaired))
+    return model, replace(found, rows=rows[found.rows])
 
 
-def _totals(X: Array, judged: Array) -> Doubts:
-    """Return the cells of a row that sums the others. It would fit y well, and pass as real."""
-    halves = np.nansum(X, axis=0) / 2
-    is_sum = (np.abs(X - halves) < 1e-4 * np.abs(halves)) & judged & (len(X) >= _FEWEST_ROWS)
-    at = np.flatnonzero(is_sum.any(axis=0))
-    at = at[(np.abs(X[:, at]) > 0).sum(axis=0) > len(X) / 2]  # a sparse column may do so by chance
-    rows, places = np.nonzero(is_sum[:, at] & (is_sum[:, at].sum(axis=1, keepdims=True) > 1))
-    at, ones = at[places], np.ones(len(rows), int)
-    means = halves[at] / (len(X) - 1)
-    return Doubts(rows, at, X[rows, at], means, KINDS.index("row") * ones, 1.0 * ones, ones > 0)
-
-
-def _sample(n_rows: int) -> Array:
-    """Return the same scattered rows each time. Every k-th row could follow a cycle."""
-    if n_rows <= _MOST_ROWS:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, _MOST_ROWS, replace=False))
+def _totals(X: Array) -> Array:
+    """Return the values of a row that sums the others, or NaN. It would fit y, and pass as real."""
+    sizes, columns = np.abs(np.nan_to_num(X)), np.arange(X.shape[1])
+    rows = sizes.argmax(axis=0)
+    is_sum = np.abs(np.nansum(X, axis=0) - 2 * X[rows, columns]) < 1e-4 * sizes[rows, columns]
+    is_sum &= (sizes > 0).sum(axis=0) > _FEWEST_ROWS
+    is_sum &= np.bincount(rows, is_sum)[rows] > 1  # one column may do so by chance
+    return np.where(is_sum, X[rows, columns], np.nan)
 
 
 def _learn(X: Array, judged: Array | None) -> CellModel:
-    X = np.asarray(X[_sample(len(X))], dtype=float)
+    totals = _totals(X) if len(X) else np.full(X.shape[1], np.nan)
+    X = np.asarray(X[sample_rows(len(X))], dtype=float)
+    X = X[~(totals == X).any(axis=1)]
     n_values = (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(axis=0) + 1
     is_usable = (n_values > 1) & ((~np.isnan(X)).sum(axis=0) >= _FEWEST_ROWS)
     judged = is_usable & (n_values > 2) & (True if judged is None else judged)
@@ -116,11 +115,11 @@ def _learn(X: Array, judged: Array | None) -> CellModel:
         columns = np.append(own, others)
         panel, values = _learn_panel(X[:, columns], columns, np.arange(len(columns)) < len(own))
         trusted[:, own] = values[:, : len(own)]
-        panels.append(panel)
+        panels.append(replace(panel, ties=replace(panel.ties, totals=totals[columns])))
         fillers.append(_learn_filler(values))
     none = np.zeros((len(KINDS), X.shape[1]), bool)
     limits = learn_limits(trusted, judged)
-    return CellModel(tuple(panels), tuple(fillers), limits, ~none, none, holds=False)
+    return CellModel(tuple(panels), tuple(fillers), limits, ~none, none, limits, holds=False)
 
 
 def _group(X: Array, judged: Array, is_usable: Array) -> list[tuple[Array, Array]]:
@@ -129,7 +128,7 @@ def _group(X: Array, judged: Array, is_usable: Array) -> list[tuple[Array, Array
     if max(len(own), len(others)) <= _PANEL:
         return [(own, others)] if len(own) else []
     ranks = np.zeros_like(X)
-    ranks[:, is_usable] = _standardise(rankdata(X[:, is_usable], axis=0, nan_policy="omit"))
+    ranks[:, is_usable] = standardise(rankdata(X[:, is_usable], axis=0, nan_policy="omit"))
     groups = []
     for chunk in _split(own, _PANEL**2):
         if len(chunk) > _PANEL:
@@ -189,20 +188,12 @@ def _clear_zeros(ties: Ties, X: Array, scores: Array) -> Ties:
     misses = marks - regress_on_others(np.nan_to_num(scores).clip(-FAR, FAR), marks, at)
     foreseen = 1 - misses.var(axis=0) / marks.var(axis=0) - X.shape[1] / len(X)
     is_real[at] = shares[at] + foreseen > _REAL_ZEROS
-    return Ties(
-        np.where((ties.codes == 0) & is_real, np.nan, ties.codes),
-        np.vstack([ties.common, np.where(is_real, 0, np.nan)]),
-        np.vstack([ties.shares, shares]),
+    return replace(
+        ties,
+        codes=np.where((ties.codes == 0) & is_real, np.nan, ties.codes),
+        common=np.vstack([ties.common, np.where(is_real, 0, np.nan)]),
+        shares=np.vstack([ties.shares, shares]),
     )
-
-
-def _standardise(X: Array) -> Array:
-    """Return columns of mean 0 and sd 1, or constant, with 0 at the gaps."""
-    is_given = ~np.isnan(X)
-    X = np.where(is_given, X, 0)
-    X = (X - X.sum(axis=0) / is_given.sum(axis=0).clip(1)) * is_given
-    sds = np.sqrt((X**2).mean(axis=0))
-    return X / np.where(sds > 0, sds, 1)
 
 
 def _fit_gaussian(X: Array, weights: Array) -> Gaussian:
@@ -259,57 +250,3 @@ def _fit_rates(panel: Panel, cells: Examined, ratios: Array, n_rows: int) -> Arr
         learned[UNIT] = counts[UNIT] / n_rows
         rates = learned
     return rates
-
-
-def _switch(X: Array, y: Array | None, found: Doubts) -> Doubts:
-    """Withdraw each column's repairs, of codes or of all else, if y is fitted better without them.
-
-    The fit is a ridge regression, judged by its leave-one-out residuals. With M = I - H, the
-    exchange of one column is two updates of rank one, so all exchanges cost one decomposition.
-    """
-    if y is None or not len(found):
-        return found
-    rows = _sample(len(X))
-    Y = _standardise(y[rows].reshape(len(rows), -1).astype(float))
-    is_code = found.kinds == KINDS.index("code")
-    keys, groups = np.unique(2 * found.columns + is_code, return_inverse=True)
-    columns, X, is_sampled = keys // 2, X[rows], np.isin(found.rows, rows)
-    places, is_undone = np.searchsorted(rows, found.rows), np.zeros((len(X), len(keys)), bool)
-    is_undone[places[is_sampled], groups[is_sampled]] = True
-    for _ in keys:
-        repaired = replace(found, rows=places).take(is_sampled).apply(X)
-        undone = np.where(is_undone, X[:, columns], repaired[:, columns])
-        gains = _gains(_standardise(repaired), Y, columns, _standardise(undone), is_undone)
-        if gains.max() <= _TOLERANCE + 2 * RARE / len(rows):
-            break
-        found = replace(found, repaired=found.repaired & (groups != gains.argmax()))
-    return found
-
-
-def _gains(Z: Array, Y: Array, columns: Array, new: Array, differs: Array) -> Array:
-    """Return the share of the error that is saved when each of `new` replaces its one of `columns`.
-
-    No more counts than is saved in the rows where it `differs`. A wild value may also help by
-    silencing a misleading column, and is no less wrong for that.
-    """
-    old = Z[:, columns]
-    U, singular, _ = np.linalg.svd(Z, full_matrices=False)
-    penalties = len(Z) * np.geomspace(1e-4, 10, 6)
-    shares = singular**2 / (singular**2 + penalties[:, None])
-    slacks = 1 - 1 / len(Z) - shares @ (U**2).T
-    residuals = Y - U @ (shares[:, :, None] * (U.T @ Y))
-    errors = ((residuals**2).sum(axis=2) / slacks**2).mean(axis=1)
-    k = errors.argmin()
-    penalty, slack, residual = penalties[k], slacks[k][:, None], residuals[k]
-
-    out, into = (a - U @ (shares[k][:, None] * (U.T @ a)) for a in (old, new))
-    out /= np.sqrt(np.maximum(penalty - (old * out).sum(axis=0), 1e-12))
-    into += out * (out * new).sum(axis=0)
-    into /= np.sqrt(penalty + (new * into).sum(axis=0))
-    squares = sum(
-        (left[:, None] + out * (column @ out) - into * (column @ into)) ** 2
-        for left, column in zip(residual.T, Y.T, strict=True)
-    )
-    saved = (residual**2).sum(axis=1, keepdims=True) / slack**2
-    saved = saved - squares / (slack + out**2 - into**2) ** 2
-    return np.minimum(saved.mean(axis=0), (saved * differs).mean(axis=0)) / (errors[k] + 1e-12)

@@ -73,15 +73,17 @@ class Tails:
 class Ties:
     """Repeated values, (n_values, n_columns) with NaN as padding: the `codes`, and `common` ones.
 
-    `shares` is the share of the rows that holds each common value.
+    `shares` is the share of the rows that holds each common value. `totals` (n_columns,) is what a
+    row that summed the others held, or NaN. It counts as a code.
     """
 
     codes: Array
     common: Array
     shares: Array
+    totals: Array
 
     def is_code(self, X: Array) -> Array:
-        return (self.codes[:, None] == X).any(axis=0)
+        return (self.codes[:, None] == X).any(axis=0) | (self.totals == X)
 
     def share(self, values: Array, at: Array) -> Array:
         return (self.shares[:, at] * (self.common[:, at] == values)).sum(axis=0)
@@ -131,7 +133,8 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
     shares = np.nan_to_num(_gather((counts - 1) / n_given, is_common))
     equals = np.empty(X.shape)
     equals[order, each] = counts
-    return warps, tails, Ties(_gather(values, is_code), _gather(values, is_common), shares), equals
+    codes, common, no_totals = _gather(values, is_code), _gather(values, is_common), each * np.nan
+    return warps, tails, Ties(codes, common, shares, no_totals), equals
 
 
 def _quantiles(values: Array, weights: Array) -> Array:

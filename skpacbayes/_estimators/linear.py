@@ -123,7 +123,8 @@ class LinearGibbs(SampledEstimator):
         # The split's two sides are read as `predict` will read them, and never as `judge` does.
         deployed, made = None, doubts.take(slice(0))
         if repairs:
-            deployed = TableJudge.learn(rows.take(split[0]), reads_codes=self._reads_codes)
+            options = {"reads_codes": self._reads_codes, "is_dirty": self.repair == "auto"}
+            deployed = TableJudge.for_predict(rows.take(split[0]), **options)
             made = deployed.judge(X)
         rows = replace(rows, X=repaired(X, made))
         layout, Z = self._learn_features(rows, y, split[0], fraction, settings, features_rng)
@@ -142,7 +143,7 @@ class LinearGibbs(SampledEstimator):
         names = feature_names(self, Z.shape[1])
         sides = Split(anchor, tuple(versions), price, wrong_rows(doubts, len(y)))
         start = self._sample(model, rows, sides, split[0], names, rng)
-        self.suspect_[doubts.rows] = True
+        self.suspect_[doubts.rows] = self.suspect_[made.rows[made.repaired]] = True
         self.screened_ |= sides.dropped
         self._repair_ = None
         if has_cells(X):
@@ -172,8 +173,7 @@ class LinearGibbs(SampledEstimator):
             raise ValueError("anchor_fraction=0 leaves no rows on which to learn repair=True.")
         if not (has_cells(rows.X) and (settings.is_robust if wanted == "auto" else wanted)):
             return None, Doubts.join([]), False, 0.0
-        judge = TableJudge.learn(rows, reads_codes=self._reads_codes)
-        doubts = judge.judge(rows.X)
+        judge, doubts = TableJudge.for_fit(rows, reads_codes=self._reads_codes)
         if wanted is True or not fraction:
             return judge, doubts, wanted is True, 0.0
         return judge, doubts, judge.model.is_dirty, price_of_choice(repairs=judge.model.is_dirty)
@@ -246,11 +246,11 @@ class LinearGibbs(SampledEstimator):
             X = self._repair_.for_predict(self._with_cells(X), self._column_names)
         return self._encoded(X)
 
-    def _as_trained(self, X: Any) -> Matrix:
+    def _as_trained(self, X: Any, y: Array | None = None) -> Matrix:
         """Return `_matrix`, but with the repairs that the fit made in its own rows."""
         X = self._table(X)
         return self._encoded(
-            X if self._repair_ is None else self._repair_.for_fit(self._with_cells(X))
+            X if self._repair_ is None else self._repair_.for_fit(self._with_cells(X), y)
         )
 
     @staticmethod
@@ -289,9 +289,10 @@ class LinearGibbs(SampledEstimator):
             It prints as text, and as HTML in a notebook. ``to_frame()`` gives a pandas DataFrame.
         """
         table = self._table(X)
-        doubts, responses = Doubts.join([]), None
+        doubts, responses, encoded = Doubts.join([]), None, None if y is None else self._encode(y)
+        check_consistent_length(table, encoded)
         if self._repair_ is not None:
-            doubts = self._repair_.doubts(self._with_cells(table))
+            doubts = self._repair_.doubts(self._with_cells(table), encoded)
         return report_errors(
             doubts, self._column_names, row_labels(X), n_rows=table.shape[0], responses=responses
         )
@@ -365,7 +366,9 @@ class LinearGibbs(SampledEstimator):
     def _log_posterior(
         self, coef: Any, intercept: Any, X: Any, y: Any, sample_weight: Any, **side: Any
     ) -> Any:
-        X, y, family = self._as_trained(X), self._encode(y), self._family
+        y, family = self._encode(y), self._family
+        check_consistent_length(X, y)
+        X = self._as_trained(X, y)
         rows = Rows.of(X, y, self._check_training_rows(X, y, sample_weight), family)
         family.check(rows := replace(rows, side=family.read_side(side, len(y))))
         shape = self.posterior_._linear(self._fit_.center)[0].shape

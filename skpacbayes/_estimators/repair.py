@@ -14,7 +14,7 @@ import numpy as np
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._errors.cells import KINDS, CellModel, Doubts, Limits, learn_limits
-from skpacbayes._errors.cells_learning import learn_cells
+from skpacbayes._errors.cells_learning import judge_training, learn_cells
 from skpacbayes._errors.report import MEANINGS
 from skpacbayes._features.cells import named_columns, parse_numbers, read_column
 from skpacbayes._features.frames import is_frame, take_rows, with_columns
@@ -56,6 +56,12 @@ class CellReader:
                     numbers += [position] * bool(reads_codes or (values % 1).any())
         return cls(np.array(numbers, dtype=int), {j: each for j, each in levels.items() if each})
 
+    @property
+    def judged(self) -> Array:
+        """Mark the numbers among the columns of `read`."""
+        n_levels = sum(map(len, self.levels.values()))
+        return np.arange(len(self.numbers) + n_levels) < len(self.numbers)
+
     def read(self, X: Any, *, with_levels: bool = True) -> Array:
         if _is_matrix(X):
             return X[:, self.numbers].astype(float, copy=False)
@@ -81,16 +87,29 @@ class TableJudge:
     model: CellModel
 
     @classmethod
-    def learn(cls, rows: Rows, *, reads_codes: bool) -> "TableJudge":
-        """``rows.X`` is the table. Nothing is learned from its rows outside ``rows.index``."""
+    def for_predict(cls, rows: Rows, *, reads_codes: bool, is_dirty: bool) -> "TableJudge":
+        """``rows.X`` is the table. Nothing is learned from its rows outside ``rows.index``.
+
+        If the table `is_dirty`, escapes are held even if these few rows happen to be clean.
+        """
         X = take_rows(rows.X, rows.index)
         reader = CellReader.learn(X, reads_codes=reads_codes)
-        table, y = reader.read(X), np.eye(rows.n_classes)[rows.y] if rows.n_classes else rows.y
-        judged = np.arange(table.shape[1]) < len(reader.numbers)
-        return cls(reader, learn_cells(table, y, judged=judged, weights=rows.weights))
+        model = learn_cells(
+            reader.read(X), _targets(rows), judged=reader.judged, weights=rows.weights
+        )
+        return cls(reader, replace(model, holds=model.holds or is_dirty))
 
-    def judge(self, X: Any) -> Doubts:
-        return self.reader.placed(self.model.judge(self.reader.read(X)))
+    @classmethod
+    def for_fit(cls, rows: Rows, *, reads_codes: bool) -> "tuple[TableJudge, Doubts]":
+        """Learn from all the rows and their y, and return their doubts too."""
+        reader = CellReader.learn(rows.X, reads_codes=reads_codes)
+        model, doubts = judge_training(
+            reader.read(rows.X), _targets(rows), judged=reader.judged, weights=rows.weights
+        )
+        return cls(reader, model), reader.placed(doubts)
+
+    def judge(self, X: Any, y: Array | None = None) -> Doubts:
+        return self.reader.placed(self.model.judge(self.reader.read(X), y))
 
 
 @stored("repair")
@@ -107,17 +126,18 @@ class Repair:
     judge: TableJudge | None
     deployed: TableJudge | None
 
-    def doubts(self, X: Any) -> Doubts:
-        """Return the doubted cells, marking as `repaired` those that `predict` alters."""
-        found = self._absurd(X) if self.judge is None else self.judge.judge(X)
+    def doubts(self, X: Any, y: Array | None = None) -> Doubts:
+        """Return the doubted cells, among which are all that `predict` alters, as `repaired`."""
+        found = self._absurd(X) if self.judge is None else self.judge.judge(X, y)
         made = found.take(slice(0)) if self.deployed is None else self.deployed.judge(X)
         made, width = made.take(made.repaired), X.shape[1]
-        keys = (each.rows * width + each.columns for each in (found, made))
-        return replace(found, repaired=np.isin(*keys))
+        ours, theirs = (each.rows * width + each.columns for each in (found, made))
+        found = replace(found, repaired=np.isin(ours, theirs))
+        return Doubts.join([found, made.take(~np.isin(theirs, ours))])
 
-    def for_fit(self, X: Any) -> Any:
+    def for_fit(self, X: Any, y: Array | None) -> Any:
         """Return X as the posterior saw its training rows."""
-        return X if self.judge is None else repaired(X, self.judge.judge(X))
+        return X if self.judge is None else repaired(X, self.judge.judge(X, y))
 
     def for_predict(self, X: Any, names: Sequence[str]) -> Any:
         """Return X as `predict` reads it, and warn of errors that training did not hold."""
@@ -186,7 +206,12 @@ def repaired(X: Any, doubts: Doubts) -> Any:
 
 def wrong_rows(doubts: Doubts, n_rows: int) -> Array:
     """Mark the rows that are wrong throughout, such as a line of totals."""
-    return np.isin(np.arange(n_rows), doubts.rows[doubts.kinds == KINDS.index("row")])
+    is_row = doubts.repaired & (doubts.kinds == KINDS.index("row"))
+    return np.isin(np.arange(n_rows), doubts.rows[is_row])
+
+
+def _targets(rows: Rows) -> Array:
+    return np.eye(rows.n_classes)[rows.y] if rows.n_classes else rows.y
 
 
 def _is_matrix(X: Any) -> bool:

@@ -64,13 +64,14 @@ def test_no_certified_row_reaches_the_repair_or_the_anchor(model, terms, rng):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_repair_that_sees_every_row_is_caught(terms, rng, monkeypatch):
-    learn, everything = repair.TableJudge.learn, []
+    learn, everything = repair.TableJudge.for_fit, []
 
-    def leaking(rows, **options):
-        everything.append(learn(rows, **options) if len(rows) > N_ANCHOR else everything[-1])
+    def recording(rows, **options):
+        everything.append(learn(rows, **options))
         return everything[-1]
 
-    monkeypatch.setattr(repair.TableJudge, "learn", leaking)
+    monkeypatch.setattr(repair.TableJudge, "for_fit", recording)
+    monkeypatch.setattr(repair.TableJudge, "for_predict", lambda *_, **__: everything[-1][0])
     assert not is_blind(MoMGibbsRegressor(**QUICK), terms, rng)
 
 

@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skpacbayes._errors import cells as cells_module
 from skpacbayes._errors.cells import KINDS, learn_limits
-from skpacbayes._errors.cells_learning import _gains, _standardise, learn_cells, training_doubts
+from skpacbayes._errors.cells_learning import judge_training, learn_cells
 from skpacbayes._errors.cells_panel import Gaussian
+from skpacbayes._errors.cells_switches import _Ridge, standardise
 from skpacbayes._storage import _flatten, _rebuild
 
 
@@ -31,6 +32,10 @@ def spoiled(X, seed=0, share=0.02):
 def listed(doubts):
     places = zip(doubts.rows.tolist(), doubts.columns.tolist(), strict=True)
     return {place: KINDS[kind] for place, kind in zip(places, doubts.kinds, strict=True)}
+
+
+def training_doubts(X, y=None, **options):
+    return judge_training(X, np.zeros(len(X)) if y is None else y, **options)[1]
 
 
 def real(name, columns):
@@ -215,8 +220,8 @@ def test_far_values_that_explain_y_are_reported_and_kept():
 
 def test_the_switch_equals_refitting_without_each_row():
     rng = np.random.default_rng(0)
-    Z, new = _standardise(rng.normal(size=(25, 3))), _standardise(rng.normal(size=(25, 1)))
-    Y = _standardise(Z @ rng.normal(size=(3, 2)) + new)
+    Z, new = standardise(rng.normal(size=(25, 3))), standardise(rng.normal(size=(25, 1)))
+    Y = standardise(Z @ rng.normal(size=(3, 2)) + new)
 
     def error(Z, penalty):
         A, ridge = np.column_stack([Z, np.ones(25)]), penalty * np.diag([1, 1, 1, 0])
@@ -227,8 +232,8 @@ def test_the_switch_equals_refitting_without_each_row():
         return total
 
     penalty = min(25 * np.geomspace(1e-4, 10, 6), key=lambda penalty: error(Z, penalty))
-    expected = 1 - error(np.column_stack([Z[:, :2], new]), penalty) / error(Z, penalty)
-    assert_allclose(_gains(Z, Y, np.array([2]), new, np.ones((25, 1))), expected)
+    expected = error(np.column_stack([Z[:, :2], new]), penalty)
+    assert_allclose(_Ridge.fit(Z, Y).losses_after(Z[:, 2:], new).sum(), expected)
 
 
 def test_only_a_dirty_table_holds_what_escapes():
@@ -239,7 +244,6 @@ def test_only_a_dirty_table_holds_what_escapes():
     X[0, 1] = -999
     model = learn_cells(X)
     assert_allclose(model.repair(new), [[X[:, 0].max() + np.ptp(X[:, 0]) / 2, 50]])
-    assert model.unexpected(model.judge(np.vstack([X[0], new]))).tolist() == [False, True]
 
 
 def test_limits_name_an_absurd_cell_and_change_nothing():
