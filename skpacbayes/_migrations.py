@@ -132,6 +132,7 @@ def _object_2(old: _Record) -> _Record:
     if "temperature" in old and ("_fit_" in old or "_evidence_" in old):  # a fitted estimator
         new = {"_subgroups_": [], "_has_one_group_": False, "_borrowed_": None} | new
         new["_scope_"] = ()
+        new["_copies_"] = None
     if "_fit_" in old:
         new["_side_inputs_"] = ("exposure",) if new.pop("_has_exposure_", False) else ()
         new["_fit_"] = _fit_2(old["_fit_"], old["posterior_"])

@@ -19,7 +19,7 @@ from skpacbayes._core.measurement import Assumption, Measurement
 from skpacbayes._core.options import Disagreement, Options
 from skpacbayes._core.rows import Rows, split_rows
 from skpacbayes._estimators.borrowed import find_borrowed, with_borrowed
-from skpacbayes._estimators.copies import warn_if_copied
+from skpacbayes._estimators.copies import copies_refusal, warn_of_subjects
 from skpacbayes._estimators.labelling import ONE_GROUP, read_labelling
 from skpacbayes._quantities.catalogue import choose_metric, position_of
 from skpacbayes._storage import Stored
@@ -99,6 +99,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         draft._scope_ = ()
         draft._fit(X, y, sample_weight, **metadata)
         draft._borrowed_ = find_borrowed(draft)
+        if metadata["groups"] is None:
+            warn_of_subjects(X)
         self.__dict__ = draft.__dict__
         return self
 
@@ -119,8 +121,9 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         seed = check_random_state(self.random_state).randint(2**31, size=4)
         split_rng, *others = np.random.default_rng(seed).spawn(3)
         split = split_rows(len(rows), fraction, split_rng, labelling.groups)
-        warn_if_copied(rows.X, rows.y, *split)
-        return labelling.onto(rows), split, others
+        rows = labelling.onto(rows)
+        self._copies_ = copies_refusal(rows)
+        return rows, split, others
 
     def certificate(
         self,
@@ -232,6 +235,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         """`keywords` are fields of `Options`."""
         if self._has_one_group_:
             raise ValueError(ONE_GROUP)
+        if self._copies_:
+            raise ValueError(self._copies_)
         if keywords["target"] is None:
             keywords["target"] = "predict" if keywords["method"] == "tandem" else "draws"
         classes = self.classes_.tolist() if hasattr(self, "classes_") else []

@@ -1,4 +1,4 @@
-"""Training columns that are not what their type says: numbers or dates as text, and subjects' IDs.
+"""Training columns that are not what their type says: numbers or dates as text.
 
 These checks see all the rows, so that the seed does not matter. They can only refuse or advise.
 A column that passes is of the same kind in any of its rows, the anchor rows among them.
@@ -6,9 +6,7 @@ A column that passes is of the same kind in any of its rows, the anchor rows amo
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-
-import numpy as np
+from collections.abc import Mapping
 
 from skpacbayes._features.cells import (
     Cells,
@@ -38,12 +36,10 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 # A number in any locale, with any sign, currency or bound before it, and any unit after it.
 _QUANTITY = re.compile(r"[^\w#]{0,4}\d+([.,'’ ]\d+)*(e[+-]?\d+)?(?P<unit>\D{0,8})")
 _NO_VALUE = re.compile(r"[-?.*_–—]+|n[./]?a\.?|null|#[a-z/0]+[!?]?")
-_ID = re.compile(r"(^|[\W_])(?i:id|subject|subj|patient|person|customer|user)($|[\W_])|[a-z]I[dD]$")
 _CODE = re.compile(r"[a-z]+\d+[a-z]*|\d+[a-z]")
 _FEW = 12  # so many distinct numbers or times, if they repeat, do as well as levels
 _STRAY = 0.05  # of the cells: a "<5" that is rarer among numbers is no level of its own
 _AS_LEVELS = ' If the values are labels, declare the column with astype("category").'
-_LEAST_SUBJECTS, _MOST_VISITS = 20, 30
 
 
 def check_typed(cells: Cells) -> None:
@@ -58,26 +54,6 @@ def check_typed(cells: Cells) -> None:
         _check_not_times(cells.name, counts)
         _check_not_numbers(cells, counts)
     warn_of_rivals(f"Column {cells.name!r}", counts)
-
-
-def subject_columns(columns: Sequence[Cells]) -> list[str]:
-    """Name the columns that look like a subject's ID: many labels, each in a few rows.
-
-    Whole numbers also tie by chance. They count if their name says so, or if their counts are far
-    more even than chance leaves them, which would be about as Poisson counts are.
-    """
-    found = []
-    for cells in columns:
-        if cells.kind not in ("text", "numbers") or looks_like_dates(cells):
-            continue
-        values, counts = np.unique(cells.data[~cells.gaps], return_counts=True)
-        if len(counts) < _LEAST_SUBJECTS or not 2 <= np.median(counts) <= _MOST_VISITS:
-            continue
-        is_even = counts.var() < (counts.mean() - 1) / 4
-        is_code = np.all(values % 1 == 0) and (is_even or _ID.search(cells.name))
-        if cells.kind == "text" or is_code:
-            found.append(cells.name)
-    return found
 
 
 def _check_not_times(name: str, counts: Mapping[str, int]) -> None:

@@ -36,7 +36,7 @@ def classifier_terms(error: ErrorRate, anchor: Rows, *, has_scores: bool) -> Ter
         gauges["brier"] = BRIER_GAUGE
     measures: dict[str, Any] = {"predictions": partial(describe_predictions, soft=error.soft)}
     if not has_scores:
-        measures["tandem"] = tandem_error
+        measures["tandem"] = partial(tandem_error, soft=error.soft)
     elif anchor.n_classes == 2 and anchor.groups is None:
         measures["misranked"] = misranked_share
     predictor = "probabilities" if error.soft else "vote"

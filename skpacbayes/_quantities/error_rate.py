@@ -12,7 +12,7 @@ from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim, MeanLoss
 from skpacbayes._core.rows import Rows
 from skpacbayes._quantities.class_losses import ClassLosses
-from skpacbayes._quantities.margins import margins
+from skpacbayes._quantities.margins import class_probabilities, margins
 from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
@@ -115,10 +115,13 @@ def _mean_soft_error(losses: ClassLosses, options: Options, delta: float) -> flo
     )
 
 
-def tandem_error(draws: Draws, rows: Rows) -> float:
-    """Return the chance that two independent draws both err on a row."""
+def tandem_error(draws: Draws, rows: Rows, *, soft: bool) -> float:
+    """Return the chance that two independent draws both err on a row.
+
+    A `soft` draw errs with a probability of 1 - p(y | x).
+    """
     scorer, shares, total = draws.model.scorer(draws.theta, rows), rows.unit_shares(), 0.0
     for part in slices(len(rows), scorer.tile_rows):
-        wrong = ErrorRate().losses(scorer.scores(part), rows.take(part)) @ draws.weights
-        total += shares[part] @ np.square(wrong).clip(max=1)
+        means = class_probabilities(scorer.scores(part), soft=soft) @ draws.weights
+        total += shares[part] @ np.square(1 - means[np.arange(len(means)), rows.y[part]])
     return float(total / rows.n_units)

@@ -231,14 +231,11 @@ def test_more_columns_than_rows(regressor, classifier, rng):
         assert ours > theirs - 0.03
 
 
-@pytest.mark.filterwarnings("ignore:.*copy an anchor row")
 def test_sorted_and_duplicated_rows(regressor, classifier, line):
     X, y = line
-    warnings.filterwarnings("ignore", ".*copy an anchor row")
     for order in (np.argsort(y), np.repeat(np.arange(300), 2)):
         np.testing.assert_allclose(regressor.fit(X[order], y[order]).coef_, COEF, atol=0.1)
         assert classifier.fit(X[order], y[order] > 1).score(X, y > 1) > 0.9
-        assert classifier.bound() < 0.2
 
 
 def test_no_intercept(regressor, classifier, line):

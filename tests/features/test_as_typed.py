@@ -23,7 +23,6 @@ from skpacbayes import (
 from skpacbayes._estimators.inputs import read_X
 from skpacbayes._features.cells import read_columns
 from skpacbayes._features.learn import learn_table
-from skpacbayes._features.mistyped import subject_columns
 from skpacbayes._migrations import migrate
 
 AGES = np.arange(20, 80).astype(str).tolist()
@@ -199,13 +198,6 @@ def test_the_period_is_that_of_all_training_rows():
     assert table.periods == {"v": ("2020-11-02", "2020-12-31")}
     new = column(["2020-11-01", "2020-11-02", None, "2020-12-31", "2021-01-01"])
     assert table.read(new).beyond_period()["v"].tolist() == [True, False, False, False, True]
-
-
-def test_columns_that_look_like_subjects(rng):
-    X = pd.DataFrame({"name": rng.integers(100, size=400).astype(str), "unit": np.arange(400) // 4})
-    X = X.assign(patient_id=rng.integers(100, size=400), weight=rng.integers(100, size=400))
-    X = X.assign(row=np.arange(400), town=rng.choice(list("abc"), 400), day=np.resize(DAYS, 400))
-    assert subject_columns(read_columns(X)) == ["name", "unit", "patient_id"]
 
 
 def test_a_long_table_is_encoded_in_slices(rng):
