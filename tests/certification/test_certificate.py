@@ -140,14 +140,15 @@ def test_screened_and_weightless_rows_are_still_certified(line, monkeypatch):
     monkeypatch.setattr(certified, "split_rows", lambda n, *_: (np.arange(75), np.arange(75, n)))
     X, y = line
     X[-20:] += 30
-    model = MoMGibbsRegressor(random_state=0).fit(X, y, sample_weight=np.arange(300) % 7 > 0)
+    model = MoMGibbsRegressor(repair=False, random_state=0)
+    model.fit(X, y, sample_weight=np.arange(300) % 7 > 0)
     capped = np.minimum((model.predict_draws(X[75:]) - y[75:]) ** 2, model.clip_**2)
     certificate = model.certificate()
     assert model.screened_[-20:].sum() >= 17
     assert (certificate.n_certified, certificate.empirical) == (225, pytest.approx(capped.mean()))
     assert "unweighted" in str(certificate)
     assert certificate.capped_share == pytest.approx(20 / 225)
-    assert "The cap hides most of the loss" in str(certificate)
+    assert "Without the cap" in str(certificate)
 
 
 def test_the_record_is_frozen_and_never_prints_a_smaller_number(classifier):

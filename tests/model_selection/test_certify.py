@@ -129,7 +129,7 @@ def test_text_and_categories():
         (pre.StandardScaler(), make_column_selector(dtype_include="number")),
     )
     assumptions = "\n".join(certify(make_pipeline(columns, gibbs()).fit(table, Y)).assumptions)
-    assert "OneHotEncoder" in assumptions
+    assert "OneHotEncoder" not in assumptions
     assert "row by row" in assumptions
     assert "OrdinalEncoder" not in assumptions
 

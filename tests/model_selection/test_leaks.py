@@ -251,10 +251,10 @@ def test_codes_from_learned_categories_are_refused(steps):
     ("step", "rows", "assumed"),
     [
         (pre.OneHotEncoder(categories=[list("abc")], drop="first"), LEVELS, None),
-        (pre.OneHotEncoder(drop="first"), LEVELS, "categories"),
-        (pre.OneHotEncoder(handle_unknown="ignore"), LEVELS, "any other category"),
+        (pre.OneHotEncoder(drop="first"), LEVELS, "drops was known"),
+        (pre.OneHotEncoder(handle_unknown="ignore"), LEVELS, None),
         (CountVectorizer(vocabulary=["aa", "bb"]), [2 * c for c in LEVELS[:, 0]], None),
-        (DictVectorizer(), [{"level": str(c)} for c in LEVELS[:, 0]], "any other category"),
+        (DictVectorizer(), [{"level": str(c)} for c in LEVELS[:, 0]], None),
         (SimpleImputer(strategy="constant"), np.where(X > 1, np.nan, X), "found empty"),
     ],
 )
