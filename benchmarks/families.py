@@ -119,15 +119,18 @@ def one_split(table, data, seed):
         return mean_tweedie_deviance(y_test, means, power=POWERS[table.loss])
 
     plain, robust = fit(GibbsRegressor, y), fit(MoMGibbsRegressor, y)
-    reference = deviance(plain.predict(X_test))
+    reference = deviance(plain.predict(X_test, exposure=1))
     peer = glm(X, y, exposure, table.loss).predict(np.column_stack([X_test, np.ones(len(y_test))]))
     low, high = plain.predict_interval(X_test, exposure=exposure_test).T
     return {
         "plain / GLM": reference / deviance(peer),
-        "robust / plain": deviance(robust.predict(X_test)) / reference,
-        "robust total": robust.predict(X) @ exposure / (plain.predict(X) @ exposure),
-        "dirty plain": deviance(fit(GibbsRegressor, dirty).predict(X_test)) / reference,
-        "dirty robust": deviance(fit(MoMGibbsRegressor, dirty).predict(X_test)) / reference,
+        "robust / plain": deviance(robust.predict(X_test, exposure=1)) / reference,
+        "robust total": robust.predict(X, exposure=1)
+        @ exposure
+        / (plain.predict(X, exposure=1) @ exposure),
+        "dirty plain": deviance(fit(GibbsRegressor, dirty).predict(X_test, exposure=1)) / reference,
+        "dirty robust": deviance(fit(MoMGibbsRegressor, dirty).predict(X_test, exposure=1))
+        / reference,
         "covered": np.mean((low <= y_test) & (y_test <= high)),
     }
 

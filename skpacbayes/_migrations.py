@@ -161,6 +161,7 @@ def _fit_2(old: _Record, posterior: _Record) -> _Record:
         "center": center,
         "cautions": (),
         "any_level": None,
+        "sandwich": None,
         "highest_score": None,
         "refusal": None if old["evidence"] else refusal,
         "threshold": 0.5,
@@ -174,6 +175,10 @@ def _fit_2(old: _Record, posterior: _Record) -> _Record:
     gone = ("class_shares", "outlier_share", "prior_scale", "screened", "suspect")
     kept = {name: field for name, field in new.items() if name not in gone}
     return defaults | kept | {"__record__": "fit"}
+
+
+def _density_2(old: _Record) -> _Record:
+    return {name: field for name, field in old.items() if name != "repeats"}
 
 
 def _risk_2(risk: Any) -> Any:
@@ -201,7 +206,7 @@ _FORMATS: list[tuple[dict[str, _Step], _Step]] = [
         {
             "evidence": _evidence_1,
             "posterior": _posterior_1,
-            "definition": lambda old: _renamed(frame="scaling")({"repeats": 1.0} | old),
+            "definition": _renamed(frame="scaling"),
             "fit": _fit_1,
             "unseen_columns": _with(may_share=False),
         },
@@ -210,9 +215,9 @@ _FORMATS: list[tuple[dict[str, _Step], _Step]] = [
     (
         {
             "frame": _with(extras=np.empty(0)),
-            "definition": lambda old: old | {"risks": list(map(_risk_2, old["risks"]))},
+            "definition": lambda old: _density_2(old) | {"risks": list(map(_risk_2, old["risks"]))},
             "curve_density": lambda old: _renamed(fence="region")(
-                old | {"risk": _risk_2(old["risk"])}
+                _density_2(old) | {"risk": _risk_2(old["risk"])}
             ),
             "unseen_columns": _unseen_2,
             "numbers": _with(kinds=("numbers", "durations")),

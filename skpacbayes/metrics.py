@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 from skpacbayes._checks import check_choice, check_plugin
 from skpacbayes._estimators.inputs import known_labels, labels, responses, sample_weights
 from skpacbayes._estimators.parameters import check_regression_loss, check_risk
-from skpacbayes._estimators.regressor import check_side_given
+from skpacbayes._estimators.regressor import check_side_given, predict_rates
 from skpacbayes._families.family import family_of
 from skpacbayes._families.positive import exposures
 from skpacbayes._quantities.capped_loss import capped_loss
@@ -146,7 +146,7 @@ class _RobustScorer(Stored):
         if not is_regression:
             return self._by_class(_margins(self.loss, estimator, X, y), y, weights)
         units = np.ones(len(y)) if exposure is None else exposures(exposure, len(y))
-        predictions = units * responses(estimator, estimator.predict(X))
+        predictions = units * responses(estimator, predict_rates(estimator, X))
         if traits(self.loss).log_link:
             reference = self.loss(y, units * (y.sum() or 0.5) / units.sum())
             return self._score(self.loss(y, predictions), reference, y > 0, weights)

@@ -81,7 +81,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             they are refused if the weighted loss on the training rows is above the bound.
         groups : array-like of shape (n_rows,), default=None
             A label for rows that may depend on each other, such as a patient's visits. Certificates
-            are then about a new group, and ``gamma="calibrated"`` allows for the dependence.
+            are then about a new group, and the coefficients' intervals allow for the dependence.
         subgroups : array-like of shape (n_rows,), default=None
             A label such as a site or a sex, of at most 100 values. It does not change the fit,
             and lets ``certificate(subgroup=...)`` speak of that subgroup alone.

@@ -15,15 +15,11 @@ from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Split
 from skpacbayes._estimators.curve_inputs import check_curves
-from skpacbayes._estimators.inputs import (
-    read_X,
-    responses,
-    sample_weights,
-)
+from skpacbayes._estimators.inputs import read_X, responses, sample_weights
+from skpacbayes._estimators.parameters import check_risk
 from skpacbayes._estimators.sampled import SampledEstimator, tails
 from skpacbayes._families.family import family_of
 from skpacbayes._families.real import Real
-from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._models.curve.function import TILE, as_x
 from skpacbayes._models.curve.probing import (
     check_finite_at_p0,
@@ -31,6 +27,7 @@ from skpacbayes._models.curve.probing import (
     with_broadcasting,
     with_order,
 )
+from skpacbayes._models.linear.sandwich import Sandwich
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._threads import slices, thread_map, worker_threads
 from skpacbayes._types import Array
@@ -38,6 +35,8 @@ from skpacbayes._types import Array
 _ANCHOR_FRACTION = 0.25
 _LEAST_TILE_ROWS = 256
 _VISIBLE = 0.1  # posterior sds
+_STEP = 1e-3  # posterior sds, over which the slopes of the curve are read
+_MOST_LOG = 300.0  # so that a stretched factor stays finite
 
 
 class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
@@ -225,13 +224,46 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
             return np.concatenate(list(thread_map(evaluate, parts)))
 
     def _moments(self, X: Array) -> Array:
-        """Return the mean and the sd of the draws' curves, as (2, n_rows)."""
+        """Return the mean and the stretched sd of the draws' curves, as (2, n_rows)."""
 
         def moments(values: Array) -> Array:
             mean = _finite_mean(values)
             return np.column_stack([mean, np.sqrt(_finite_mean(np.square(values - mean[:, None])))])
 
-        return self._reduce(X, moments).T
+        mean, sd = self._reduce(X, moments).T
+        return np.array([mean, sd * self._ratios(X)])
+
+    def _ratios(self, X: Array, level: float | None = None) -> Array:
+        """Return the factor by which the sandwich stretches the curve's value at each row."""
+        if (sandwich := self._fit_.sandwich) is None:
+            return np.ones(len(X))
+        curve, center = self._fit_.density.curve, self._fit_.center
+        steps = np.diag(_STEP * self.posterior_._theta.std(axis=0))
+        ends = np.clip([center + steps, center - steps], curve.lower, curve.upper)
+        with np.errstate(all="ignore"):
+            slopes = np.subtract(*curve.values(as_x(X), ends)).T / np.subtract(*ends).diagonal()
+            return sandwich.widening(level) * sandwich.ratios(
+                np.nan_to_num(slopes.T, posinf=0, neginf=0)
+            )
+
+    def _stretched(self, sandwich: Sandwich, level: float | None) -> Array:
+        """Stretch each parameter on its own, or its logarithm if the prior is on that."""
+        prior, draws = self._fit_.density.prior, self.posterior_._theta
+        ratios, middle = sandwich.ratios(np.eye(draws.shape[1])), np.median(draws, axis=0)
+        ratios, logged = ratios * sandwich.widening(level), prior.is_logged
+        stretched = middle + ratios * (draws - middle)
+        logs = ratios[logged] * np.log(draws[:, logged] / middle[logged])
+        stretched[:, logged] = middle[logged] * np.exp(logs.clip(max=_MOST_LOG))
+        return stretched.clip(prior.lower, prior.upper)
+
+    def _band_draws(self, X: Any, level: float, **side: Any) -> Array:
+        X = self._table(X)
+        values = self._reduce(X, lambda values: values)
+        mean = _finite_mean(values)
+        return mean + self._ratios(X, level) * (values.T - mean)
+
+    def _risk(self) -> Any:
+        return check_risk(self.risk)
 
     def _predictions(self, X: Array) -> Array:
         return self._reduce(X, _finite_mean, self._predicting)
@@ -257,7 +289,8 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         X = self._table(X)
         if not return_std:
             return self._predictions(X)
-        return self._predictions(X), self._noise.std(*self._moments(X))
+        predictions, (mean, spread) = self._predictions(X), self._moments(X)
+        return predictions, np.hypot(self._noise.at(X).std(mean, spread), predictions - mean)
 
     def predict_draws(self, X: Any) -> Array:
         """Return each draw's curve, of shape (n_draws, n_rows), with NaN where it is not finite."""
@@ -273,7 +306,7 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         kind : {"prediction", "mean"}, default="prediction"
             "prediction" joins the draws' spread with the noise of the trusted training rows,
             whatever their weights.
-            "mean" gives the quantiles of the draws' curves.
+            "mean" is for the curve, and is made as `param_interval` is.
 
         Returns
         -------
@@ -281,19 +314,20 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         """
         X, levels = self._table(X), tails(level)
         if check_choice("kind", kind, ("prediction", "mean")) == "prediction":
-            return self._noise.interval(levels, *self._moments(X))
-        warn_if_misweighted(self._fit_.density.repeats)
+            return self._noise.at(X).interval(levels, *self._moments(X))
 
         def ends(values: Array) -> Array:
             quantile = np.nanquantile if np.isnan(values).any() else np.quantile  # which is faster
-            return np.transpose(quantile(values, levels, axis=1))
+            return np.column_stack([_finite_mean(values), *quantile(values, levels, axis=1)])
 
-        return self._reduce(X, ends)
+        mean, own = np.split(self._reduce(X, ends), [1], axis=1)
+        return mean + self._ratios(X, level)[:, None] * (own - mean)
 
     def param_interval(self, level: float = 0.9) -> Array:
-        """Return central credible intervals for the parameters.
+        """Return central intervals for the parameters.
 
-        They assume noise of one size. If it varies along the curve, use ``gamma="calibrated"``.
+        They allow for uneven noise and for `groups`, as robust standard errors do. If you set
+        `gamma` to a number or "bound", or set `temperature`, they are the draws' own quantiles.
 
         Parameters
         ----------
@@ -304,8 +338,7 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         ndarray of shape (n_params, 2)
         """
         check_is_fitted(self)
-        warn_if_misweighted(self._fit_.density.repeats)
-        return np.quantile(self.posterior_.params, tails(level), axis=0).T
+        return np.quantile(self._for_intervals(level).posterior_.params, tails(level), axis=0).T
 
     def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
         """Return how far each response is from the average curve, in sd of the noise.
@@ -319,6 +352,13 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         X, y = self._table(X), responses(self, y)
         check_consistent_length(X, y)
         return np.fmin(self._noise.distances(y, self._reduce(X, _finite_mean)), np.inf)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the R² of `predict`. A robust fit warns if rows that it doubts decide it."""
+        X, y = self._table(X), responses(self, y)
+        check_consistent_length(X, y)
+        predictions = self._predictions(X)
+        return self._r2(y, predictions, sample_weight, self._noise.distances(y, predictions))
 
     def _notes(self) -> tuple[str, ...]:
         fit, notes = self._fit_, list(self._fit_.cautions)

@@ -43,7 +43,6 @@ from skpacbayes._families.family import Family, family_of
 from skpacbayes._features.cells import frame_or_array
 from skpacbayes._features.frames import row_labels, take_rows
 from skpacbayes._features.table import Table
-from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._models.linear.blocks import Layout
 from skpacbayes._models.linear.design import reduce_scores
 from skpacbayes._models.linear.hypotheses import LinearClass
@@ -322,9 +321,10 @@ class LinearGibbs(SampledEstimator):
         return measurement.recharged(change)
 
     def coef_interval(self, level: float = 0.9) -> Array:
-        """Return central credible intervals for the coefficients.
+        """Return central intervals for the coefficients.
 
-        Their width depends on γ. Use ``gamma="calibrated"`` if they are to cover at `level`.
+        They allow for uneven noise and for `groups`, as robust standard errors do. If you set
+        `gamma` to a number or "bound", or set `temperature`, they are the draws' own quantiles.
 
         Parameters
         ----------
@@ -335,8 +335,8 @@ class LinearGibbs(SampledEstimator):
         ndarray of shape (n_columns, 2), or (n_outputs, n_columns, 2) for a classifier
         """
         check_is_fitted(self)
-        warn_if_misweighted(self._fit_.density.repeats)
-        return np.moveaxis(np.quantile(self.posterior_.coef, tails(level), axis=0), 0, -1)
+        draws = self._for_intervals(level).posterior_.coef
+        return np.moveaxis(np.quantile(draws, tails(level), axis=0), 0, -1)
 
     def log_posterior(
         self,

@@ -62,7 +62,7 @@ class GibbsRegressor(LinearRegressor):
     gamma : float, "auto", "bound" or "calibrated", default="auto"
         How much the score matters: a larger value gives a narrower posterior. "auto" gives about
         the width of Bayesian inference. "bound" gives the smallest default certificate.
-        "calibrated" makes the coefficients' intervals keep their stated coverage, on average. A
+        "calibrated" makes the draws themselves as wide, on average, as robust standard errors. A
         number multiplies the score in the units of the y given.
     temperature : float, default=1.0
         Divides `gamma`, however it was set. It has no units, so it is the easier to search over.

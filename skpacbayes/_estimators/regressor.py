@@ -1,6 +1,7 @@
 """What a linear regressor does with its draws."""
 
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -8,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_consistent_length
 
 from skpacbayes._checks import check_choice
@@ -21,7 +21,6 @@ from skpacbayes._estimators.reports import feature_names
 from skpacbayes._estimators.sampled import tails
 from skpacbayes._features.cells import frame_or_array
 from skpacbayes._features.table import Table
-from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._traits import traits
 from skpacbayes._types import Array, Matrix
@@ -31,6 +30,7 @@ from skpacbayes.losses import _REGRESSION_LOSSES
 _Self = TypeVar("_Self", bound="LinearRegressor")
 # A mean lies below most of its own tail, so one this far above the largest response has no support.
 _RUNAWAY = 3.0
+_RATES = ContextVar("rates", default=False)
 
 
 class LinearRegressor(RegressorMixin, LinearGibbs):
@@ -57,12 +57,12 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         X : array-like or sparse matrix of shape (n_rows, n_columns)
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), default=None
-            Weights shape the posterior. In ``gamma="auto"`` they count as repeats, except under a
-            deviance, where they are the exposures of a y that holds rates. Certificates stay about
-            the unweighted risk, and a row of weight 0 is still certified.
+            Weights shape the posterior, in which whole numbers count as repeats. Under a deviance
+            they are the exposures of a y that holds rates. Their scale does not change intervals.
+            Certificates stay about the unweighted risk, and a row of weight 0 is still certified.
         groups : array-like of shape (n_rows,), default=None
             A label for rows that may depend on each other, such as a patient's visits. Certificates
-            are then about a new group, and ``gamma="calibrated"`` allows for the dependence.
+            are then about a new group, and the coefficients' intervals allow for the dependence.
         subgroups : array-like of shape (n_rows,), default=None
             A label such as a site or a sex, of at most 100 values. It does not change the fit,
             and lets ``certificate(subgroup=...)`` speak of that subgroup alone.
@@ -93,7 +93,18 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
     def _read(self, X: Any, y: Any = None, **side: Any) -> Rows:
         """Return new rows in the space in which the model is linear. Without y, theirs is 0."""
         X, family = self._matrix(X), self._family
-        if y is not None:
+        if y is None:
+            if (
+                side.get("exposure") is None
+                and "exposure" in self._side_inputs_
+                and not _RATES.get()
+            ):
+                raise ValueError(
+                    "This model was fitted with exposure, so it needs one to predict. Pass "
+                    "exposure=, or exposure=1 for rates. scikit-learn's scorers cannot pass it: "
+                    "use score or skpacbayes.metrics.robust_scorer."
+                )
+        else:
             check_side_given(self, side)
             check_consistent_length(X, y := self._encode(y))
         rows = Rows.of(X, np.zeros(X.shape[0]) if y is None else y, None, family)
@@ -114,7 +125,8 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
 
     def _spread(self, X: Matrix, given: Any) -> Array:
         """Return the sd of each row's score. X is what `_read` made of the rows `given`."""
-        spread = self._reduce(X, lambda scores: scores[:, 0].std(axis=1))
+        theta = self._for_intervals().posterior_._theta
+        spread = self._reduce(X, lambda scores: scores[:, 0].std(axis=1), theta)
         spread *= self.posterior_._scaling.y_scale
         if not isinstance(self.features_, Table):
             return spread
@@ -134,9 +146,9 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         X : array-like or sparse matrix of shape (n_rows, n_columns)
         return_std : bool, default=False
             Also return the sd of a new response, as ``BayesianRidge`` does. It includes the noise
-            of the rows with a like prediction; under a robust risk, that of the good ones.
+            of rows like this one; under a robust risk, that of the good ones.
         exposure : float or array-like of shape (n_rows,), default=None
-            As in `fit`. None is 1, which gives rates.
+            As in `fit`, and required if that was given one. ``exposure=1`` gives rates.
 
         Returns
         -------
@@ -150,9 +162,9 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         mean = self._family.mean(scores)
         if not return_std:
             return mean
-        return mean, self._noise.std(
-            self._central_scores(rows), self._spread(rows.X, X), rows.offset
-        )
+        central = self._central_scores(rows)
+        std = self._noise.at(rows.X).std(central, self._spread(rows.X, X), rows.offset)
+        return mean, np.hypot(std, mean - self._family.mean(central))
 
     def predict_draws(self, X: Any, *, exposure: ArrayLike | None = None) -> Array:
         """Return each draw's prediction, of shape (n_draws, n_rows)."""
@@ -174,10 +186,9 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         X : array-like or sparse matrix of shape (n_rows, n_columns)
         level : float in (0, 1), default=0.9
         kind : {"prediction", "mean"}, default="prediction"
-            "prediction" joins the draws' spread with the noise of the training rows that have a
-            like prediction, so it may be asymmetric. For counts its ends are whole numbers, and
-            belong to it. "mean" gives the quantiles of the draws' predictions, whose width depends
-            on γ.
+            "prediction" joins the fit's uncertainty with the noise of like training rows, so it may
+            be asymmetric. For counts its ends are whole numbers, and belong to it. "mean" is for
+            the regression function, and is made as `coef_interval` is.
         exposure : float or array-like of shape (n_rows,), default=None
             As in `predict`.
 
@@ -188,11 +199,12 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         rows, levels = self._read(X, exposure=exposure), tails(level)
         kind = check_choice("kind", kind, ("prediction", "mean"))
         _warn_if_runaway(self, rows, scores := self._central_scores(rows))
+        _warn_if_beyond_period(self.features_, X)
         if kind == "mean":
-            warn_if_misweighted(self._fit_.density.repeats)
-            ends = self._scores(rows, lambda each: np.quantile(each, levels, axis=1).T)
+            theta = self._for_intervals(level).posterior_._theta
+            ends = self._scores(rows, lambda each: np.quantile(each, levels, axis=1).T, theta)
             return self._family.mean(ends)
-        return self._noise.interval(levels, scores, self._spread(rows.X, X), rows.offset)
+        return self._noise.at(rows.X).interval(levels, scores, self._spread(rows.X, X), rows.offset)
 
     def outlier_scores(self, X: Any, y: ArrayLike, *, exposure: ArrayLike | None = None) -> Array:
         """Return how far each response is from `predict`, in sd of the noise.
@@ -216,10 +228,21 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         *,
         exposure: ArrayLike | None = None,
     ) -> float:
-        """Return the R² of `predict`, whatever the loss. A fit with `exposure` needs it here."""
+        """Return the R² of `predict`, whatever the loss. A fit with `exposure` needs it here.
+
+        A robust fit warns if rows that it doubts decide the score. To compare models on such rows,
+        use `skpacbayes.metrics.robust_scorer`.
+        """
         check_side_given(self, {"exposure": exposure})
         given = {} if exposure is None else {"exposure": exposure}
-        return r2_score(y, self.predict(X, **given), sample_weight=sample_weight)  # type: ignore[arg-type]
+        predictions, y = self.predict(X, **given), self._encode(y)  # type: ignore[arg-type]
+        check_consistent_length(y, predictions)
+        distances = np.zeros(len(y))
+        if traits(self._risk()).robust:
+            rows = replace(self._read(X, exposure=exposure), y=y)
+            with np.errstate(all="ignore"):  # R² takes a y outside the family's range too
+                distances = self._noise.distances(y, self._central_scores(rows), rows.offset)
+        return self._r2(y, predictions, sample_weight, distances)
 
     def log_posterior(
         self,
@@ -277,6 +300,28 @@ def check_side_given(estimator: Any, given: Mapping[str, Any]) -> None:
                     "search or a cross-validation, enable metadata routing and call "
                     f"set_score_request({name}=True)."
                 )
+
+
+def predict_rates(estimator: Any, X: Any) -> Array:
+    """Predict for one unit of exposure, through wrappers that could not pass ``exposure=1`` on."""
+    token = _RATES.set(True)
+    try:
+        return estimator.predict(X)
+    finally:
+        _RATES.reset(token)
+
+
+def _warn_if_beyond_period(table: Any, X: Any) -> None:
+    if not isinstance(table, Table) or not table.periods:
+        return
+    for name, is_beyond in table._coded(frame_or_array(X)).beyond_period().items():
+        if is_beyond.any():
+            first, last = table.periods[name]
+            warn(
+                f"In {is_beyond.sum()} of the {len(is_beyond)} rows, column {name!r} lies beyond "
+                f"the training period, {first} to {last}. Their intervals assume that its trend "
+                "and its noise go on unchanged, and may cover far less often than they claim."
+            )
 
 
 def _warn_if_runaway(estimator: Any, rows: Rows, scores: Array) -> None:

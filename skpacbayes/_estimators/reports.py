@@ -147,7 +147,8 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
     """Return what ``estimator.summary`` documents."""
     level, delta = check_number("level", level, 0, 1), check_number("delta", delta, 0, 1)
     labels, draws = labelled_draws(estimator)
-    ends = np.quantile(draws, [0.5 - level / 2, 0.5 + level / 2], axis=0)
+    stretched, widened = (labelled_draws(estimator._for_intervals(at))[1] for at in (None, level))
+    ends = np.quantile(widened, [0.5 - level / 2, 0.5 + level / 2], axis=0)
     title, certificate, refusal = type(estimator).__name__, None, None
     try:
         certificate = estimator.certificate(delta)
@@ -159,10 +160,11 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
     if traits(estimator._fit_.density.loss).log_link:
         with np.errstate(over="ignore"):
             ratios = np.exp(np.column_stack([draws.mean(axis=0), *ends]))
+    kind = "credible" if estimator._fit_.sandwich is None else "sandwich"
     return Summary(
-        title=f"{title}: posterior with {100 * level:.10g}% credible intervals",
+        title=f"{title}: posterior with {100 * level:.10g}% {kind} intervals",
         labels=labels,
-        values=np.column_stack([draws.mean(axis=0), draws.std(axis=0), *ends]),
+        values=np.column_stack([draws.mean(axis=0), stretched.std(axis=0), *ends]),
         level=level,
         diagnostics=_diagnostics(estimator),
         certificate=certificate,

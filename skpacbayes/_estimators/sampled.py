@@ -1,10 +1,11 @@
 """What the estimators with a sampled posterior share: the linear ones and the curve."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,13 +18,18 @@ from skpacbayes._estimators.inputs import sample_weights
 from skpacbayes._estimators.parameters import check_jobs
 from skpacbayes._estimators.reports import Summary, summary, to_arviz
 from skpacbayes._families.noise import Noise
-from skpacbayes._fitting.alerts import warn_if_misweighted
 from skpacbayes._fitting.fit import Fit, fit_posterior
 from skpacbayes._models.hypotheses import HypothesisClass
+from skpacbayes._models.linear.sandwich import Sandwich
 from skpacbayes._models.linear.start import Start
 from skpacbayes._models.settings import check_size
 from skpacbayes._threads import worker_threads
+from skpacbayes._traits import traits
 from skpacbayes._types import Array
+from skpacbayes._warnings import warn
+
+_Self = TypeVar("_Self", bound="SampledEstimator")
+_DOUBTED = 5.0  # sds of the noise
 
 
 class SampledEstimator(CertifiedEstimator):
@@ -31,6 +37,7 @@ class SampledEstimator(CertifiedEstimator):
 
     n_jobs: int | None
     _fit_: Fit
+    _risk: Callable[[], Any]
 
     def _sample(
         self,
@@ -71,6 +78,39 @@ class SampledEstimator(CertifiedEstimator):
         assert self._fit_.noise is not None
         return self._fit_.noise
 
+    def _for_intervals(self: _Self, level: float | None = None) -> _Self:
+        """Return a copy whose draws are stretched to the sandwich, if the fit has one.
+
+        Their central intervals at `level` allow for the sandwich's own uncertainty too.
+        """
+        if (sandwich := self._fit_.sandwich) is None:
+            return self
+        level = None if level is None else check_number("level", level, 0, 1)
+        twin, theta = object.__new__(type(self)), self._stretched(sandwich, level)
+        twin.__dict__ = vars(self) | {"posterior_": replace(self.posterior_, _theta=theta)}
+        return twin
+
+    def _stretched(self, sandwich: Sandwich, level: float | None) -> Array:
+        return self.posterior_._theta.mean(axis=0) + sandwich.widening(level) * sandwich.stretched
+
+    def _band_draws(self, X: Any, level: float, **side: Any) -> Array:
+        """Return `predict_draws`, stretched so that their quantiles give a band at `level`."""
+        return self._for_intervals(level).predict_draws(X, **side)  # type: ignore[attr-defined]
+
+    def _r2(self, y: Array, predictions: Array, sample_weight: Any, distances: Array) -> float:
+        """Return R², and warn if a robust fit owes most of its error to rows that it doubts."""
+        score = r2_score(y, predictions, sample_weight=sample_weight)
+        errors = sample_weights(sample_weight, y) * np.square(y - predictions)
+        is_doubted = distances > _DOUBTED
+        if traits(self._risk()).robust and errors[is_doubted].sum() > errors.sum() / 2:
+            warn(
+                f"Most of the squared error in this R² comes from {is_doubted.sum()} of the "
+                f"{len(y)} rows, which this robust fit takes to be wrong. R² rewards a model that "
+                "follows such rows, so a search by it may pick one that is not robust. Pass "
+                "scoring=skpacbayes.metrics.robust_scorer('squared_error')."
+            )
+        return score
+
     def _notes(self) -> tuple[str, ...]:
         """Return what `summary` says beside its table."""
         return ()
@@ -100,7 +140,7 @@ class SampledEstimator(CertifiedEstimator):
         Parameters
         ----------
         level : float in (0, 1), default=0.9
-            Of the intervals.
+            Of the intervals. They, and the sd, are as in `coef_interval` or `param_interval`.
         delta : float in (0, 1), default=0.05
             Of the certificate.
 
@@ -111,7 +151,6 @@ class SampledEstimator(CertifiedEstimator):
             DataFrame with the columns mean, sd, lower and upper.
         """
         check_is_fitted(self)
-        warn_if_misweighted(self._fit_.density.repeats)
         table = summary(self, level, delta)
         return replace(table, notes=table.notes + self._notes())
 

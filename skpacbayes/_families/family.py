@@ -6,7 +6,7 @@ are the same for every row. So scores have the shape (n_rows, n_outputs + n_extr
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import singledispatch
 from typing import Any
 
@@ -128,8 +128,13 @@ class Family(ABC):
         return None
 
     def absorb_weights(self, rows: Rows) -> Rows:
-        """Return the rows as a fit sees them. A certificate measures the original ones."""
-        return rows
+        """Return the rows as a fit sees them. A certificate measures the original ones.
+
+        Whole weights count as repeats. Any others cannot, and only their ratios matter.
+        """
+        if np.array_equal(rows.weights, rows.weights.round()):
+            return rows
+        return replace(rows, weights=rows.weights / rows.weights[rows.weights > 0].mean())
 
     def strata(self, rows: Rows) -> list[Array]:
         """Return the positions of the rows to which a risk is applied apart."""
@@ -205,7 +210,7 @@ class Family(ABC):
 
         The fit leaves `dof` degrees of freedom, and `unit` is the scale of its `Units`.
         """
-        return additive_noise(scores[:, 0], rows.y - scores[:, 0], rows.weights, dof, unit)
+        return additive_noise(scores[:, 0], rows.y - scores[:, 0], rows.weights, dof, unit, rows)
 
     def highest_score(self, rows: Rows, scores: Array) -> float | None:
         """Return the highest score without offset that `rows` bear out, if a link can run away."""

@@ -7,16 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
+from skpacbayes._core.rows import Rows
+from skpacbayes._families.noise_columns import ColumnSizes, fit_column_sizes
 from skpacbayes._families.noise_profile import Profile, fit_profile
 from skpacbayes._storage import stored
-from skpacbayes._types import Array
+from skpacbayes._types import Array, Matrix
 
 # Relative to the spread of y. An exact fit would have infinite γ, and below this scale a Gram
 # matrix with collinear columns no longer resolves the prior.
 LEAST_SCALE = 1e-5
 _MOST_QUANTILES = 399
 _LEAST_DOF = 30  # below this the residuals say little about their own shape
-_PROFILE_ROWS = 8192
+_PROFILE_ROWS = 16_384
+_ORDINARY, _MOST_RETURNS = np.array([1e-4, 1 - 1e-4]), 3  # quantiles of the noise, and rounds
 
 
 class Noise(ABC):
@@ -25,6 +28,10 @@ class Noise(ABC):
     Those are the posterior's mean scores, in the user's units and with any `offset` added.
     `spread` is the sd of the draws' scores about them. All have shape (n_rows,).
     """
+
+    def at(self, X: Matrix) -> "Noise":
+        """Return the law of the rows X, of which `std` and `interval` then speak."""
+        return self
 
     @abstractmethod
     def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
@@ -47,13 +54,22 @@ class AdditiveNoise(Noise):
     """`scale` is the root mean square of all the noise, in y's units.
 
     `profile` gives its centre and its size at each prediction, and without one they are 0 and
-    `scale`. `shape` holds evenly spaced quantiles of the noise in those terms.
+    `scale`. `columns` gives each row a factor on that size, and `at` sets those as `factors`.
+    `shape` holds evenly spaced quantiles of the noise in these terms.
     """
 
     scale: float
     dof: float
     shape: Array
     profile: Profile | None = None
+    columns: ColumnSizes | None = None
+    factors: Array | float = 1.0
+
+    def at(self, X: Matrix) -> "AdditiveNoise":
+        return self if self.columns is None else replace(self, factors=self.columns(X))
+
+    def factors_of(self, rows: Rows) -> Array | float:
+        return 1.0 if self.columns is None else self.columns(rows.X)[rows.index]
 
     def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
         centers, sizes = self._at(scores)
@@ -75,7 +91,8 @@ class AdditiveNoise(Noise):
     def _at(self, scores: Array) -> tuple[Array, Array]:
         if self.profile is None:
             return np.zeros(len(scores)), np.full(len(scores), self.scale)
-        return self.profile(scores)
+        centers, sizes = self.profile(scores)
+        return centers, sizes * self.factors
 
     def quantiles(self, levels: Array) -> Array:
         """Return quantiles of the shape; past the observed ones, a Student-t's tail."""
@@ -98,29 +115,64 @@ def guarded_scale(sum_of_squares: float, dof: float) -> float:
 
 
 def additive_noise(
-    predictions: Array, residuals: Array, weights: Array, dof: float, unit: float
+    predictions: Array,
+    residuals: Array,
+    weights: Array,
+    dof: float,
+    unit: float,
+    rows: Rows | None = None,
 ) -> AdditiveNoise:
     """Describe the residuals of a fit that leaves `dof` degrees of freedom.
 
-    `unit` is the spread of y, which stands in for the noise while there are next to none.
+    `unit` is the spread of y, which stands in for the noise while there are next to none. The size
+    of the noise may follow the columns of `rows`.
     """
     residuals, weights = residuals / unit, weights / weights.mean()
     scale, size = guarded_scale(weights @ np.square(residuals), dof), _rms(residuals, weights)
     if dof < _LEAST_DOF or size <= scale / 10:
         return AdditiveNoise(scale * unit, dof, np.empty(0))
     some = sample_positions(len(predictions), _PROFILE_ROWS)
-    share = len(some) / len(predictions)
-    profile = fit_profile(predictions[some], residuals[some], weights[some], dof * share)
+    sample, spare = (predictions[some], residuals[some]), dof * len(some) / len(predictions)
+    level = Profile(np.zeros(1), np.array([np.average(residuals, weights=weights)]), np.zeros(1))
+    profile = fit_profile(*sample, weights[some], spare)
+    columns, n_fitted, factors = None, 0.0, np.ones(len(residuals))
+    if rows and (found := fit_column_sizes(rows.take(some), *sample, profile or level, spare)):
+        columns, n_fitted = found
+        factors = columns(rows.X)[rows.index]
+        profile = fit_profile(*sample, weights[some], spare, factors[some]) or level
     if profile is None:
         return AdditiveNoise(scale * unit, dof, _shape(residuals / size, weights))
     centers, sizes = profile(predictions)
-    standard = (residuals - centers) / sizes
+    standard = (residuals - centers) / (sizes * factors)
     factor = max(_rms(standard, weights), LEAST_SCALE**2)
     # New rows also meet the errors of the profile itself.
-    widening = scale / size * (1 + len(profile.knots) / (2 * dof))
+    widening = scale / size * (1 + (len(profile.knots) / 2 + n_fitted) / dof)
     log_sizes = profile.log_sizes + math.log(factor * widening * unit)
     profile = replace(profile, centers=profile.centers * unit, log_sizes=log_sizes)
-    return AdditiveNoise(scale * unit, dof, _shape(standard / factor, weights), profile)
+    return AdditiveNoise(scale * unit, dof, _shape(standard / factor, weights), profile, columns)
+
+
+def noise_of_good_rows(
+    rows: Rows, scores: Array, trusted: Array, n_fitted: float, unit: float
+) -> Noise | None:
+    """Describe the `trusted` rows' noise, with those suspects that it makes ordinary.
+
+    A search for bad rows that knows one size of noise cuts off the tails of a noisy level.
+    """
+    for _ in range(_MOST_RETURNS):
+        dof = max(trusted.sum() - n_fitted, 0.0)
+        noise = rows.family.noise(rows.take(trusted), scores[trusted], dof, unit)
+        if noise is None or trusted.all():
+            break
+        others = rows.take(~trusted)
+        if (local := noise.at(others.X[others.index])) is noise:
+            break
+        ends = local.interval(_ORDINARY, scores[~trusted, 0], np.zeros(len(others)), others.offset)
+        if not (is_ordinary := (ends[:, 0] <= others.y) & (others.y <= ends[:, 1])).any():
+            break
+        trusted = trusted.copy()
+        trusted[~trusted] = is_ordinary
+    return noise
 
 
 def sample_positions(n_rows: int, most: int) -> Array:

@@ -48,8 +48,13 @@ class _Line:
         return np.interp(x, self.knots, self.values)
 
 
-def fit_profile(predictions: Array, residuals: Array, weights: Array, dof: float) -> Profile | None:
-    """Return the profile of the residuals, or None. Its sizes are right up to a common factor."""
+def fit_profile(
+    predictions: Array, residuals: Array, weights: Array, dof: float, factors: Array | float = 1.0
+) -> Profile | None:
+    """Return the profile of the residuals, or None. Its sizes are right up to a common factor.
+
+    They multiply each row's `factors`.
+    """
     n_effective = min(weights.sum() ** 2 / (weights @ weights), dof)
     if n_effective < 2 * _ROWS_PER_KNOT:
         return None
@@ -60,27 +65,37 @@ def fit_profile(predictions: Array, residuals: Array, weights: Array, dof: float
     def best(fit: Callable[[Array], tuple[Array, float]]) -> _Line:
         lines = [level]
         for knots in grids:
-            hats = np.array([np.interp(predictions, knots, one) for one in np.eye(len(knots))])
-            values, gain = fit(hats)
+            values, gain = fit(hat_basis(predictions, knots))
             price = _NATS_FOR_ANY + _NATS_PER_KNOT * (len(knots) - 1)
             lines.append(_Line(knots, values, n_effective * gain - price))
             if len(knots) > 3 and max(line.nats for line in lines[-2:]) < 0:
                 break
         return max(lines, key=lambda line: line.nats)
 
-    size = best(lambda hats: _fit_sizes(hats, np.abs(residuals - middle), shares))
+    size = best(lambda hats: _fit_sizes(hats, np.abs(residuals - middle) / factors, shares))
     center = level
     # A fit that spends many of its rows leaves a trend in its residuals that new rows do not share.
     if dof > 0.8 * len(residuals):
-        precisions = shares * np.exp(-2 * size(predictions))
+        precisions = shares * np.exp(-2 * size(predictions)) / factors**2
         center = best(lambda hats: _fit_centers(hats, residuals - middle, precisions))
     if center is not level:
-        gaps = np.abs(residuals - middle - center(predictions))
+        gaps = np.abs(residuals - middle - center(predictions)) / factors
         size = best(lambda hats: _fit_sizes(hats, gaps, shares))
     elif size is level:
         return None
     knots = np.union1d(center.knots, size.knots)
     return Profile(knots, middle + center(knots), size(knots))
+
+
+def hat_basis(predictions: Array, knots: Array) -> Array:
+    """Return each knot's share in a broken line at each prediction, (n_knots, n_rows)."""
+    return np.array([np.interp(predictions, knots, one) for one in np.eye(len(knots))])
+
+
+def relative_gaps(gaps: Array, shares: Array) -> Array:
+    """Return the gaps over their mean, and held away from 0."""
+    gaps = np.maximum(gaps / (shares @ gaps or 1.0), _LEAST_SIZE)
+    return gaps / (shares @ gaps)
 
 
 def _grids(predictions: Array, n_effective: float) -> list[Array]:
@@ -92,7 +107,7 @@ def _grids(predictions: Array, n_effective: float) -> list[Array]:
     return [knots for knots in grids if len(knots) > 1]
 
 
-def _smoother(hats: Array, weights: Array) -> Array:
+def smoother_of(hats: Array, weights: Array) -> Array:
     """Return the map from values at the rows to the least-squares values at the knots."""
     weighted = hats * weights
     return np.linalg.pinv(weighted @ hats.T, 1e-10, hermitian=True) @ weighted
@@ -100,7 +115,7 @@ def _smoother(hats: Array, weights: Array) -> Array:
 
 def _fit_centers(hats: Array, residuals: Array, weights: Array) -> tuple[Array, float]:
     """Return a least-squares line, and the nats that it gains for each row."""
-    values = _smoother(hats, weights) @ residuals
+    values = smoother_of(hats, weights) @ residuals
     before, after = (weights @ np.square(r) for r in (residuals, residuals - values @ hats))
     return values, 0.5 * math.log((before + 1e-300) / (after + 1e-6 * before + 1e-300))
 
@@ -110,9 +125,8 @@ def _fit_sizes(hats: Array, gaps: Array, shares: Array) -> tuple[Array, float]:
 
     The gain is divided by the gaps' own dispersion, so that a long tail is not taken for a trend.
     """
-    gaps = np.maximum(gaps / (shares @ gaps or 1.0), _LEAST_SIZE)
-    gaps /= shares @ gaps
-    smoother, weighted = _smoother(hats, shares), hats * shares
+    gaps = relative_gaps(gaps, shares)
+    smoother, weighted = smoother_of(hats, shares), hats * shares
     values = np.log((weighted @ gaps + 1e-12) / (weighted.sum(axis=1) + 1e-12))
     for _ in range(_STEPS):
         values += (smoother @ (gaps * np.exp(-values @ hats) - 1)).clip(-1, 1)

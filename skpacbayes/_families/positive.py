@@ -103,7 +103,7 @@ class Positive(Family):
         return np.exp(scores.clip(LEAST_SCORE, LOG_REACH))
 
     def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
-        return positive_noise(self.power, rows.y, scores[:, 0], rows.offset, rows.weights, dof)
+        return positive_noise(self.power, rows, scores[:, 0], dof)
 
     def highest_score(self, rows: Rows, scores: Array) -> float | None:
         """One event on a short exposure is a huge rate by chance. So such a row's y is spread over

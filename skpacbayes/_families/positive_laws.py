@@ -8,9 +8,7 @@ import numpy as np
 from scipy import special, stats
 from scipy.optimize import brentq, minimize, minimize_scalar
 
-from skpacbayes._families.noise import (
-    LEAST_SCALE,
-)
+from skpacbayes._families.noise import LEAST_SCALE
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 

@@ -6,11 +6,12 @@ corrected as additive noise on them.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
+from skpacbayes._core.rows import Rows
 from skpacbayes._families.noise import (
     LEAST_SCALE,
     AdditiveNoise,
@@ -27,7 +28,7 @@ from skpacbayes._families.positive_laws import (
     log_information,
 )
 from skpacbayes._storage import stored
-from skpacbayes._types import Array
+from skpacbayes._types import Array, Matrix
 from skpacbayes.losses import Tweedie
 
 _SAMPLE = 4096  # rows on which a law's parameters are fitted
@@ -50,9 +51,15 @@ class PositiveNoise(Noise):
     excess: float
     dispersion: float
 
+    def at(self, X: Matrix) -> "PositiveNoise":
+        correction = self.correction.at(X)
+        return self if correction is self.correction else replace(self, correction=correction)
+
     def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
         scores, offset = _within_reach(scores, offset)
-        noise = self.excess * self.law.relative_variance(scores, offset)
+        noise = (
+            self.excess * self.correction.factors**2 * self.law.relative_variance(scores, offset)
+        )
         uncertainty = np.expm1(np.square(spread.clip(max=_MOST_SPREAD)))
         return np.exp(scores) * np.sqrt(noise + uncertainty)
 
@@ -73,11 +80,10 @@ class PositiveNoise(Noise):
         return np.sqrt(_deviances(self.power, y, *_within_reach(scores, offset)) / self.dispersion)
 
 
-def positive_noise(
-    power: float, y: Array, scores: Array, offset: Array | None, weights: Array, dof: float
-) -> PositiveNoise:
+def positive_noise(power: float, rows: Rows, scores: Array, dof: float) -> PositiveNoise:
     """Describe responses about the log means `scores` of a fit that leaves `dof` degrees."""
-    (scores, offset), weights = _within_reach(scores, offset), weights / weights.mean()
+    y, weights = rows.y, rows.weights / rows.weights.mean()
+    scores, offset = _within_reach(scores, rows.offset)
     some = sample_positions(len(y), _SAMPLE)
     law: Law
     if power == 1 and np.array_equal(y, np.round(y)) and y.max() < MOST_COUNT:
@@ -86,8 +92,10 @@ def positive_noise(
         law = fit_amounts(power, y[some], scores[some], offset[some], weights[some])
     below, above = law.tails(y, scores, offset, even_lots(y, scores))
     z = np.where(below < above, special.ndtri(below), -special.ndtri(above))
-    correction = additive_noise(scores, z.clip(-_MOST_SCORE, _MOST_SCORE), weights, dof, 1.0)
-    squares = np.square((y * np.exp(-scores)).clip(max=1e100) - 1)
+    correction = additive_noise(scores, z.clip(-_MOST_SCORE, _MOST_SCORE), weights, dof, 1.0, rows)
+    squares = (
+        np.square((y * np.exp(-scores)).clip(max=1e100) - 1) / correction.factors_of(rows) ** 2
+    )
     guard = 0.5**dof  # as in `guarded_scale`
     excess = (weights @ (squares / law.relative_variance(scores, offset)) + guard) / (dof + guard)
     unit = np.exp(log_information(power, scores, offset)).mean()
@@ -97,9 +105,8 @@ def positive_noise(
 
 
 def _within_reach(scores: Array, offset: Array | None) -> tuple[Array, Array]:
-    return scores.clip(-LOG_MEAN_REACH, LOG_MEAN_REACH), np.zeros(
-        len(scores)
-    ) if offset is None else offset
+    offset = np.zeros(len(scores)) if offset is None else offset
+    return scores.clip(-LOG_MEAN_REACH, LOG_MEAN_REACH), offset
 
 
 def _deviances(power: float, y: Array, scores: Array, offset: Array) -> Array:

@@ -15,7 +15,6 @@ from skpacbayes.exceptions import ContaminationWarning
 _LEAST_ESS = 50.0
 _LEAST_ESS_SHARE = 0.2  # of the draws, for a user who asks for few
 _LEAST_CARRIERS = 2.5  # effective draws at each reweighting, which later moves may multiply
-_WEIGHT_FACTOR = 2.0  # a mean weight this far from 1 changes the intervals' width by 41%
 _LEAST_DISTINCT = 0.25  # share of the draws
 _PAY = "If you refit on these rows, count every fit in the certificate's n_candidates."
 
@@ -51,19 +50,6 @@ def _block_advice(risks: list[Any]) -> str:
     return (
         " Many random blocks make median of means rough: leave n_blocks, contamination and "
         "partition at 'auto', or give MedianOfMeans more n_partitions."
-    )
-
-
-def warn_if_misweighted(repeats: float) -> None:
-    """`repeats` is the number of rows that γ takes an average row to stand for."""
-    if 1 / _WEIGHT_FACTOR <= repeats <= _WEIGHT_FACTOR:
-        return
-    factor, fault = (repeats, "narrow") if repeats > 1 else (1 / repeats, "wide")
-    warn(
-        f"sample_weight has a mean of {repeats:.3g}, and gamma='auto' counts a weight as that many "
-        "repeats of its row. Unless the weights are such counts, the intervals for the "
-        f"coefficients and the mean are about {math.sqrt(factor):.3g} times too {fault}. Pass "
-        "sample_weight / sample_weight.mean(), or use gamma='calibrated'."
     )
 
 

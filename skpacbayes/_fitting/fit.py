@@ -17,12 +17,13 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Setup, Split, run_certified
 from skpacbayes._core.seal import Plan, SealedRun
 from skpacbayes._families.noise import Noise
-from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_misweighted, warn_if_overwhelmed
+from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_overwhelmed
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
 from skpacbayes._fitting.start import fix_terms, screen
 from skpacbayes._fitting.tuning import tune
 from skpacbayes._models.hypotheses import HypothesisClass
 from skpacbayes._models.linear.problem import Problem
+from skpacbayes._models.linear.sandwich import Sandwich
 from skpacbayes._robust.report import SuspectReport, report_suspects
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
@@ -40,12 +41,13 @@ class Fit:
 
     There is either a `measurement` or a `refusal`. `any_level` is a second one, which reads
     unfamiliar cells both ways, for a pipeline that one-hot encodes. `draw` is the index of the one
-    that predicts, if one does. The first five fields are those of `Findings`.
+    that predicts, if one does. The first six fields are those of `Findings`.
     """
 
     density: Any
     center: Array
     noise: Noise | None
+    sandwich: Sandwich | None
     highest_score: float | None
     cautions: tuple[str, ...]
     measurement: Measurement | None
@@ -84,7 +86,7 @@ def fit_posterior(
             gamma = gamma_for_bound(trial, problem.auto_gamma, split.certified[0], terms, rng)
             gamma /= settings.temperature
         elif settings.gamma == "calibrated":
-            gamma = calibrated_gamma(problem, rng) / settings.temperature
+            gamma = calibrated_gamma(problem) / settings.temperature
         posed = model.pose(start, problem, gamma, rng)
         target = progress.counting(posed.target)
         exploration = settings.explorer._explore(target, posed.n_draws, rng)
@@ -109,11 +111,11 @@ def fit_posterior(
         warn(caution, ConvergenceWarning)
     warn_if_overwhelmed(problem)
     warn_if_degenerate(replace(run, theta=found.posterior._theta), problem.risks)
-    warn_if_misweighted(problem.repeats)
     fit = Fit(
         density=found.density,
         center=found.center,
         noise=found.noise,
+        sandwich=found.sandwich,
         highest_score=found.highest_score,
         cautions=found.cautions,
         measurement=measured[0] if measured else None,

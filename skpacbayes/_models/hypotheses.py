@@ -15,6 +15,7 @@ from skpacbayes._core.seal import SealedRun
 from skpacbayes._families.family import AnchorFit
 from skpacbayes._families.noise import Noise
 from skpacbayes._models.linear.problem import Problem
+from skpacbayes._models.linear.sandwich import Sandwich
 from skpacbayes._models.linear.start import Screening
 from skpacbayes._models.settings import Settings
 from skpacbayes._types import Array
@@ -34,6 +35,7 @@ class Findings:
     density: Any
     center: Array
     noise: Noise | None
+    sandwich: Sandwich | None
     highest_score: float | None = None
     cautions: tuple[str, ...] = ()
 

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score, root_mean_squared_error, zero_one_los
 
 from skpacbayes._checks import check_choice, check_number
 from skpacbayes._estimators.parameters import check_regression_loss
+from skpacbayes._estimators.regressor import predict_rates
 from skpacbayes._features.frames import take_rows
 from skpacbayes._quantities.catalogue import choose_metric
 from skpacbayes._traits import traits
@@ -109,7 +110,7 @@ def metric_name(metric: str, label: Any, level: float | None) -> str:
 
 def _totals(model: Any, X: Any, exposure: Array | None) -> Array:
     """Return the predictions, times any exposure."""
-    predictions = np.ravel(model.predict(X))
+    predictions = np.ravel(predict_rates(model, X))
     return predictions if exposure is None else predictions * exposure
 
 

@@ -1,15 +1,19 @@
 """The effect of one input column on the predictions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from numpy.typing import ArrayLike
 from sklearn.utils import gen_batches
 
 from skpacbayes._checks import check_count
-from skpacbayes._estimators.sampled import tails
+from skpacbayes._estimators.sampled import SampledEstimator, tails
+from skpacbayes._families.positive import exposures
 from skpacbayes._features.frames import take_rows
 from skpacbayes._types import Array
 from skpacbayes.model_selection._reading import open_up
@@ -24,7 +28,7 @@ _FEW = 15  # up to this many values, each is marked
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class EffectDisplay(Display):
-    """The mean prediction as one input column varies, with its credible band.
+    """The mean prediction as one input column varies, with its band.
 
     The column is set to each value in turn on a sample of rows, and each draw's predictions are
     averaged over those rows. This is the partial dependence of each draw, so it follows the
@@ -76,6 +80,7 @@ class EffectDisplay(Display):
         centered: bool = False,
         n_points: int = 60,
         n_rows: int = 200,
+        exposure: ArrayLike | None = None,
         ax: Axes | None = None,
     ) -> "EffectDisplay":
         """Draw one column's effect on a fitted estimator, pipeline or search.
@@ -90,7 +95,7 @@ class EffectDisplay(Display):
         feature : str or int
             The column of X, by name or by position.
         level : float in (0, 1), default=0.9
-            Of the band. It holds at each value on its own, and its width depends on γ.
+            Of the band. It holds at each value on its own, and is made as `coef_interval` is.
         centered : bool, default=False
             Draw the change from the rows' mean prediction as they are. The band then leaves out
             that mean's uncertainty, so it shows whether the column matters.
@@ -100,6 +105,8 @@ class EffectDisplay(Display):
             this, each point is an average over whole days or weeks.
         n_rows : int, default=200
             The most rows to average over. They are a fixed random sample of X.
+        exposure : float or array-like of shape (n_rows,), default=None
+            Required after a fit with one. ``exposure=1`` draws rates.
         ax : matplotlib Axes, default=None
 
         Returns
@@ -109,12 +116,19 @@ class EffectDisplay(Display):
         chain, levels = open_up(estimator, "predict_draws", "This display"), tails(level)
         sizes = check_count("n_points", n_points, 2), check_count("n_rows", n_rows)
         sweep = plan_sweep(X, feature, *sizes)
-        draws = _dependence(chain, sweep)
-        if centered:
-            as_given = _predictions(chain, take_rows(sweep.table, sweep.sample))
-            draws -= as_given.mean(axis=1, keepdims=True)
+        units = None if exposure is None else exposures(exposure, np.shape(X)[0])[sweep.sample]
         model = chain.estimator
-        bands = _bands(draws, getattr(model, "weights_", np.ones(len(draws))), levels)
+
+        def summed_up(method: Callable[..., Array]) -> Array:
+            predict = partial(_predictions, chain, method, units)
+            draws = _dependence(predict, sweep)
+            if centered:
+                draws -= predict(take_rows(sweep.table, sweep.sample)).mean(axis=1, keepdims=True)
+            return _bands(draws, getattr(model, "weights_", np.ones(len(draws))), levels)
+
+        bands = summed_up(model.predict_draws)
+        if isinstance(model, SampledEstimator):
+            bands[..., 1:] = summed_up(partial(model._band_draws, level=level))[..., 1:]
 
         classes = model.classes_.tolist() if hasattr(model, "classes_") else []
         what = "probability" if classes else "prediction"
@@ -122,9 +136,7 @@ class EffectDisplay(Display):
         if len(classes) == 2:
             del curves[str(classes[0])]
             what += f" of class {classes[1]!r}"
-        quantity = (
-            f"{'change in the ' * centered}mean {what},\nwith a {100 * level:g}% credible band"
-        )
+        quantity = f"{'change in the ' * centered}mean {what},\nwith a {100 * level:g}% band"
         return cls(
             values=sweep.values,
             curves=curves,
@@ -168,16 +180,19 @@ class EffectDisplay(Display):
         ax.set(xlabel=plain(self.quantity), ylabel=plain(self.feature))
 
 
-def _predictions(chain: Chain, X: Any) -> Array:
-    """Return each draw's answer to raw rows, as (n_draws, n_rows, n_outputs)."""
-    return np.atleast_3d(backward(chain.targets, chain.estimator.predict_draws(chain.transform(X))))
+def _predictions(
+    chain: Chain, method: Callable[..., Array], exposure: Array | None, X: Any
+) -> Array:
+    """Return each draw's answer to runs of the sampled rows, as (n_draws, n_rows, n_outputs)."""
+    side = {} if exposure is None else {"exposure": np.resize(exposure, np.shape(X)[0])}
+    return np.atleast_3d(backward(chain.targets, method(chain.transform(X), **side)))
 
 
-def _dependence(chain: Chain, sweep: Sweep) -> Array:
+def _dependence(predict: Callable[[Any], Array], sweep: Sweep) -> Array:
     """Return each draw's mean over the sample at each value, as (n_draws, n_values, n_outputs)."""
     size, parts = len(sweep.sample), []
     for which in gen_batches(len(sweep.values), max(_BATCH_ROWS // size, 1)):
-        draws = _predictions(chain, sweep.rows(which))
+        draws = predict(sweep.rows(which))
         parts.append(draws.reshape(len(draws), -1, size, draws.shape[2]).mean(axis=2))
     return np.concatenate(parts, axis=1)
 

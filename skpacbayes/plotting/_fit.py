@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from skpacbayes._checks import check_flag
+from skpacbayes._families.positive import exposures
 from skpacbayes._features.frames import column_names, is_frame, take_rows, with_columns
 from skpacbayes._types import Array
 from skpacbayes.model_selection._reading import open_up, predict_interval
+from skpacbayes.model_selection._targets import backward
 from skpacbayes.plotting._display import Display, plain
 
 _N_POINTS = 400
@@ -23,8 +25,8 @@ class FitDisplay(Display):
     """The rows, the fitted curve with its bands, and the suspect rows marked.
 
     The inner band is for the curve, and the outer one for a new response. If X has several
-    columns, y is drawn against the prediction. A suspect far outside the picture is drawn at its
-    edge, as a triangle.
+    columns, or the exposure varies, y is drawn against the prediction. A suspect far outside the
+    picture is drawn at its edge, as a triangle.
 
     Parameters
     ----------
@@ -75,6 +77,7 @@ class FitDisplay(Display):
         *,
         level: float = 0.9,
         log_x: bool = False,
+        exposure: ArrayLike | None = None,
         ax: Axes | None = None,
     ) -> "FitDisplay":
         """Draw a regression with its training rows.
@@ -89,36 +92,49 @@ class FitDisplay(Display):
             Of both bands.
         log_x : bool, default=False
             Use a logarithmic axis, as for doses. It is linear near 0 if a row is at or below 0.
+        exposure : float or array-like of shape (n_rows,), default=None
+            That of `fit`, if it was given one.
         ax : matplotlib Axes, default=None
 
         Returns
         -------
         FitDisplay
         """
-        suspect = open_up(estimator, "predict_interval", "This display").estimator.suspect_
+        chain = open_up(estimator, "predict_interval", "This display")
+        suspect, side = chain.estimator.suspect_, {}
         responses, log_x = column_or_1d(y, dtype=float), check_flag("log_x", log_x)
         check_consistent_length(X, responses)
         suspect = np.zeros(len(responses), dtype=bool) if suspect is None else suspect
+        if exposure is not None:
+            units = exposures(exposure, len(responses))
+            side = {"exposure": units if np.ptp(units) else units[0]}
+
+        def predict(rows: Any) -> Array:
+            return backward(chain.targets, chain.estimator.predict(chain.transform(rows), **side))
+
         if len(suspect) != len(responses):
             raise ValueError(
                 f"This display needs the {len(suspect)} training rows; got {len(responses)}."
             )
-        if np.shape(X)[1:] in ((), (1,)):
+        if np.shape(X)[1:] in ((), (1,)) and not np.ndim(side.get("exposure", 1)):
             x = check_array(X, ensure_2d=False, dtype=float, input_name="X").ravel()
             grid = _grid(x[~suspect], log_x)
             rows, order = _like(X, grid), np.arange(len(grid))
             xlabel = _name(X, "x")
         else:
-            x, rows, xlabel = estimator.predict(X), X, "prediction"
+            x, rows, xlabel = predict(X), X, "prediction"
             order = np.flatnonzero(~suspect)[np.argsort(x[~suspect])]
             grid = x[order]
-        bands = [predict_interval(estimator, rows, level, kind) for kind in ("prediction", "mean")]
+        bands = [
+            predict_interval(estimator, rows, level, kind, **side)
+            for kind in ("prediction", "mean")
+        ]
         return cls(
             x=x,
             y=responses,
             suspect=suspect.copy(),
             grid=grid,
-            curve=estimator.predict(rows)[order],
+            curve=predict(rows)[order],
             bands=np.array(bands)[:, order],
             level=level,
             xlabel=xlabel,

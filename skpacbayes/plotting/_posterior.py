@@ -26,7 +26,7 @@ _TALLEST = 40.0  # inches
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class PosteriorDisplay(Display):
-    """The coefficients' means and credible intervals, for one posterior or several.
+    """The coefficients' means and intervals, for one posterior or several.
 
     Parameters
     ----------
@@ -121,7 +121,7 @@ class PosteriorDisplay(Display):
         is_curve = all(hasattr(chain.estimator, "param_names_") for chain in chains.values())
         quantity = ("parameter" if is_curve else "coefficient") + " × scale" * (scales is not None)
         quantity += f" for {transform}(y)" * bool(transform)
-        xlabel = f"{quantity}: mean and {100 * level:g}% credible interval"
+        xlabel = f"{quantity}: mean and {100 * level:g}% interval"
         return cls(estimates=estimates, labels=labels, xlabel=xlabel).plot(ax)
 
     def _size(self) -> tuple[float, float]:

@@ -129,13 +129,11 @@ def test_a_habit_that_does_not_carry_over_is_named(func, shape, message, rng):
         fit(func, rng.random(shape), rng.random(9))
 
 
-def test_noise_that_grows_with_the_curve_warns_unless_it_is_allowed_for(rng):
+def test_noise_that_grows_with_the_curve_is_allowed_for(rng):
     x = np.linspace(0, 10, 200)
     sigma = 0.1 * decay(x, 100, 0.4)
     y = rng.normal(decay(x, 100, 0.4), sigma)
-    with pytest.warns(ConvergenceWarning, match="noise changes size .* intervals of height"):
-        model = fit(decay, x, y)
-    fit(decay, x, y, gamma="calibrated")
+    model = fit(decay, x, y)
     model.fit(x, y, sample_weight=sigma**-2 / np.mean(sigma**-2))
     low, high = stats.norm(decay(x, 100, 0.4), sigma).cdf(model.predict_interval(x, 0.9).T)
     assert np.mean((high - low)[:50]) > 0.75

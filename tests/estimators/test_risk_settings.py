@@ -212,22 +212,6 @@ def test_the_warning_comes_under_fifty_draws_or_a_fifth(n_draws, ess, n_warnings
     assert [each.category for each in caught] == [ConvergenceWarning] * n_warnings
 
 
-@pytest.mark.parametrize(("weight", "fault"), [(400, "20 times too narrow"), (0.01, "too wide")])
-def test_weights_far_from_one_warn_whoever_reads_an_interval(weight, fault, line):
-    model, weights = GibbsRegressor(random_state=0), np.full(300, weight)
-    for call in [
-        lambda: model.fit(*line, weights),
-        model.coef_interval,
-        model.summary,
-        lambda: model.predict_interval(line[0], kind="mean"),
-    ]:
-        with pytest.warns(UserWarning, match=f"{fault}. Pass sample_weight / "):
-            call()
-    right = model.fit(*line, weights / weights.mean()).coef_interval()
-    calibrated = model.set_params(gamma="calibrated").fit(*line, weights).coef_interval()
-    np.testing.assert_allclose(np.diff(calibrated), np.diff(right), rtol=0.25)
-
-
 @pytest.mark.parametrize(
     "model",
     [

@@ -21,10 +21,10 @@ def test_it_names_the_row_and_the_column(loss, rng):
     model = GibbsRegressor(loss=loss, **SETTINGS).fit(X, y, exposure=exposure)
     model = pickle.loads(pickle.dumps(model))
     model.predict(X, exposure=1e6)
-    X.loc[7, ["income", "noise"]] = -25, 30
+    X.loc[7, ["income", "noise"]] = -25, 3
     for method in (model.predict, model.predict_interval):
         with pytest.warns(UserWarning, match="1 of the 300 rows.*position 7.*'income' is -25"):
-            method(X)
+            method(X, exposure=1)
 
 
 def test_a_bad_row_or_a_short_exposure_does_not_hide_it(rng):
@@ -32,7 +32,7 @@ def test_a_bad_row_or_a_short_exposure_does_not_hide_it(rng):
     y[:2], exposure[1] = (1e9, 1), 1e-4
     model = MoMGibbsRegressor(loss="poisson", **SETTINGS).fit(X, y, exposure=exposure)
     with pytest.warns(UserWarning, match="'x0' is 10"):
-        model.predict(sparse.csr_array([[10.0, 0, 0]]))
+        model.predict(sparse.csr_array([[10.0, 0, 0]]), exposure=1)
 
 
 def test_high_rates_that_all_have_short_exposures_are_no_surprise(rng):
@@ -40,4 +40,4 @@ def test_high_rates_that_all_have_short_exposures_are_no_surprise(rng):
     X, exposure = 1.0 * is_short[:, None], np.where(is_short, 1e-3, 1)
     model = GibbsRegressor(loss="poisson", **SETTINGS)
     model.fit(X, rng.poisson(5, 200), exposure=exposure)
-    assert model.predict([[1.0]]) == pytest.approx(5000, rel=0.2)
+    assert model.predict([[1.0]], exposure=1) == pytest.approx(5000, rel=0.2)

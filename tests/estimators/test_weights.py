@@ -24,6 +24,17 @@ def test_integer_weights_equal_repeats(model, container, line, rng):
     assert np.any(np.abs(clone(model).fit(X, y).coef_ - repeated.coef_) > 0.6 * sd)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("kind", [GibbsRegressor, MoMGibbsRegressor, GibbsClassifier])
+def test_the_scale_of_the_weights_leaves_the_intervals(kind, line, rng):
+    model, weights = kind(n_draws=1024, random_state=0), rng.integers(1, 4, 300)
+    X, y = line[0], line[1] + rng.normal(0, 3, 300) > 1 if is_classifier(model) else line[1]
+    usual, *others = (
+        np.diff(model.fit(X, y, factor * weights).coef_interval()) for factor in (0.5, 1e-4, 400)
+    )
+    np.testing.assert_allclose(others, [usual, usual], rtol=0.15)
+
+
 @pytest.mark.parametrize("kind", [GibbsRegressor, MoMGibbsRegressor])
 def test_rows_of_weight_zero_leave_the_posterior(kind, line):
     X, y = line

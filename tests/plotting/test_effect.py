@@ -49,7 +49,7 @@ def at(value):
 
 
 def test_the_band_is_that_of_each_draws_mean_through_curves_and_a_logarithm():
-    inner = make_pipeline(PolynomialFeatures(), GibbsRegressor(**FAST))
+    inner = make_pipeline(PolynomialFeatures(), GibbsRegressor(temperature=2, **FAST))
     model = TransformedTargetRegressor(inner, func=np.log, inverse_func=np.exp).fit(X, np.exp(Y))
     given = X.copy()
     display = EffectDisplay.from_estimator(model, given, 0, level=0.8, n_points=25)

@@ -64,7 +64,6 @@ def anchor_chart(start: CurveStart) -> Chart:
         gamma=factor * gamma,
         in_risk=tangent.trusted,
         has_sample_weight=False,
-        repeats=1.0,
     )
     rng = np.random.default_rng(0)
     fitter = ChartFitter(start, start.sharpened(factor), density.on(start.rows), _ROUND_SIZE, rng)

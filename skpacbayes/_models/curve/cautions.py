@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.stats import spearmanr
 
 from skpacbayes._models.curve.search import neighbour_correlation
 from skpacbayes._models.curve.start import CurveStart
@@ -15,9 +14,6 @@ _NO_BETTER = 3.0  # nats over a constant, for each further parameter
 _OPEN = 3.0  # scales of the prior that a 90% interval spans; the prior's own spans 13
 _OPEN_AND_FLAT = 0.1  # where the curve has no slope either; a step has none, and is determined
 _UNREACHED = math.log(1e3)  # the posterior's density over the chart's
-_UNEVEN = 3.0  # standard errors of the rank correlation between the curve and the residuals' sizes
-_TOO_NARROW = 1.3  # a 95% interval then covers 87% of the time
-_EXACT = 1e3  # times the least noise, below which residuals are rounding
 _BETTER_START = "Try another p0, or give bounds."
 
 
@@ -51,31 +47,7 @@ def cautions_of_fit(start: CurveStart, params: Array) -> list[str]:
             "end. Give bounds or a prior, or use fewer parameters. If x is far from 0, as years "
             "are, subtract a round number from it."
         )
-    return cautions or _cautions_of_noise(start)
-
-
-def _cautions_of_noise(start: CurveStart) -> list[str]:
-    """Find noise that changes size along the curve, and is largest where a parameter is decided."""
-    tangent, trusted = start.tangent, ~start.tangent.outliers
-    roots, fitted = np.sqrt(start.rows.weights[trusted]), start.modes.fitted[0][trusted]
-    sizes = np.abs(start.rows.y[trusted] - fitted) * roots
-    if tangent.settings.gamma != "auto" or not tangent.loss.traits.quadratic:
-        return []
-    if not np.ptp(fitted) or not np.ptp(sizes) or start.noise <= _EXACT * start.squares.least_noise:
-        return []
-    if not abs(spearmanr(fitted, sizes).statistic) * math.sqrt(len(sizes) - 1) > _UNEVEN:
-        return []
-    slopes = tangent.rows.read()[trusted] * roots[:, None]
-    pulls = np.square(np.linalg.solve(start.factor, slopes.T))
-    ratios = np.sqrt(pulls @ sizes**2 / (pulls.sum(axis=1) * np.mean(sizes**2)))
-    if not (is_narrow := ratios > _TOO_NARROW).any():
-        return []
-    names = ", ".join(np.array(start.squares.curve.names)[is_narrow])
-    return [
-        f"The noise changes size along the curve, so the intervals of {names} may be too narrow, "
-        f"by a factor of up to {ratios[is_narrow].max():.1f}. Use gamma='calibrated', or pass "
-        "sample_weight in proportion to 1/σ², with a mean of 1."
-    ]
+    return cautions
 
 
 def cautions_of_reach(log_ratios: Array) -> list[str]:

@@ -81,7 +81,7 @@ class CurveRisk:
 class CurveDensity:
     """All of exp(-γR̂) π but the rows. `in_risk` marks the training rows that R̂ uses.
 
-    `noise` sets the loss's threshold. `repeats` is the mean sample weight if that set γ, or else 1.
+    `noise` sets the loss's threshold.
     """
 
     curve: Curve
@@ -93,7 +93,6 @@ class CurveDensity:
     gamma: float
     in_risk: Array
     has_sample_weight: bool
-    repeats: float
 
     def on(self, rows: Rows) -> "BoundDensity":
         loss = WorkingLoss(self.loss, self.noise, 1.0)

@@ -14,6 +14,7 @@ from skpacbayes._core.proposal import paired_normals
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.seal import SealedRun
 from skpacbayes._families.family import AnchorFit
+from skpacbayes._families.noise import noise_of_good_rows
 from skpacbayes._models.curve.anchor import CurveAnchor, anchor_chart
 from skpacbayes._models.curve.cautions import cautions_of_fit, cautions_of_reach
 from skpacbayes._models.curve.charting import ChartFitter
@@ -25,6 +26,7 @@ from skpacbayes._models.curve.probing import check_draws
 from skpacbayes._models.curve.start import CurveStart, curve_start
 from skpacbayes._models.hypotheses import Findings, HypothesisClass, Posed
 from skpacbayes._models.linear.problem import Problem, check_draws_are_separate
+from skpacbayes._models.linear.sandwich import Sandwich, stretch_for_intervals
 from skpacbayes._models.linear.start import Screening
 from skpacbayes._models.settings import Settings
 from skpacbayes._traits import traits
@@ -92,7 +94,6 @@ class CurveClass(HypothesisClass[CurveStart]):
             gamma=gamma,
             in_risk=linear.on_all_rows(linear.in_risk),
             has_sample_weight=bool(np.ptp(linear.given.weights)),
-            repeats=problem.repeats,
         ).on(linear.given)
         n_draws = next((n for n, most in _DRAWS_BY_ROWS if len(linear.given) <= most), 256)
         n_draws = settings.n_draws or (max(n_draws // 4, 256) if settings.is_robust else n_draws)
@@ -109,12 +110,15 @@ class CurveClass(HypothesisClass[CurveStart]):
             check_draws_are_separate(target.risk, settings, gamma, target.guess)
         if fitted.ess <= _EASY:  # as for a linear model, there are fewer where each moves often
             n_draws = settings.n_draws or min(n_draws, _FEW_DRAWS)
-        conclude = partial(_conclude, replace(start, tangent=linear), density, model, fitted.refits)
+        conclude = partial(
+            _conclude, replace(start, tangent=linear), problem, density, model, fitted.refits
+        )
         return Posed(model, target, n_draws, conclude, lambda theta: theta.mean(axis=0))
 
 
 def _conclude(
     start: CurveStart,
+    problem: Problem,
     density: BoundDensity,
     model: CurveModel,
     refits: Array,
@@ -131,16 +135,25 @@ def _conclude(
     with np.errstate(all="ignore"):
         reach = density(refits) - model.chart.log_density(refits)
         cautions = cautions_of_fit(start, params) + cautions_of_reach(reach - run.log_normaliser)
-    rows, fitted = start.rows.take(linear.trusted), start.modes.fitted[0][linear.trusted]
     # A curve's weights are mostly 1/σ², and a new point is no likelier to be a precise one.
-    rows, dof = replace(rows, weights=np.ones(len(rows))), max(len(rows) - params.shape[1], 0)
+    rows, fitted = replace(start.rows, weights=np.ones(len(start.rows))), start.modes.fitted[0]
     return Findings(
         Posterior(params, None, False, run.log_normaliser, run.ess, diagnostics),
         density.density,
         _central(density, refits[0], params, heights),
-        rows.family.noise(rows, fitted[:, None], dof, start.noise),
+        noise_of_good_rows(rows, fitted[:, None], linear.trusted, params.shape[1], start.noise),
+        _sandwich(start, problem, density.density.gamma),
         cautions=tuple(cautions),
     )
+
+
+def _sandwich(start: CurveStart, problem: Problem, gamma: float) -> Sandwich | None:
+    if not (stretch := stretch_for_intervals(problem, gamma)):
+        return None
+    # The tangent's coordinates make the posterior round. Only ratios are read, so any unit will do.
+    root = stretch.fit.spread(np.eye(len(start.factor)))
+    stretched, root = (np.linalg.solve(start.factor, each.T).T for each in (stretch(root), root))
+    return Sandwich(stretch.dof, stretched, root)
 
 
 def _central(density: BoundDensity, mode: Array, params: Array, heights: Array) -> Array:

@@ -15,6 +15,7 @@ from skpacbayes._core.proposal import paired_normals
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.seal import SealedRun
 from skpacbayes._families.family import AnchorFit, WorkingLoss
+from skpacbayes._families.noise import noise_of_good_rows
 from skpacbayes._models.hypotheses import Findings, HypothesisClass, Posed
 from skpacbayes._models.linear.anchor import learn_anchor, widened_anchor
 from skpacbayes._models.linear.batched_risk import BatchedRisk
@@ -23,6 +24,7 @@ from skpacbayes._models.linear.design import LinearModel
 from skpacbayes._models.linear.held_out import HeldOut, held_out_fit
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._models.linear.problem import Problem, make_target
+from skpacbayes._models.linear.sandwich import Sandwich, stretch_for_intervals
 from skpacbayes._models.linear.scaling import Scaling
 from skpacbayes._models.linear.start import Screening, Start, linear_start
 from skpacbayes._models.settings import Settings, count_draws
@@ -134,15 +136,18 @@ def _conclude(
         in_risk=start.on_all_rows(start.in_risk),
         class_weights=start.class_weights,
         has_sample_weight=bool(np.ptp(start.given.weights)),
-        repeats=problem.repeats,
     )
-    rows, scores = start.scored(start.trusted, center)
+    sandwich = None
+    if stretch := stretch_for_intervals(problem, gamma):
+        sandwich = Sandwich(stretch.dof, stretch(run.theta - run.theta.mean(axis=0)))
+    rows, scores = start.scored(np.ones_like(start.trusted), center)
     return Findings(
         Posterior(run.theta, scaling, is_classifier, run.log_normaliser, run.ess, diagnostics),
         density,
         center,
-        family.noise(rows, scores, max(len(rows) - start.n_fitted, 0.0), scaling.y_scale),
-        family.highest_score(rows, scores),
+        noise_of_good_rows(rows, scores, start.trusted, start.n_fitted, scaling.y_scale),
+        sandwich,
+        family.highest_score(rows.take(start.trusted), scores[start.trusted]),
     )
 
 
@@ -152,7 +157,6 @@ class LogPosterior:
     """All of exp(-γR̂) π but the rows.
 
     `in_risk` marks the training rows that R̂ uses; `class_weights` are the resolved ones.
-    `repeats` is the mean sample weight if that set γ, and otherwise 1.
     """
 
     scaling: Scaling
@@ -164,7 +168,6 @@ class LogPosterior:
     in_risk: Array
     class_weights: Array | None
     has_sample_weight: bool
-    repeats: float
 
     def __call__(self, raw: Array, rows: Rows, center: Array) -> Array:
         """Return -γR̂ + log π at parameters in the user's units, π being a density in those.

@@ -47,13 +47,6 @@ class Problem:
             return self.first_fit
         return self.start.fit(self.prior, gamma * self.sharpness, self.first_fit)
 
-    @property
-    def repeats(self) -> float:
-        """The number of rows that γ takes an average row to stand for."""
-        given = self.start.given
-        weights = given.family.absorb_weights(given).weights
-        return float(weights[weights > 0].mean()) if self.start.settings.gamma == "auto" else 1.0
-
 
 def make_target(problem: Problem, gamma: float) -> Target:
     start, risks, smooth_gamma = problem.start, problem.risks, gamma * problem.sharpness

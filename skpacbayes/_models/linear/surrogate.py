@@ -58,7 +58,7 @@ class Surrogate:
             spread = np.median(some.std(axis=1)).clip(0.02)
         self._spread *= (spread / self._spread) ** pace
 
-    def _tiles(self, theta: Array) -> Iterator[tuple[slice, tuple[Any, ...]]]:
+    def tiles(self, theta: Array) -> Iterator[tuple[slice, tuple[Any, ...]]]:
         scores = self.design.scorer(theta + self._shifts)
         for part in self._parts:
             spread = None if self._spread is None else self._spread[part]
@@ -66,11 +66,11 @@ class Surrogate:
 
     def value(self, theta: Array) -> float:
         losses = self.design.rows.family.smoothed_losses
-        return float(sum(self.weights[part] @ losses(*tile) for part, tile in self._tiles(theta)))
+        return float(sum(self.weights[part] @ losses(*tile) for part, tile in self.tiles(theta)))
 
     def expand(self, theta: Array) -> Expansion:
         design, value, slopes, pieces = self.design, 0.0, [], []
-        for part, tile in self._tiles(theta):
+        for part, tile in self.tiles(theta):
             values, gradients, hessians = design.rows.family.derivatives(*tile)
             weights = self.weights[part]
             value += float(weights @ values)
@@ -83,7 +83,7 @@ class Surrogate:
                 roots = directions.swapaxes(1, 2) * np.sqrt(sizes.clip(0))[..., None]
                 pieces.append(design.row_gradients(roots, part).reshape(-1, len(theta)))
             else:
-                pieces = [sum(pieces, _hessian(design, hessians, part))]
+                pieces = [sum(pieces, hessian_in_parameters(design, hessians, part))]
         curvature = np.concatenate(pieces)
         if curvature.ndim == 1:
             curvature = curvature_of(design, curvature)
@@ -94,7 +94,7 @@ class Surrogate:
         return value, np.vstack(slopes), curvature
 
 
-def _hessian(design: Design, hessians: Array, part: slice) -> Array:
+def hessian_in_parameters(design: Design, hessians: Array, part: slice) -> Array:
     """Turn the Hessians of a run of rows, in their scores, into one in the parameters."""
     k, width = design.scaling.n_outputs, design.width
     upper, blocks = np.triu_indices(k), np.empty((k, k, width, width))
