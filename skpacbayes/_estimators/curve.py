@@ -25,7 +25,7 @@ from skpacbayes._models.curve.probing import (
     check_finite_at_p0,
     check_row_wise,
     with_broadcasting,
-    with_order,
+    with_layout,
 )
 from skpacbayes._models.linear.sandwich import Sandwich
 from skpacbayes._quantities.capped_loss import CappedLoss
@@ -189,7 +189,7 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
             )
         check_consistent_length(X, y)
         x = as_x(X)
-        curve = with_order(model.curve, x)
+        curve = with_layout(model.curve, x, getattr(self, "feature_names_in_", ()))
         check_finite_at_p0(curve, x)
         check_row_wise(curve, x, curve.p0)
         model = replace(model, curve=with_broadcasting(curve, x, vectorized))

@@ -23,6 +23,8 @@ def seeded_clone(template: BaseEstimator, rng: np.random.Generator) -> Any:
     for _, part in walk(fresh, parameters):
         if dict(parameters(part)).get("random_state", 0) is None:
             part.set_params(random_state=int(rng.integers(2**31)))
+        elif hasattr(part, "get_n_splits") and getattr(part, "random_state", 0) is None:
+            part.random_state = int(rng.integers(2**31))  # a splitter, which clone has copied
     return fresh
 
 

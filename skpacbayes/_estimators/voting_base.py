@@ -21,6 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
+from skpacbayes._certificates.issue import with_weighted_loss
 from skpacbayes._checks import check_choice, check_number
 from skpacbayes._core.measurement import Assumption, Measurement, Terms, base_assumptions
 from skpacbayes._core.quantity import MeanLoss
@@ -31,11 +32,12 @@ from skpacbayes._estimators.inputs import read_X, sample_weights
 from skpacbayes._estimators.parameters import check_jobs, check_one_draw, check_risk
 from skpacbayes._estimators.parts import absorbs_nan, input_tags, is_dropped
 from skpacbayes._estimators.voting_members import (
+    LEAST_PILOT_ROWS,
     Training,
     check_prior,
     default_members,
-    fit_default,
     fit_given,
+    fit_weighted,
     given_members,
     named_members,
 )
@@ -57,8 +59,8 @@ from skpacbayes._types import Array
 _Self = TypeVar("_Self", bound="GibbsVoting")
 _ANCHOR_FRACTION = 0.5  # the members do all their learning there
 _PILOT_STRIDE = 4  # the pilot that sets the stake is tested on every fourth anchor row
-_LEAST_PILOT_ROWS = 20
 _TYPICAL_KL = 0.8
+_EVEN_SHARES = (np.arange(64) + 0.5) / 64  # at which members are picked to stand for the weights
 
 
 class GibbsVoting(CertifiedEstimator):
@@ -90,7 +92,11 @@ class GibbsVoting(CertifiedEstimator):
 
     @abstractmethod
     def _learn_terms(self, anchor: Rows) -> Terms:
-        """Fix the certified loss on these anchor rows, which hold y and the groups alone."""
+        """Fix the certified loss, given the fitted members, and the anchor's y and groups."""
+
+    def _trusted(self, anchor: Training, template: Any, rng: np.random.Generator) -> Training:
+        """Return the anchor rows on which to fit the default members."""
+        return anchor
 
     def __sklearn_tags__(self) -> Tags:
         tags, members = super().__sklearn_tags__(), self._kept().values()
@@ -211,15 +217,17 @@ class GibbsVoting(CertifiedEstimator):
             member if isinstance(member, FrozenEstimator) else seeded_clone(member, member_rng)
             for member in templates
         ]
-        bare = rows.with_columns(np.empty((len(y), 0)))
-        terms = self._learn_terms(bare.take(anchor).detached())
         if len(anchor):
             training = self._training(Training(X, y, weights, metadata).take(anchor))
-            self.estimators_ = self._fit_members(training, routes)
-            if is_default and len(training.y) >= _LEAST_PILOT_ROWS and groups is None:
-                pilot = seeded_clone(templates[0], member_rng)
-                stake = self._stake(pilot, training, terms.quantity, len(certified))
-                terms = replace(terms, stake=stake)
+            trusted = self._trusted(training, templates[0], member_rng) if is_default else training
+            self.estimators_ = self._fit_members(trusted, routes)
+        bare = rows.with_columns(np.empty((len(y), 0)))
+        terms = self._learn_terms(bare.take(anchor).detached())
+        if is_default and len(trusted.y) >= LEAST_PILOT_ROWS and groups is None:
+            pilot = seeded_clone(templates[0], member_rng)
+            terms = replace(
+                terms, stake=self._stake(pilot, trusted, terms.quantity, len(certified))
+            )
         if self.rule == "occam":
             terms = replace(terms, predictor="single")
 
@@ -227,14 +235,16 @@ class GibbsVoting(CertifiedEstimator):
         if not is_default:
             assumptions += (Assumption("members"),)
         row_weights = self._row_weights(y[certified], weights[certified])
-        predictions = self._measure(X, certified).T
-        rows = replace(bare.take(certified).with_columns(predictions), weights=row_weights)
-        members = FiniteClass(rows, prior, terms, assumptions)
+        rows = bare.take(certified).with_columns(self._measure(X, certified))
+        members = FiniteClass(replace(rows, weights=row_weights), prior, terms, assumptions)
         self.weights_, self.gamma_ = weigh(members, weighing)
         self._member_ = None
         if ships_one_draw:
             self._member_ = int(draw_rng.choice(len(prior), p=self.weights_))
         self._measurement_ = members.measurement(self.weights_, self._member_)
+        if len(rows) and np.ptp(rows.weights):  # on the anchor rows, members flatter themselves
+            draws = np.searchsorted(self.weights_.cumsum(), _EVEN_SHARES)
+            self._measurement_ = with_weighted_loss(self._measurement_, FiniteModel(), draws, rows)
 
     def _weighing(self) -> Weighing:
         return Weighing(
@@ -268,7 +278,7 @@ class GibbsVoting(CertifiedEstimator):
     def _fit_members(self, training: Training, routes: dict[str, Route]) -> list[Any]:
         run = Parallel(check_jobs(self.n_jobs), prefer="threads")
         if self.estimators is None:
-            return run(delayed(fit_default)(member, training) for member in self.estimators_)
+            return run(delayed(fit_weighted)(member, training) for member in self.estimators_)
         return run(
             delayed(fit_given)(member, training, routes.get(name, Route()))
             for name, member in zip(self._kept(), self.estimators_, strict=True)
@@ -286,16 +296,16 @@ class GibbsVoting(CertifiedEstimator):
     def _stake(self, pilot: Any, training: Training, loss: MeanLoss, n_certified: int) -> float:
         is_held = np.arange(len(training.y)) % _PILOT_STRIDE == 0
         held = training.take(np.flatnonzero(is_held))
-        fit_default(pilot, training.take(np.flatnonzero(~is_held)))
+        fit_weighted(pilot, training.take(np.flatnonzero(~is_held)))
         predictions = self._predict_member(pilot, held.X)[:, None]
         rows = Rows.of(predictions, self._encode(held.y), None, self._family)
         losses = loss.losses(FiniteModel().scorer(np.arange(1), rows).scores(slice(None)), rows)
         return choose_stake(losses, rows, n_certified, _TYPICAL_KL)
 
     def _measure(self, X: Any, rows: Array) -> Array:
-        """Return every member's predictions, each from its own copy of the rows."""
+        """Return every member's predictions along axis 1, each from its own copy of the rows."""
         if not len(rows):
-            return np.empty((len(self.estimators_), 0))
+            return np.empty((0, len(self.estimators_)))
 
         def predict(member: Any) -> Array:
             predictions = self._predict_member(member, take_rows(X, rows))
@@ -303,9 +313,10 @@ class GibbsVoting(CertifiedEstimator):
             return predictions
 
         run = Parallel(check_jobs(self.n_jobs), require="sharedmem")
-        return np.stack(run(delayed(predict)(member) for member in self.estimators_))
+        return np.stack(run(delayed(predict)(member) for member in self.estimators_), axis=1)
 
     def _predict_member(self, member: Any, X: Any) -> Array:
+        """Return a member's columns of a `FiniteModel`. X may be overwritten."""
         predictions = np.asarray(member.predict(X))
         try:
             return self._encode(predictions[:, 0] if predictions.shape[1:] == (1,) else predictions)

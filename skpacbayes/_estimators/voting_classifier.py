@@ -1,5 +1,6 @@
 """A weighted vote of classifiers."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from skpacbayes._quantities.catalogue import classifier_terms
 from skpacbayes._quantities.error_rate import ErrorRate, pick_classes
 from skpacbayes._types import Array
 
+_LEAD = 1e-9  # by which the class that a member says beats the others
+
 
 class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
     """A weighted vote of any classifiers, with a guarantee on its error rate.
@@ -25,6 +28,8 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
     The classifiers, called *members*, are fitted on a random half of the rows, the *anchor rows*.
     The other rows, the *certified rows*, measure each member's error rate, ``risk[j]``. Member j
     then gets a weight proportional to ``prior_masses[j] * exp(-gamma * risk[j])``.
+    `predict` is their weighted vote. `predict_proba` is the weighted mean of their probabilities,
+    in which a member that has none gives 1 to its class. On a close call the two can disagree.
 
     By default `certificate` is about one member picked at random by these weights. Pass it
     ``target="predict"`` for a bound on the vote.
@@ -33,8 +38,8 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
     ----------
     estimators : list of models or of (name, model) pairs, default=None
         Cloned, and fitted on the anchor rows only. They get X as you give it, so pipelines work.
-        Those whose `fit` names ``sample_weight`` get the rows' weights. None is `n_estimators`
-        forests of bagged trees, which differ in leaf size and in the columns that a split tries.
+        Each gets the rows' weights, if it or its last step takes ``sample_weight``. None is
+        `n_estimators` forests, which differ in leaf size and in the columns that a split tries.
         `set_params` reaches a member as ``name`` and ``name__parameter``; one without a name is
         named as by ``make_pipeline``. A member set to "drop" is left out.
     n_estimators : int, default=6
@@ -49,7 +54,7 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         bound of its own at 95% confidence, and ignores `gamma` and `temperature`.
     risk : str, Risk or callable, default="mean"
         How a member's losses on the certified rows are summed up, as in `GibbsRegressor`. A robust
-        risk keeps bad rows from deciding the weights, but does not protect the members' own fits.
+        risk keeps bad rows from deciding the weights. It does not protect members that you give.
     class_weight : dict or "balanced", default=None
         As in scikit-learn. It changes the fit, but the certificate counts every row once.
     gamma : float, "auto" or "bound", default="auto"
@@ -64,7 +69,8 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         The share of the rows that the members are fitted on; "auto" is a half. 0 is for members
         that were fitted on other rows, each in a ``sklearn.frozen.FrozenEstimator``.
     threshold : float in (0, 1), default=0.5
-        With two classes, `predict` says ``classes_[1]`` strictly above this share of the vote.
+        With two classes, a member votes for ``classes_[1]`` strictly above this probability. If no
+        member has probabilities, it is the share of the vote that this class must exceed.
     predict_with : {"average", "draw"}, default="average"
         "draw" predicts with one member, drawn by the weights at fit. ``target="predict"`` is then
         about as tight as the default bound.
@@ -150,46 +156,91 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
         by_class = class_weights(table, codes, sample_weight, len(self.classes_))
         return sample_weight if by_class is None else sample_weight * by_class[codes]
 
+    @property
+    def _error(self) -> ErrorRate:
+        assert isinstance(self._measurement_.quantity, ErrorRate)
+        return self._measurement_.quantity
+
+    @property
+    def _is_soft(self) -> bool:
+        """Whether the members give probabilities. Once they are measured, that cannot change."""
+        if hasattr(self, "_measurement_"):
+            return self._error.soft
+        return any(map(_has_probabilities, self.estimators_))
+
     def _learn_terms(self, anchor: Rows) -> Terms:
-        error = ErrorRate(threshold=check_threshold(self))
-        if error.threshold != 0.5 and (self.rule == "occam" or self.predict_with == "draw"):
+        error = ErrorRate(soft=self._is_soft, threshold=check_threshold(self))
+        is_single = self.rule == "occam" or self.predict_with == "draw"
+        if error.threshold != 0.5 and is_single and not error.soft:
             raise ValueError(
-                f"threshold={error.threshold:g} is a share of the vote, and with rule='occam' or "
-                "predict_with='draw' one member has all of it. Wrap each member in "
-                "FixedThresholdClassifier, or use class_weight."
+                f"No member has predict_proba, so threshold={error.threshold:g} is a share of the "
+                "vote, and with rule='occam' or predict_with='draw' one member has all of it. Wrap "
+                "each member in FixedThresholdClassifier, or use class_weight."
             )
         return classifier_terms(error, anchor, has_scores=False)
 
-    def _winners(self, shares: Array) -> Array:
-        error = self._measurement().quantity
-        assert isinstance(error, ErrorRate)
-        return pick_classes(shares, error.threshold)
+    def _predict_member(self, member: Any, X: Any) -> Array:
+        """Return class codes or, if any member has them, probabilities."""
+        if not self._is_soft:
+            return super()._predict_member(member, X)
+        if not _has_probabilities(member):
+            return self._probabilities(super()._predict_member(member, X))
+        given = np.asarray(member.predict_proba(copy.deepcopy(X)), dtype=float)
+        shares = np.zeros((len(given), len(self.classes_)))
+        shares[:, self._encode(member.classes_)] = np.nan_to_num(given).clip(0, 1)
+        is_default = self.estimators is None
+        codes = shares.argmax(axis=1) if is_default else super()._predict_member(member, X)
+        # A member may have a threshold of its own. The class that it says is raised to the top.
+        is_said = self._probabilities(codes) > 0
+        rivals = np.where(is_said, 0.0, shares).max(axis=1)
+        shares[is_said] = np.maximum(shares[is_said], rivals + _LEAD)
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def _probabilities(self, predictions: Array) -> Array:
+        if predictions.ndim == 2:
+            return predictions
+        return 1.0 * (predictions[:, None] == np.arange(len(self.classes_)))
+
+    def _votes(self, X: Any) -> Array:
+        """Return each class's share of the weighted vote."""
+        shares: Any = 0.0
+        for weight, predictions in self._weighted_predictions(X):
+            is_soft = predictions.ndim == 2
+            codes = pick_classes(predictions, self._error.threshold) if is_soft else predictions
+            shares += weight * self._probabilities(codes)
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def _winners(self, votes: Array) -> Array:
+        return pick_classes(votes, 0.5 if self._error.soft else self._error.threshold)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy. As in `fit`, "yes " is another spelling of the class "Yes"."""
         return super().score(X, labels(self, y), sample_weight)
 
     def predict_proba(self, X: Any) -> Array:
-        """Return each class's share of the weighted vote, of shape (n_rows, n_classes)."""
+        """Return the weighted mean of the members' probabilities, of shape (n_rows, n_classes)."""
         shares: Any = 0.0
-        for weight, codes in self._weighted_predictions(X):
-            shares += weight * (codes[:, None] == np.arange(len(self.classes_)))
-        return shares / shares.sum(axis=1, keepdims=True)
+        for weight, predictions in self._weighted_predictions(X):
+            shares += weight * self._probabilities(predictions)
+        return shares.clip(max=1)
 
     def predict(self, X: Any) -> Array:
-        """Return the class with the largest share of the vote, or the one `threshold` picks."""
-        winners = self._winners(self.predict_proba(X))
+        """Return the class that wins the members' weighted vote."""
+        winners = self._winners(self._votes(X))
         return self.classes_[winners]
 
     def predict_draws(self, X: Any) -> Array:
-        """Return each member's vote as 0s and a 1, of shape (n_members, n_rows, n_classes).
+        """Return each member's probabilities, of shape (n_members, n_rows, n_classes).
 
         The members are not equally likely: average them with ``weights_``.
         """
-        votes = self._all_predictions(X)
-        return (votes[..., None] == np.arange(len(self.classes_))).astype(float)
+        return np.stack([self._probabilities(each) for each in self._all_predictions(X)])
 
     def _disagreement(self, X: Any) -> Disagreement:
-        shares = self.predict_proba(X)
-        losing = 1 - shares[np.arange(len(shares)), self._winners(shares)]
+        votes = self._votes(X)
+        losing = 1 - votes[np.arange(len(votes)), self._winners(votes)]
         return Disagreement(float(losing.mean()), len(losing))
+
+
+def _has_probabilities(member: Any) -> bool:
+    return hasattr(member, "predict_proba") and hasattr(member, "classes_")

@@ -1,6 +1,5 @@
 """The members of a vote. Every function here that fits one is handed the anchor rows alone."""
 
-import copy
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -14,6 +13,7 @@ from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.utils import check_array
@@ -30,6 +30,7 @@ _LEAF_SIZES = (1, 4, 16)
 _COLUMN_SHARES = ("sqrt", 0.5)
 # A leaf of rows with next to no weight would outvote the weights.
 _LEAST_LEAF_WEIGHT = 1e-6
+LEAST_PILOT_ROWS = 20  # for a forest that is tested on some anchor rows and fitted on the others
 
 
 @dataclass(frozen=True)
@@ -100,23 +101,39 @@ def _giving_arrays(scaler: Any) -> Any:
     return scaler.set_output(transform="default")
 
 
-def fit_default(member: Any, training: Training) -> Any:
-    weights = {"forest__sample_weight": training.weights} if np.ptp(training.weights) else {}
+def fit_weighted(member: Any, training: Training) -> Any:
+    """Weights that differ reach the final model, whether or not metadata routing is on."""
+    own = training.copy()
+    keyword = _weight_keyword(member) if np.ptp(own.weights) else None
+    if keyword is None:
+        return member.fit(own.X, own.y)
     with config_context(enable_metadata_routing=False):
-        return member.fit(*copy.deepcopy((training.X, training.y)), **weights)
+        return member.fit(own.X, own.y, **{keyword: own.weights})
+
+
+def _weight_keyword(model: Any) -> str | None:
+    """Return the keyword by which weights reach the final model, if it takes any."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return (inner := _weight_keyword(last)) and f"{name}__{inner}"
+    if isinstance(model, TransformedTargetRegressor):
+        return _weight_keyword(model.regressor) if model.regressor is not None else "sample_weight"
+    if isinstance(model, GridSearchCV | RandomizedSearchCV):
+        return _weight_keyword(model.estimator)
+    return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
 
 
 def fit_given(member: Any, training: Training, route: Route) -> Any:
-    own, keywords = training.copy(), dict(route.keywords)
-    if (
-        not route.decides_weights
-        and np.ptp(own.weights)
-        and has_fit_parameter(member, "sample_weight")
-    ):
-        keywords.setdefault("sample_weight", "sample_weight")
+    own = training.copy()
     metadata = own.metadata | {"sample_weight": own.weights}
+    given = {keyword: metadata[key] for keyword, key in route.keywords.items()}
+    if given and not route.decides_weights and np.ptp(own.weights) and _weight_keyword(member):
+        given.setdefault("sample_weight", own.weights)  # the routing will ask which step wants them
     try:
-        member.fit(own.X, own.y, **{keyword: metadata[key] for keyword, key in keywords.items()})
+        if given or route.decides_weights:
+            member.fit(own.X, own.y, **given)
+        else:
+            fit_weighted(member, own)
     except ValueError as error:
         raise ValueError(
             f"{member!r} could not be fitted on the {len(own.y)} anchor rows: {error}"

@@ -25,7 +25,7 @@ class Route:
     """What one member's fit is given.
 
     `keywords` maps each of its keywords to one of the vote's. Unless the routing `decides_weights`,
-    the member gets the rows' weights if its fit names them.
+    the member gets the rows' weights if it takes them.
     """
 
     keywords: dict[str, str] = field(default_factory=dict)

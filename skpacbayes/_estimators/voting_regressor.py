@@ -1,23 +1,33 @@
 """A weighted mean of regressors."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import rankdata
 from sklearn.base import RegressorMixin
 
 from skpacbayes._checks import check_number, check_plugin
 from skpacbayes._core.measurement import Terms
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
+from skpacbayes._estimators.features import seeded_clone
 from skpacbayes._estimators.inputs import responses
-from skpacbayes._estimators.parameters import check_regression_loss
+from skpacbayes._estimators.parameters import check_regression_loss, check_risk, check_settings
+from skpacbayes._estimators.public import GibbsRegressor
 from skpacbayes._estimators.voting_base import GibbsVoting
+from skpacbayes._estimators.voting_members import LEAST_PILOT_ROWS, Training, fit_weighted
+from skpacbayes._families.real import Real
+from skpacbayes._fitting.start import screen
+from skpacbayes._models.linear.hypotheses import LinearClass
 from skpacbayes._quantities.capped_loss import CappedLoss, capped_loss
 from skpacbayes._quantities.catalogue import regressor_terms
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.losses import _REGRESSION_LOSSES, RegressionLoss
+
+_N_FOLDS = 4
 
 
 class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
@@ -36,7 +46,8 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
     estimators, n_estimators, n_trees, max_depth
         The members, as in `GibbsVotingClassifier`.
     rule, risk
-        How they are weighed, as in `GibbsVotingClassifier`.
+        How they are weighed, as in `GibbsVotingClassifier`. Under a robust risk, the default
+        members are fitted without the rows whose y seems wrong.
     loss : str or RegressionLoss, default="squared_error"
         As in `GibbsRegressor`.
     clip : float or "auto", default="auto"
@@ -108,6 +119,23 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
     def _row_weights(self, y: Array, sample_weight: Array) -> Array:
         return sample_weight
 
+    def _trusted(self, anchor: Training, template: Any, rng: np.random.Generator) -> Training:
+        """Under a robust risk, drop the rows whose y a robust regressor would doubt.
+
+        Its one column is a held-out forest of the ranks of y, which no wild value can sway.
+        """
+        risk, n_rows = check_risk(self.risk), len(anchor.y)
+        if not traits(risk).robust or n_rows < LEAST_PILOT_ROWS:
+            return anchor
+        ranked = replace(anchor, y=(rankdata(anchor.y) - 1) / (n_rows - 1))
+        folds, levels = rng.permutation(n_rows) % _N_FOLDS, np.empty(n_rows)
+        for fold in range(_N_FOLDS):
+            pilot = fit_weighted(seeded_clone(template, rng), ranked.take(folds != fold))
+            levels[folds == fold] = pilot.predict(ranked.take(folds == fold).X)
+        rows = Rows.of(np.quantile(anchor.y, levels.clip(0, 1))[:, None], anchor.y, None, Real())
+        line = LinearClass(check_settings(GibbsRegressor(), risk, None))
+        return anchor.take(~screen(rows, line).outliers)
+
     def _learn_terms(self, anchor: Rows) -> Terms:
         if traits(check_regression_loss(self.loss)).log_link:
             raise ValueError(
@@ -119,7 +147,10 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
         if clip == "auto" and not len(anchor):
             raise ValueError("anchor_fraction=0 leaves no rows to learn clip from. Give a number.")
         weighed = anchor.y[anchor.weights > 0] if anchor.weights.any() else anchor.y
-        loss = capped_loss(plugin, None if clip == "auto" else clip, weighed)
+        # The cap is to hide little, but for a robust fit it must hide the wild rows.
+        is_plain = len(weighed) and not traits(check_risk(self.risk)).robust
+        spread = weighed - np.median(weighed) if is_plain else None
+        loss = capped_loss(plugin, None if clip == "auto" else clip, weighed, residuals=spread)
         self.clip_ = loss.clip
         return regressor_terms(loss, anchor)
 

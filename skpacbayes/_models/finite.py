@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, softmax
+from scipy.special import logit, ndtri, softmax
 
 from skpacbayes import bounds
 from skpacbayes._certificates.issue import issue_certificate
@@ -26,6 +26,7 @@ from skpacbayes._types import Array
 from skpacbayes.risks import _tuned_by_stratum
 
 TILE = 2**20  # scores held at a time
+_SURE = 700.0  # the log odds that stand for a probability of 1
 _OUTLIER_SCALES = 5.0
 _LEAST_SCALE = 1e-9  # as a share of the clip, so that an exact fit leaves γ finite
 _DELTA = Options().delta
@@ -35,16 +36,29 @@ _GAMMA_FACTORS = (1.0, *np.geomspace(2.0**-10, 2.0**6, 25))
 
 @dataclass(frozen=True)
 class FiniteModel(Model):
-    """A row of X holds each member's prediction: a response, or a class code that scores 1."""
+    """A row of X holds each member's prediction: a response, or a class code that scores 1.
+
+    If X has a third axis, it holds the classes' probabilities, whose logarithms are the scores.
+    """
 
     def scorer(self, theta: Array, rows: Rows) -> Scorer:
         def scores(part: slice) -> Array:
-            predictions = rows.X[np.ix_(rows.index[part], theta)][:, None]
+            predictions = rows.X[np.ix_(rows.index[part], theta)]
+            if predictions.ndim == 3:
+                return _log_odds(predictions.transpose(0, 2, 1))
+            predictions = predictions[:, None]
             if rows.n_classes > 2:
                 return 1.0 * (predictions == np.arange(rows.n_classes)[:, None])
             return 2.0 * predictions - 1 if rows.n_classes else predictions.astype(float)
 
         return Scorer(scores, max(1, TILE // (len(theta) * rows.n_outputs)))
+
+
+def _log_odds(probabilities: Array) -> Array:
+    """With two classes, a probability that equals a threshold gets exactly its score, and ties."""
+    if probabilities.shape[1] == 2:
+        return logit(probabilities[:, 1:]).clip(-_SURE, _SURE)
+    return np.log(probabilities.clip(math.exp(-_SURE)), order="C")
 
 
 @dataclass(frozen=True)

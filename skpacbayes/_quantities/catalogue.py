@@ -30,16 +30,16 @@ def regressor_terms(loss: CappedLoss, anchor: Rows) -> Terms:
 
 
 def classifier_terms(error: ErrorRate, anchor: Rows, *, has_scores: bool) -> Terms:
-    """Return the terms of a classifier whose draws give scores, or else only their votes."""
+    """Return the terms of a classifier whose draws give scores, or else vote."""
     gauges = class_gauges(anchor.n_classes, soft=error.soft, offset=error.offset)
     if error.soft and anchor.n_classes > 2:
         gauges["brier"] = BRIER_GAUGE
     measures: dict[str, Any] = {"predictions": partial(describe_predictions, soft=error.soft)}
     if not has_scores:
-        measures["tandem"] = partial(tandem_error, soft=error.soft)
+        measures["tandem"] = partial(tandem_error, error=error)
     elif anchor.n_classes == 2 and anchor.groups is None:
         measures["misranked"] = misranked_share
-    predictor = "probabilities" if error.soft else "vote"
+    predictor = "probabilities" if error.soft and has_scores else "vote"
     return Terms(error, predictor, len(anchor) > 0, gauges, measures)
 
 

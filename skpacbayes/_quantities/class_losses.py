@@ -47,12 +47,16 @@ def class_gauges(n_classes: int, *, soft: bool, offset: float) -> dict[str, Gaug
 
 @dataclass(frozen=True)
 class ClassLosses:
-    """The losses of `measurement` at a `threshold`. The other fields are as in `class_gauges`."""
+    """The losses of `measurement` at a `threshold`. `soft` and `offset` are as in `class_gauges`.
+
+    With `is_majority`, the draws give probabilities, but `predict` counts the classes they say.
+    """
 
     measurement: Measurement
     soft: bool
     offset: float
     threshold: float
+    is_majority: bool
 
     @property
     def tally(self) -> Tally:
@@ -94,6 +98,8 @@ class ClassLosses:
         kl = self.measurement.kl
         if not options.is_averaged(self.measurement):
             return histogram_bound(self.draws_missing(code), kl, options, delta)
+        if self.is_majority:
+            return min(2 * histogram_bound(self.draws_missing(code), kl, options, delta), 1.0)
         tally, levels = self.soft_errors()
         soft_error = histogram_bound(tally.of_class(levels, code), kl, options, delta)
         return min(soft_error / float(self.least_soft_errors()[code]), 1.0)

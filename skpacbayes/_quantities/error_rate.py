@@ -12,7 +12,7 @@ from skpacbayes._core.options import Options
 from skpacbayes._core.quantity import Claim, MeanLoss
 from skpacbayes._core.rows import Rows
 from skpacbayes._quantities.class_losses import ClassLosses
-from skpacbayes._quantities.margins import class_probabilities, margins
+from skpacbayes._quantities.margins import margins
 from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array
@@ -49,7 +49,9 @@ class ErrorRate(MeanLoss):
 
     def claim(self, measurement: Measurement, options: Options) -> Claim:
         losses = class_losses(measurement, options)
-        if losses.threshold != self.threshold:
+        # A wrapper cuts the mean probabilities, and so undoes a majority even at its own threshold.
+        is_recut = self.soft and measurement.predictor == "vote" and not losses.is_majority
+        if losses.threshold != self.threshold or is_recut:
             options.require_plain("A threshold that was set after the fit")
         empirical = float(measurement.weights @ measurement.losses.means)
         if self.soft and losses.threshold != self.threshold:
@@ -75,18 +77,19 @@ class ErrorRate(MeanLoss):
 
     def _averaged(self, losses: ClassLosses, options: Options, delta: float) -> float:
         """An average errs only where the draws give the true class at most 1 - `least`."""
-        measurement, least = losses.measurement, min(losses.threshold, 1 - losses.threshold)
+        measurement, soft = losses.measurement, self.soft and not losses.is_majority
+        least = 0.5 if losses.is_majority else min(losses.threshold, 1 - losses.threshold)
         if options.method == "tandem":
             both = measurement.reading("tandem")
             at_half = mean_bound(both, measurement.losses.n, measurement.kl, options, delta)
             return at_half * (0.5 / least) ** 2
         if (fresh := options.disagreement) is None:
-            route = _mean_soft_error if self.soft else self._of_draws
+            route = _mean_soft_error if soft else self._of_draws
             return route(losses, options, delta) / least
         draws = min(self._of_draws(losses, options, delta / 2), 1.0)
-        rest = delta / 4 if self.soft else delta / 2
+        rest = delta / 4 if soft else delta / 2
         value = bounds.disagreement_bound(bound=draws, empirical=fresh.share, n=fresh.n, delta=rest)
-        return min(value, (_mean_soft_error(losses, options, rest) if self.soft else draws) / least)
+        return min(value, (_mean_soft_error(losses, options, rest) if soft else draws) / least)
 
 
 def pick_classes(probabilities: Array, threshold: float) -> Array:
@@ -99,7 +102,9 @@ def pick_classes(probabilities: Array, threshold: float) -> Array:
 def class_losses(measurement: Measurement, options: Options) -> ClassLosses:
     error = measurement.quantity
     assert isinstance(error, ErrorRate)
-    return ClassLosses(measurement, error.soft, error.offset, options.threshold or error.threshold)
+    is_majority = error.soft and measurement.predictor == "vote" and options.threshold is None
+    threshold = options.threshold or error.threshold
+    return ClassLosses(measurement, error.soft, error.offset, threshold, is_majority)
 
 
 def _mean_soft_error(losses: ClassLosses, options: Options, delta: float) -> float:
@@ -115,13 +120,10 @@ def _mean_soft_error(losses: ClassLosses, options: Options, delta: float) -> flo
     )
 
 
-def tandem_error(draws: Draws, rows: Rows, *, soft: bool) -> float:
-    """Return the chance that two independent draws both err on a row.
-
-    A `soft` draw errs with a probability of 1 - p(y | x).
-    """
+def tandem_error(draws: Draws, rows: Rows, *, error: ErrorRate) -> float:
+    """Return the chance that two independent draws both err on a row."""
     scorer, shares, total = draws.model.scorer(draws.theta, rows), rows.unit_shares(), 0.0
     for part in slices(len(rows), scorer.tile_rows):
-        means = class_probabilities(scorer.scores(part), soft=soft) @ draws.weights
-        total += shares[part] @ np.square(1 - means[np.arange(len(means)), rows.y[part]])
+        wrong = error.losses(scorer.scores(part), rows.take(part)) @ draws.weights
+        total += shares[part] @ np.square(wrong).clip(max=1)
     return float(total / rows.n_units)

@@ -1,6 +1,8 @@
 """Cross-validate several estimators on the same splits, clean and corrupted."""
 
+import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from numbers import Integral
 from typing import Any
@@ -20,7 +22,7 @@ from sklearn.utils import check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from skpacbayes._checks import check_choice, check_count, check_number
+from skpacbayes._checks import check_choice, check_count, check_flag, check_number
 from skpacbayes._estimators.inputs import labels, responses
 from skpacbayes._estimators.labelling import read_labelling
 from skpacbayes._estimators.parameters import check_jobs
@@ -33,14 +35,21 @@ from skpacbayes.model_selection._trial import Split, run_trial
 
 _FRACTIONS = (0.0, 0.1, 0.2)
 _CORRUPTED = (
-    "On corrupted folds the figure is about the corrupted distribution, bad rows included, and not "
-    "about the clean test folds. It is indicative: the corruption uses the fold's column "
-    "statistics and a fixed count, so the rows are not exactly independent."
+    "On corrupted folds the figure is about the corrupted distribution, bad rows included, {}. It "
+    "is indicative: the corruption uses column statistics and a fixed count, so the rows are not "
+    "exactly independent."
 )
+_TEST_FOLDS = {False: "and not about the clean test folds", True: "as the test scores are"}
 _CHOSEN_FOLDS = (
     "These folds may depend on the rows. If they are stratified, or cut by size or in order, "
     "a training fold is not an independent sample, and the figure is no guarantee."
 )
+
+
+class _Bar(tqdm):  # type: ignore[type-arg]
+    """Only this process draws the bar, so it needs no lock of multiprocessing, as tqdm's is."""
+
+    _lock = threading.RLock()
 
 
 def compare_posteriors(
@@ -53,6 +62,7 @@ def compare_posteriors(
     cv: Any = 5,
     corruption: str | Sequence[str] | None = None,
     fractions: Sequence[float] | None = None,
+    corrupt_test: bool = False,
     delta: float = 0.05,
     target: str = "draws",
     metric: str | None = None,
@@ -89,12 +99,16 @@ def compare_posteriors(
         (with `groups`, a shuffled `GroupKFold` or `GroupShuffleSplit`), the certificates are
         marked as no guarantee.
     corruption : str, list of str or None, default=None
-        Kinds of `skpacbayes.datasets.contaminate`, applied to the training folds only. There a
+        Kinds of `skpacbayes.datasets.contaminate`, applied to the training folds. There a
         certificate is about the corrupted distribution, and is marked as indicative, because
         the corruption ties the rows together through their column statistics. For a model of counts
         or amounts, no response is taken below the fold's least.
     fractions : list of float in [0, 1], default=None
-        The shares of rows to corrupt; None is 0, 0.1 and 0.2.
+        The shares of rows to corrupt; None is 0, 0.1 and 0.2. For "cells" it is a share of each
+        column's cells, of which 0.02 is already many.
+    corrupt_test : bool, default=False
+        Corrupt the test folds in the same way, as new rows are when they come from the same
+        source. With "cells" and "units" their y stays right; other kinds spoil it there too.
     delta : float in (0, 1), default=0.05
     target, metric, label, level
         What to certify, as in `GibbsRegressor.certificate`. A `metric` is also measured on the
@@ -133,6 +147,8 @@ def compare_posteriors(
     exposure = None if exposure is None else exposures(exposure, len(y))
     scoring = choose_scoring(estimators.values(), classifies)
     conditions = _conditions(corruption, fractions, _LABEL_KINDS if classifies else _RESPONSE_KINDS)
+    if (corrupt_test := check_flag("corrupt_test", corrupt_test)) and corruption is None:
+        raise ValueError("corrupt_test needs a corruption, such as 'cells'.")
     classes = np.unique(y).tolist() if classifies else []
     question = check_question(classes, delta, target, metric, label, level)
     clip = check_number("clip", clip, words=("auto",))
@@ -148,6 +164,7 @@ def compare_posteriors(
         raise ValueError("cv must be a number of folds, a splitter or a list of splits; got None.")
     folds = check_cv(cv).split(X, y, *([] if groups is None else [groups]))
     splits = [_split(train, test, y, codes, clip, rng) for train, test in folds]
+    splits = [replace(split, corrupts_test=corrupt_test) for split in splits]
     if not splits:
         raise ValueError("cv gave no splits.")
 
@@ -156,7 +173,7 @@ def compare_posteriors(
     keys = [(name, i, kind if share else None, share) for (kind, share), name, i in rows]
     trials = list(dict.fromkeys(keys))
     # The bar counts fits as they are handed out, since not every backend yields them as they end.
-    queue = tqdm(trials, desc="Comparing", unit=" fits") if verbose else trials
+    queue = _Bar(trials, desc="Comparing", unit=" fits") if verbose else trials
     measured = Parallel(n_jobs=check_jobs(n_jobs))(
         delayed(run_trial)(
             estimators[name], X, y, exposure, splits[i], kind, share, question, scoring
@@ -167,7 +184,8 @@ def compare_posteriors(
 
     records = []
     for ((kind, share), name, i), key in zip(rows, keys, strict=True):
-        caveats = [_CORRUPTED] * (share > 0) + [_CHOSEN_FOLDS] * (not _is_blind(cv, codes))
+        caveats = [_CORRUPTED.format(_TEST_FOLDS[corrupt_test])] * (share > 0)
+        caveats += [_CHOSEN_FOLDS] * (not _is_blind(cv, codes))
         place = {"estimator": name, "corruption": kind, "fraction": share, "split": i}
         caveat = " ".join(caveats) if caveats and results[key]["refusal"] is None else None
         records.append({**place, **results[key], "caveat": caveat})
@@ -178,6 +196,7 @@ def compare_posteriors(
         robust_score_name=scoring.names[1],
         unit="rows" if codes is None else "groups",
         column_scales=_column_scales(X) if has_slopes else {},
+        corrupt_test=corrupt_test,
         **vars(question),
     )
 

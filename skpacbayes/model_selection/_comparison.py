@@ -44,6 +44,8 @@ class Comparison(Stored, Rendered):
     target, metric, label, level
         What was certified.
     unit : {"rows", "groups"}
+    corrupt_test : bool
+        Whether the test folds were corrupted as the training folds were.
     """
 
     records: list[dict[str, Any]]
@@ -56,6 +58,7 @@ class Comparison(Stored, Rendered):
     label: Any
     level: float | None
     unit: str
+    corrupt_test: bool = False
 
     def to_frame(self) -> Any:
         """Return `records`, without the coefficients, as a pandas DataFrame."""
@@ -163,7 +166,8 @@ class Comparison(Stored, Rendered):
 
     def _notes(self) -> list[str]:
         n_splits = len({record["split"] for record in self.records})
-        notes = [f"Scores: predict on the test folds, mean ± sd over {n_splits} splits."]
+        folds = "test folds" + ", corrupted as the training rows are" * self.corrupt_test
+        notes = [f"Scores: predict on the {folds}, mean ± sd over {n_splits} splits."]
         unscored = [record["estimator"] for record in self.records if np.isnan(record["score"])]
         notes += [f"{name} has no deviance, since it predicts 0 or less." for name in unscored]
         certified = [record for record in self.records if record["refusal"] is None]

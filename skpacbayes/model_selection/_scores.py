@@ -1,5 +1,6 @@
 """What a comparison measures on each test fold, which is the same for all of its estimators."""
 
+import copy
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from sklearn.metrics import roc_auc_score, root_mean_squared_error, zero_one_los
 from skpacbayes._checks import check_choice, check_number
 from skpacbayes._estimators.parameters import check_regression_loss
 from skpacbayes._estimators.regressor import predict_rates
-from skpacbayes._features.frames import take_rows
 from skpacbayes._quantities.catalogue import choose_metric
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
@@ -30,23 +30,21 @@ class Scoring:
     classifies: bool = False
     deviance: Tweedie | None = None
 
-    def __call__(
-        self, model: Any, X: Any, y: Array, rows: Array, exposure: Array | None
-    ) -> tuple[float, float]:
-        # Each use takes the rows afresh, since a step with copy=False writes to its input.
+    def __call__(self, model: Any, X: Any, y: Array, exposure: Array | None) -> tuple[float, float]:
+        # Each use has its own X, since a step with copy=False writes to its input.
         def robust(loss: Any) -> float:
-            return -robust_scorer(loss)(model, take_rows(X, rows), y[rows], exposure=exposure)
+            return -robust_scorer(loss)(model, copy.deepcopy(X), y, exposure=exposure)
 
-        predictions = _totals(model, take_rows(X, rows), exposure)
+        predictions = _totals(model, copy.deepcopy(X), exposure)
         if self.classifies:
-            error = float(zero_one_loss(y[rows], predictions))
+            error = float(zero_one_loss(y, predictions))
             return error, robust("log_loss") if hasattr(model, "predict_proba") else math.nan
         if self.deviance is None:
-            error = float(root_mean_squared_error(y[rows], predictions))
+            error = float(root_mean_squared_error(y, predictions))
             return error, math.sqrt(robust("squared_error"))
         if predictions.min() <= 0:  # only a baseline can
             return math.nan, math.nan
-        return float(self.deviance(y[rows], predictions).mean()), robust(self.deviance)
+        return float(self.deviance(y, predictions).mean()), robust(self.deviance)
 
 
 def choose_scoring(estimators: Iterable[Any], classifies: bool) -> Scoring:

@@ -42,6 +42,7 @@ class Split:
     clip: float | str
     corruption_seed: int
     estimator_seed: int
+    corrupts_test: bool = False
 
 
 def run_trial(
@@ -56,23 +57,20 @@ def run_trial(
     scoring: Scoring,
 ) -> dict[str, Any]:
     """Fit a clone on the training fold, and return the measured part of its record."""
-    X_train, y_train = take_rows(X, split.train), y[split.train]
-    if kind is not None:
-        X_train, y_train, _ = contaminate(
-            X_train, y_train, kind=kind, fraction=fraction, random_state=split.corruption_seed
-        )
-        if any(get_tags(part).target_tags.positive_only for part in ours_in(template)):
-            y_train = np.maximum(y_train, y[split.train].min())
-    y_test, exposure_test = y[split.test], None if exposure is None else exposure[split.test]
-    model, clips = _prepared(template, split, y_test, exposure_test)
+    exposure_test = None if exposure is None else exposure[split.test]
+    model, clips = _prepared(template, split, y[split.test], exposure_test)
+    X_train, y_train, X_test, y_test = _folds(X, y, split, kind, fraction)
+    if kind and any(get_tags(part).target_tags.positive_only for part in ours_in(template)):
+        y_train = np.maximum(y_train, y[split.train].min())
+    if kind and scoring.deviance is not None:
+        y_test = np.maximum(y_test, y[split.test].min())
     start = time.perf_counter()
     if exposure is None:
         fit_with(model, X_train, y_train, groups=split.groups)
     else:
         _fit_totals(model, X_train, y_train, exposure[split.train], groups=split.groups)
     fit_time = time.perf_counter() - start
-    score, robust_score = scoring(model, X, y, split.test, exposure_test)
-    X_test = take_rows(X, split.test)
+    score, robust_score = scoring(model, X_test, y_test, exposure_test)
     return {
         "score": score,
         "robust_score": robust_score,
@@ -81,6 +79,22 @@ def run_trial(
         "fit_time": fit_time,
         "coef": _coefficients(model),
     }
+
+
+def _folds(X: Any, y: Array, split: Split, kind: str | None, fraction: float) -> tuple[Any, ...]:
+    """Return X and y of the training fold, and of the test fold."""
+    test = take_rows(X, split.test), y[split.test]
+    # Corrupted together, both folds get the wrong unit in the same column.
+    rows = np.concatenate([split.train, split.test]) if split.corrupts_test else split.train
+    X, y, n_train = take_rows(X, rows), y[rows], len(split.train)
+    if kind is not None:
+        X, y, _ = contaminate(
+            X, y, kind=kind, fraction=fraction, random_state=split.corruption_seed
+        )
+    if not split.corrupts_test:
+        return X, y, *test
+    is_train = np.arange(len(rows)) < n_train
+    return take_rows(X, is_train), y[is_train], take_rows(X, ~is_train), y[~is_train]
 
 
 def fit_with(

@@ -24,6 +24,7 @@ CASES = [
     ("hard draws", {"threshold": 0.3}),
     ("hard draws", {"n_classes": 3}),
     ("vote", {"threshold": 0.3, "grouped": True}),
+    ("vote", {"n_classes": 3}),
     ("vote", {"n_classes": 3, "predict_with": "draw"}),
 ]
 BINNING = 0.02  # a probability's log odds are rounded by up to 1/128, and a Brier score squares it
@@ -38,11 +39,12 @@ def mistakes(case, target):
     """Return each row's loss, what a row of each class must lose to be missed, and KL."""
     (each, weights, kl), threshold = case.draws(target), case.model.threshold
     is_binary = each.shape[2] == 2
-    if target == "predict" and case.model.predict_with == "average":
+    is_averaged = target == "predict" and case.model.predict_with == "average"
+    if is_averaged and not hasattr(case.model, "weights_"):  # a vote counts its members' classes
         needed = [threshold, 1 - threshold] if is_binary else [0.5] * 3
         return 1 - weights @ each[:, np.arange(len(case.y)), case.y], np.array(needed), kl
     said = each[..., 1] > threshold if is_binary else each.argmax(axis=2)
-    return weights @ (said != case.y), np.ones(each.shape[2]), kl
+    return weights @ (said != case.y), np.full(each.shape[2], 0.5 if is_averaged else 1), kl
 
 
 def class_twin(case, target, code, delta=DELTA, among=True):

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifier
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, GibbsVotingClassifier, certify
 from tests.certification.twins import fit_case
@@ -53,8 +53,8 @@ def test_an_option_that_does_not_apply_says_what_does(name, settings, options, a
     "model",
     [
         GibbsClassifier(loss="hinge", **ONE),
-        GibbsVotingClassifier([LogisticRegression()], **ONE),
-        GibbsVotingClassifier([LogisticRegression()], rule="occam"),
+        GibbsVotingClassifier([RidgeClassifier()], **ONE),
+        GibbsVotingClassifier([RidgeClassifier()], rule="occam"),
     ],
     ids=str,
 )
@@ -63,8 +63,8 @@ def test_a_threshold_that_could_change_nothing_is_refused(model, two_classes):
         model.set_params(threshold=0.1).fit(*two_classes)
 
 
-def test_a_threshold_on_the_vote_is_named_only_for_the_vote():
-    vote = fitted("vote", threshold=0.3)
+def test_a_threshold_on_the_vote_is_named_only_for_the_vote(two_classes):
+    vote = GibbsVotingClassifier([RidgeClassifier()], threshold=0.3).fit(*two_classes)
     assert vote.certificate().threshold is None
     assert vote.certificate(**PREDICT).threshold == 0.3
 

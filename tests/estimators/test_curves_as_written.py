@@ -1,8 +1,10 @@
 """Curves in the units and forms in which people write them for curve_fit."""
 
 import math
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.integrate import odeint, quad
@@ -118,7 +120,7 @@ def test_parameters_at_which_a_solver_gives_up_are_ruled_out(failure, rng):
     ("func", "shape", "message"),
     [
         (lambda x, a: math.exp(a * x), (9,), "write np.exp"),
-        (lambda x, a: a * x["dose"], (9, 2), r"x\[0\] is the first column"),
+        (lambda x, a: a * x["dose"], (9, 2), "If X is a data frame"),
         (lambda x, a: a * x[:, 0], (9, 2), r"x\[0\] is the first column"),
         (lambda x, a: a * x * np.arange(9), (9,), "make that a column of X"),
         (lambda x, a: a * x[0], (2, 9), "transpose"),
@@ -137,3 +139,21 @@ def test_noise_that_grows_with_the_curve_is_allowed_for(rng):
     model.fit(x, y, sample_weight=sigma**-2 / np.mean(sigma**-2))
     low, high = stats.norm(decay(x, 100, 0.4), sigma).cdf(model.predict_interval(x, 0.9).T)
     assert np.mean((high - low)[:50]) > 0.75
+
+
+@pytest.mark.parametrize(
+    ("func", "columns"),
+    [
+        (lambda x, a, b: a * x["dose"] + b * x.age, ["age", "dose"]),
+        (lambda x, a: a * x["dose"], ["dose"]),
+        (lambda x, level: level, ["dose"]),
+    ],
+)
+def test_a_function_may_read_columns_by_name_or_return_a_constant(func, columns, rng):
+    warnings.filterwarnings("ignore", ".*hardly better than a constant")
+    X = pd.DataFrame(rng.uniform(1, 2, (60, len(columns))), columns=columns)
+    y = func(X, *[3.0, -1.0][: len(columns)]) + rng.normal(0, 0.05, 60)
+    model = GibbsCurveRegressor(func, n_draws=64, random_state=0).fit(X, y)
+    expected = curve_fit(func, X, y)[0]
+    np.testing.assert_allclose(model.params_, expected, atol=0.02)
+    np.testing.assert_allclose(model.predict(X), func(X, *expected), atol=0.02)

@@ -55,7 +55,7 @@ def test_the_expected_failures_do_fail(kind):
 
 def test_a_seed_fixes_the_result_whatever_n_jobs(case):
     model, X, y = case
-    X, y = np.tile(X, (6, 1)), np.tile(y, 6)
+    X, y = np.vstack([X + 0.01 * step for step in range(6)]), np.tile(y, 6)
     state, threads = np.random.get_state(), threadpool_info()  # noqa: NPY002
     model.set_params(n_draws=300)
     first, again = clone(model).fit(X, y), clone(model).set_params(n_jobs=2).fit(X, y)

@@ -8,11 +8,13 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -41,7 +43,11 @@ def certified_rows(seed, n=300):
 
 def expected_failures(estimator):
     reason = "Repeating rows changes the random split into anchor rows and certified rows."
-    return {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
+    failures = {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
+    majority = (
+        "predict is the certified majority, which on a close call is not the likeliest class."
+    )
+    return failures | {"check_classifiers_train": majority}
 
 
 @parametrize_with_checks(
@@ -80,10 +86,72 @@ def test_classifier_weighs_rows_and_votes(class_weight):
     votes = np.array([member.predict(X) for member in model.estimators_])
     risks = np.average((votes != LABELS)[:, rows], axis=1, weights=own)
     assert_allclose(model.weights_, softmax(-5 * risks))
-    assert_allclose(model.predict_proba(X)[:, 1], model.weights_ @ (votes == "yes"))
-    assert_array_equal(model.predict_draws(X)[..., 1], votes == "yes")
+    own = np.array([member.predict_proba(X) for member in model.estimators_])
+    assert_allclose(model.predict_draws(X), own, atol=1e-8)
+    assert_allclose(model.predict_proba(X)[:, 1], model.weights_ @ own[..., 1], atol=1e-8)
+    assert_array_equal(model.predict(X) == "yes", model.weights_ @ (votes == "yes") > 0.5)
     unweighted = model.weights_ @ (votes != LABELS)[:, rows].mean(axis=1)
     assert model.certificate().empirical == pytest.approx(unweighted)
+
+
+def test_probabilities_rank_a_rare_class(rng):
+    X = rng.normal(size=(3000, 2))
+    y = 2 * X[:, 0] + rng.logistic(size=3000) > 5
+    model = GibbsVotingClassifier(n_trees=10, random_state=0).fit(X[:2000], y[:2000])
+    assert roc_auc_score(y[2000:], model.predict_proba(X[2000:])[:, 1]) > 0.8
+
+
+def test_a_member_keeps_its_own_threshold_and_one_with_no_probabilities_votes():
+    members = [FixedThresholdClassifier(LogisticRegression(), threshold=0.1), RidgeClassifier()]
+    model = GibbsVotingClassifier(members, random_state=0).fit(X, LABELS)
+    for member, own in zip(model.estimators_, model.predict_draws(X), strict=True):
+        assert_array_equal(model.classes_[own.argmax(axis=1)], member.predict(X))
+    assert set(own.ravel()) == {0, 1}
+
+
+def test_ten_wild_responses_do_not_spoil_the_default_members_of_a_robust_vote():
+    curved = np.sin(2 * X[:, 1]) + y
+    dirty = curved + 200 * (np.arange(300) < 10)
+    model = GibbsVotingRegressor(risk="median_of_means", **SMALL | {"n_trees": 10})
+    clean = clone(model).set_params(risk="mean").fit(X[:200], curved[:200])
+    assert model.fit(X[:200], dirty[:200]).score(X[200:], curved[200:]) > (
+        clean.score(X[200:], curved[200:]) - 0.1
+    )
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: make_pipeline(StandardScaler(), make_pipeline(model)),
+        lambda model: TransformedTargetRegressor(make_pipeline(model)),
+        lambda model: GridSearchCV(make_pipeline(model), {}, cv=2),
+    ],
+)
+def test_weights_reach_the_final_model_of_a_member(wrap, routing):
+    with config_context(enable_metadata_routing=routing):
+        model = GibbsVotingRegressor([wrap(DummyRegressor())], random_state=0)
+        assert model.fit(X, 1.0 * (y > 0), 1 + 8 * (y > 0)).predict(X[:1]) > 0.85
+
+
+def test_a_splitter_in_a_member_is_seeded():
+    member = GridSearchCV(DummyRegressor(), {}, cv=KFold(2, shuffle=True))
+    fits = [GibbsVotingRegressor([member], random_state=0).fit(X, y) for _ in range(2)]
+    assert fits[0].estimators_[0].best_score_ == fits[1].estimators_[0].best_score_
+    assert member.cv.random_state is None
+
+
+def test_weights_that_count_rows_refuse_a_certificate_that_they_contradict():
+    is_common = np.arange(300) < 20
+    model = GibbsVotingClassifier([FrozenEstimator(DummyClassifier().fit(X, is_common))])
+    with pytest.raises(ValueError, match="counts every row once"):
+        model.set_params(random_state=0).fit(X, is_common, 1 + 99 * is_common).bound()
+
+
+def test_a_plain_cap_hides_little_of_a_long_tail():
+    amounts = np.exp(1.5 * X[:, 1])
+    model = GibbsVotingRegressor(constants(1.0), random_state=0)
+    assert model.fit(X, amounts).clip_ > 4 * model.set_params(risk="catoni").fit(X, amounts).clip_
 
 
 def test_integer_weights_act_as_repeats_up_to_the_split():
@@ -106,7 +174,11 @@ def test_a_robust_risk_is_taken_class_by_class():
 
 @pytest.mark.parametrize(
     "model",
-    [GibbsVotingClassifier(class_weight="balanced", **SMALL), GibbsVotingRegressor(**SMALL)],
+    [
+        GibbsVotingClassifier(class_weight="balanced", **SMALL),
+        GibbsVotingRegressor(**SMALL),
+        GibbsVotingRegressor(risk="trimmed_mean", **SMALL),
+    ],
 )
 def test_members_clip_and_stake_see_no_certified_row(model):
     rows, targets = certified_rows(0), (y > 0) if hasattr(model, "class_weight") else y
@@ -205,7 +277,7 @@ def test_pickle_does_not_grow_with_the_rows():
         members = [LogisticRegression(), DummyClassifier()]
         return len(pickle.dumps(GibbsVotingClassifier(members).fit(rows, rows[:, 0] > 0)))
 
-    assert size(20_000) < size(200) + 500
+    assert size(40_000) < 150_000  # a histogram, of at most 4,096 margins for each class
 
 
 def test_frozen_members_need_no_anchor():

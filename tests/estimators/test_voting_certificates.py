@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
 from skpacbayes import GibbsClassifier, GibbsVotingClassifier, GibbsVotingRegressor, bounds, certify
@@ -34,6 +35,14 @@ class Column(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return X[:, self.column]
+
+
+class Chance(Column):
+    def predict(self, X):
+        return 1 * (X[:, self.column] > 0.5)
+
+    def predict_proba(self, X):
+        return np.column_stack([1 - X[:, self.column], X[:, self.column]])
 
 
 def noisy_copies(rng, n, rates):
@@ -79,6 +88,34 @@ def test_the_vote_costs_a_factor_of_two_or_its_disagreement(case):
     assert model.bound(target="predict") == pytest.approx(2 * model.bound())
     assert model.bound(target="predict", X_unlabeled=fresh) == pytest.approx(expected)
     assert model.certificate(method="tandem").target == "predict"
+
+
+def test_the_majority_and_the_mean_probabilities_each_get_their_own_bound():
+    """The majority is always right, and a member that is sure makes the mean always wrong."""
+    y = np.arange(2000) % 2
+    X = np.abs(y[:, None] - np.array([0.45, 1.0]))
+    vote = GibbsVotingClassifier([Chance(0), Chance(1)], gamma=1e-12, prior_masses=[0.8, 0.2])
+    cut = FixedThresholdClassifier(vote.set_params(random_state=0), threshold=0.5).fit(X, y)
+    assert (vote.fit(X, y).score(X, y), cut.score(X, y)) == (1, 0)
+    assert vote.bound(target="predict") == pytest.approx(2 * vote.bound())
+    assert vote.bound(method="tandem") < 0.3
+    assert vote.bound(target="predict", X_unlabeled=X) < 0.5
+    assert vote.bound(target="predict", metric="class_error", label=1) < 0.6
+    assert 0.8 * 0.45**2 + 0.2 < vote.bound(target="predict", metric="brier") < 0.42
+    for options in ({}, {"metric": "class_error", "label": 1}, {"metric": "balanced_error"}):
+        assert certify(cut, target="predict", **options).value == 1
+    for options in ({"method": "tandem"}, {"target": "predict", "X_unlabeled": X}):
+        with pytest.raises(ValueError, match=r"[Tt]hreshold"):
+            certify(cut, **options)
+
+
+@pytest.mark.parametrize("predict_with", ["average", "draw"])
+def test_a_probability_at_the_threshold_is_certified_as_a_miss(predict_with):
+    X, y = np.full((400, 1), 0.3), 1 * (np.arange(400) > 3)
+    vote = GibbsVotingClassifier([Chance()], threshold=0.3, predict_with=predict_with)
+    assert not vote.fit(X, y).predict(X).any()
+    assert vote.bound(target="predict") == vote.bound(target="predict", method="kl") == 1
+    assert vote.set_params(threshold=0.29).fit(X, y).bound(target="predict") < 0.15
 
 
 def test_median_of_means_is_a_union_bound_at_each_prior_mass():

@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 from scipy.stats import median_abs_deviation
 from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -179,3 +180,18 @@ def test_the_backend_changes_nothing():
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         compare(**{"estimators": {"plain": PLAIN}, **options})
+
+
+@pytest.mark.parametrize("kind", ["cells", "units", "response"])
+def test_the_test_folds_can_be_corrupted_too(kind):
+    models = {"gibbs": PLAIN, "truth": FrozenEstimator(LinearRegression().fit(X, Y))}
+    options = {"corruption": kind, "fractions": [0, 0.3]}
+    clean, dirty = (compare(models, corrupt_test=flag, **options) for flag in (False, True))
+    scores = [each.to_frame().query("estimator == 'truth'")["score"] for each in (clean, dirty)]
+    assert_allclose(scores[1][:2], scores[0][2:])
+    assert scores[1][2:].min() > 1.5 * scores[0].max()
+    assert "not about the clean test folds" in clean.records[-3]["caveat"]
+    assert "as the test scores are" in dirty.records[-3]["caveat"]
+    assert "corrupted as the training rows are" in str(dirty)
+    with pytest.raises(ValueError, match="needs a corruption"):
+        compare(models, corrupt_test=True)

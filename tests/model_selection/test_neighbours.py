@@ -66,11 +66,11 @@ def test_a_comparison_runs_on_any_backend(backend, line):
         assert_allclose(run(2), run(1))
 
 
-def test_a_silent_comparison_makes_no_multiprocessing_lock():
+def test_a_comparison_makes_no_multiprocessing_lock():
     script = (
         "import numpy as np, skpacbayes, tqdm\n"
         "from sklearn.linear_model import Ridge\n"
-        "skpacbayes.compare_posteriors({'r': Ridge()}, np.eye(8), np.arange(8), cv=2, verbose=0)\n"
-        "print(hasattr(tqdm.tqdm, '_lock'))"
+        "skpacbayes.compare_posteriors({'r': Ridge()}, np.eye(8), np.arange(8), cv=2)\n"
+        "print(hasattr(tqdm.std.TqdmDefaultWriteLock, 'mp_lock'))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Bunch
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._storage import stored
@@ -22,7 +23,8 @@ class Curve:
 
     If it `broadcasts`, it is given columns of parameters. Unless the user has `promised` that, each
     such call is compared with a plain one. If it `needs_order`, as a solver of differential
-    equations does, it is given the distinct values of x, in rising order.
+    equations does, it is given the distinct values of x, in rising order. With `columns`, it
+    reads x by those names, as it would a data frame.
     """
 
     func: Callable[..., Any]
@@ -33,6 +35,7 @@ class Curve:
     broadcasts: bool = False
     promised: bool = False
     needs_order: bool = False
+    columns: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -57,10 +60,15 @@ class Curve:
             return self._call(distinct, params)[places]
         return self._call(x, params)
 
+    def _argument(self, x: Array) -> Any:
+        if not self.columns:
+            return x.copy()
+        return Bunch(**dict(zip(self.columns, np.atleast_2d(x.copy()), strict=True)))
+
     def _call(self, x: Array, params: Array) -> Array:
         try:
             with np.errstate(all="ignore"):
-                returned = self.func(x.copy(), *params)
+                returned = self.func(self._argument(x), *params)
         except Exception as error:
             # The math module says NaN and infinity so, and a solver that fails leaves no value.
             is_undefined = isinstance(error, ArithmeticError | ValueError | IndexError)
@@ -69,6 +77,8 @@ class Curve:
                 f"shape {x.shape}: {error}"
             ) from error
         values = np.asarray(returned)
+        if not values.ndim:  # a constant
+            values = np.broadcast_to(values, x.shape[-1:])
         if values.shape != x.shape[-1:] or values.dtype.kind not in "fiub":
             has_stopped = values.ndim == 1 and len(values) < x.shape[-1]  # as a solver may
             raise (_UndefinedError if has_stopped else ValueError)(
@@ -114,7 +124,7 @@ class Curve:
         """Return the curves of one call on arrays of parameters, or None if that fails."""
         try:
             with np.errstate(all="ignore"):
-                values = np.asarray(self.func(x.copy(), *arguments))
+                values = np.asarray(self.func(self._argument(x), *arguments))
         except Exception:  # the plain calls will say what is wrong, if anything is
             return None
         is_right = values.shape == (*shape, x.shape[-1]) and values.dtype.kind in "fiub"

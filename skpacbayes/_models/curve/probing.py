@@ -1,5 +1,6 @@
 """Checks that the user's function is what a certificate takes it for."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,16 @@ _N_PROBES = 5
 _FAR, _FAR_ROWS = np.array([-1.0, 1e-6, 1e6]), 32  # factors on one parameter at a time
 
 
-def with_order(curve: Curve, x: Array) -> Curve:
+def with_layout(curve: Curve, x: Array, columns: Iterable[str]) -> Curve:
+    """Give the columns of a data frame by name to a function that fails on an array."""
+    named = replace(curve, columns=tuple(columns))
+    for each in (curve, named):
+        if _accepts(each := _with_order(each, x), x):
+            return each
+    return _with_order(curve, x)
+
+
+def _with_order(curve: Curve, x: Array) -> Curve:
     """Sort x for a function that fails on values that repeat or are out of order."""
     if x.ndim > 1 or _accepts(curve, np.concatenate([x, x[::-1]])):
         return curve
@@ -36,7 +46,7 @@ def check_finite_at_p0(curve: Curve, x: Array) -> None:
             "x is a NumPy array of all the rows, so write np.exp and np.where, not math.exp and if."
             if x.ndim == 1
             else "As in curve_fit, x is a NumPy array in which x[0] is the first column of X."
-        )
+        ) + " If X is a data frame, x['name'] is that column, as a NumPy array."
         raise ValueError(f"{error}\n{layout}") from error.__cause__
     if len(bad := np.flatnonzero(~np.isfinite(values))):
         raise ValueError(
