@@ -11,6 +11,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.options import Disagreement
+from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._quantities.error_rate import ErrorRate, pick_classes
@@ -79,9 +80,10 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
     def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
         """Return how strongly the posterior mean prefers another class to each row's label.
 
-        Higher is more suspect, and a positive score means that another class fits better. For the
-        log loss it is the log odds against the label. A label of a rare class is more often wrong,
-        so it scores higher; to compare rows within a class, rank each class on its own.
+        Higher is more suspect. After a robust fit it is the log odds that the label is wrong, which
+        are positive for the suspect rows. Otherwise a positive score means that another class fits
+        better, and for the log loss it is the log odds against the label. A label of a rare class
+        is more often wrong, so it scores higher; to compare rows within a class, rank each apart.
 
         Returns
         -------
@@ -89,6 +91,8 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         """
         X, y = self._matrix(X), self._encode(y)
         check_consistent_length(X, y)
+        if self._fit_.errors is not None:
+            return self._fit_.errors.outlier_scores(Rows.of(X, y, None, self._family))
         scores = self._reduce(X, lambda tile: tile[..., 0], self._fit_.center)
         return -margins(scores, y, soft=self._is_soft)
 

@@ -343,7 +343,8 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
     def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
         """Return how far each response is from the average curve, in sd of the noise.
 
-        Higher is more suspect. A plain posterior is pulled toward its outliers and so hides them.
+        Higher is more suspect. After a robust fit, a y is more likely wrong than right from a score
+        of 5. A plain posterior is pulled toward its outliers and so hides them.
 
         Returns
         -------
@@ -351,6 +352,8 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         """
         X, y = self._table(X), responses(self, y)
         check_consistent_length(X, y)
+        if self._fit_.errors is not None:
+            return self._fit_.errors.outlier_scores(Rows.of(X, y, None, Real()))
         return np.fmin(self._noise.distances(y, self._reduce(X, _finite_mean)), np.inf)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

@@ -209,15 +209,18 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
     def outlier_scores(self, X: Any, y: ArrayLike, *, exposure: ArrayLike | None = None) -> Array:
         """Return how far each response is from `predict`, in sd of the noise.
 
-        Higher is more suspect; the robust start flags rows beyond about 5. A plain posterior is
-        pulled toward its outliers and so hides them. Under a deviance, a score is the root of the
-        row's deviance over the mean one, and a long tail can reach further.
+        Higher is more suspect. After a robust fit the noise is as skewed and as uneven as that of
+        the trusted rows, and a y is more likely wrong than right from a score of 5. A plain
+        posterior is pulled toward its outliers and so hides them; under a deviance, its score is
+        the root of the row's deviance over the mean one.
 
         Returns
         -------
         ndarray of shape (n_rows,)
         """
         rows = self._read(X, y, exposure=exposure)
+        if self._fit_.errors is not None:
+            return self._fit_.errors.outlier_scores(rows)
         return self._noise.distances(rows.y, self._central_scores(rows), rows.offset)
 
     def score(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._errors.responses import judge_responses
 from skpacbayes._features.cells import read_columns
 from skpacbayes._features.frames import is_frame
 from skpacbayes._features.learn import learn_table, with_dictionary
@@ -14,8 +15,6 @@ from skpacbayes._features.table import Table
 from skpacbayes._models.linear.blocks import Layout
 from skpacbayes._models.linear.hypotheses import LinearClass
 from skpacbayes._models.settings import MOST_DIRECTIONS, MOST_PARAMETERS, Settings
-from skpacbayes._robust.find import find_suspects
-from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 
 _CAUTION = 1.1  # the anchor rows give the number of all rows only roughly
@@ -60,10 +59,10 @@ def fit_table(
     return table, table.encode(columns)
 
 
-def _suspects(rows: Rows, layout: Layout, settings: Settings) -> Suspects:
+def _suspects(rows: Rows, layout: Layout, settings: Settings) -> Array:
     if not (settings.is_robust or settings.screen):
-        return Suspects(*np.zeros((2, len(rows)), dtype=bool))
-    return find_suspects(rows, LinearClass(settings, layout))
+        return np.zeros(len(rows), dtype=bool)
+    return judge_responses(rows, LinearClass(settings, layout))[0].is_wrong
 
 
 def _room(n_rows: float, n_outputs: int) -> int:

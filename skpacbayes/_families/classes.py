@@ -25,6 +25,7 @@ _SMOOTH_STEP = 0.01  # of a difference, for a loss that is smooth by itself
 
 class Classes(Family):
     argument, first_loss = "margin", LogLoss()
+    right_law = "label"
 
     def __init__(self, n_classes: int, plugin: Any = first_loss) -> None:
         self.n_classes, self.n_outputs = n_classes, n_classes if n_classes > 2 else 1

@@ -96,7 +96,9 @@ class Family(ABC):
     `argument` says that the loss is a function of a "residual" or of a "margin" alone, for which
     models have fast paths. With `has_dispersion`, the size of the noise is estimated before
     sampling and divides the loss; otherwise the loss is in nats. `first_loss` is that of the first
-    fit, which chooses the prior's scale.
+    fit, which chooses the prior's scale. `right_law` is what a robust fit expects of a right
+    response: the family's "own" law, or the richer one of a "real" number, of its "log" or of a
+    "label".
     """
 
     plugin: Any
@@ -107,6 +109,7 @@ class Family(ABC):
     side_inputs: tuple[str, ...] = ()
     argument: str | None = None
     has_dispersion = False
+    right_law = "own"
 
     # The data.
 

@@ -31,6 +31,7 @@ _LOG_STEP = 0.03  # a change of 3% in a mean
 
 
 class Positive(Family):
+    right_law = "log"
     argument, has_dispersion, side_inputs = "residual", True, ("exposure",)
 
     def __init__(self, plugin: Tweedie, n_classes: int = 0) -> None:

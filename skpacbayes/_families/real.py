@@ -16,6 +16,7 @@ from skpacbayes.losses import RegressionLoss, SquaredError
 
 class Real(Family):
     argument, has_dispersion, first_loss = "residual", True, SquaredError()
+    right_law = "real"
 
     def __init__(self, plugin: Any = first_loss, n_classes: int = 0) -> None:
         self.plugin = plugin

@@ -13,8 +13,6 @@ from skpacbayes._features.encoders import learn
 from skpacbayes._features.table import Table
 from skpacbayes._models.linear.blocks import BlockFit, Layout
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._robust.curved import in_region
-from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 from skpacbayes._warnings import warn
 
@@ -35,7 +33,7 @@ def with_dictionary(
     table: Table,
     rows: Rows,
     room: int,
-    suspects: Callable[[Rows, Layout], Suspects],
+    suspects: Callable[[Rows, Layout], Array],
     rng: np.random.Generator,
 ) -> Table:
     """Add curves and interactions, to make at most `room` columns in all.
@@ -55,9 +53,8 @@ def with_dictionary(
         return replace(table, dictionary=parts)
 
     # A straight model takes curvature for outliers, so its suspects only shape a first dictionary.
-    found = suspects(rows, table.layout())
-    first = without(straight := found.mask & ~in_region(rows, found))
-    curved = suspects(replace(rows, X=first.expand(rows.X)), first.layout()).mask
+    first = without(straight := suspects(rows, table.layout()))
+    curved = suspects(replace(rows, X=first.expand(rows.X)), first.layout())
     final = first if np.array_equal(curved, straight) else without(curved)
     if not final.dictionary:
         return final

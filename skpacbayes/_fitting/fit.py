@@ -16,6 +16,7 @@ from skpacbayes._core.model import Target
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Setup, Split, run_certified
 from skpacbayes._core.seal import Plan, SealedRun
+from skpacbayes._errors.responses import ResponseModel, SuspectReport
 from skpacbayes._families.noise import Noise
 from skpacbayes._fitting.alerts import warn_if_degenerate, warn_if_overwhelmed
 from skpacbayes._fitting.gamma import calibrated_gamma, gamma_for_bound
@@ -24,7 +25,6 @@ from skpacbayes._fitting.tuning import tune
 from skpacbayes._models.hypotheses import HypothesisClass
 from skpacbayes._models.linear.problem import Problem
 from skpacbayes._models.linear.sandwich import Sandwich
-from skpacbayes._robust.report import SuspectReport, report_suspects
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 from skpacbayes._warnings import warn
@@ -57,6 +57,7 @@ class Fit:
     threshold: float
     standardize: bool
     suspect_report: SuspectReport | None
+    errors: ResponseModel | None = None
 
 
 def fit_posterior(
@@ -106,7 +107,7 @@ def fit_posterior(
     found = posed.conclude(run, _diagnostics(run, exploration), exploration.chains)
     report = None
     if settings.looks_for_outliers:
-        report = report_suspects(model, start, problem.start, names)
+        report = SuspectReport.of(start.rows, problem.start.outliers, problem.start.far, len(rows))
     for caution in found.cautions:
         warn(caution, ConvergenceWarning)
     warn_if_overwhelmed(problem)
@@ -125,6 +126,7 @@ def fit_posterior(
         threshold=settings.threshold,
         standardize=settings.standardize,
         suspect_report=report,
+        errors=problem.start.responses,
     )
     return found.posterior, fit, problem
 

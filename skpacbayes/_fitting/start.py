@@ -7,12 +7,11 @@ import numpy as np
 
 from skpacbayes._core.measurement import Terms
 from skpacbayes._core.rows import Rows
+from skpacbayes._errors.responses import Verdict, judge_responses
 from skpacbayes._families.family import class_weights
 from skpacbayes._models.hypotheses import HypothesisClass
 from skpacbayes._models.linear.start import Screening
 from skpacbayes._quantities.catalogue import choose_stake
-from skpacbayes._robust.find import find_suspects
-from skpacbayes._robust.suspects import Suspects
 from skpacbayes._types import Array
 
 _SWAMPED = 1 / 3  # from about this share of outliers, median of means has blocks of one row
@@ -29,12 +28,12 @@ def screen(given: Rows, model: HypothesisClass[Any], among: Array | bool = True)
         weights, by_class = np.ones(len(rows)) * among, None
         rows = replace(rows, weights=weights)
     used = weights > 0
-    found = Suspects(*np.zeros((2, used.sum()), dtype=bool))
+    found, responses = Verdict.of_trusted(rows.take(used)), None
     if settings.looks_for_outliers:
-        found = find_suspects(rows.take(used), model)
-    rows, outliers, far = replace(rows, weights=weights).take(used), found.mask, found.far
+        found, responses = judge_responses(rows.take(used), model)
+    rows, outliers, far = replace(rows, weights=weights).take(used), found.is_wrong, found.far
     screened = outliers & (far | _in_swamped_class(rows, outliers & ~far)) & settings.screen
-    return Screening(given, used, rows, by_class, outliers, far, screened, found.hints)
+    return Screening(given, used, rows, by_class, outliers, far, screened, responses)
 
 
 def _in_swamped_class(rows: Rows, outliers: Array) -> Array | bool:

@@ -14,6 +14,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._core.seal import SealedRun
 from skpacbayes._families.family import AnchorFit
 from skpacbayes._families.noise import Noise
+from skpacbayes._models.linear.held_out import Fit
 from skpacbayes._models.linear.problem import Problem
 from skpacbayes._models.linear.sandwich import Sandwich
 from skpacbayes._models.linear.start import Screening
@@ -83,6 +84,17 @@ class HypothesisClass(ABC, Generic[_Start]):
     def can_start(self, rows: Rows) -> bool:
         """Say whether these anchor rows are enough for a first fit."""
         return len(rows) > 0
+
+    def own_columns(self, rows: Rows) -> Array:
+        """Return the positions of the columns that are the table's own, and not made from them."""
+        return np.arange(rows.n_columns)
+
+    @abstractmethod
+    def refits(self, rows: Rows, near: Array) -> list[tuple[Fit, Array]]:
+        """Return weighted fits of `rows` that score each row as if it had been left out.
+
+        Each comes with the rows to fit first. Those that are not `near` lie far out in X.
+        """
 
     @abstractmethod
     def start(self, screening: Screening, anchor: Any) -> _Start:

@@ -1,5 +1,7 @@
 """The classifiers' prior scale, and which labels their robust start distrusts."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,11 +15,12 @@ from sklearn.preprocessing import scale
 
 from skpacbayes import GibbsClassifier, MoMGibbsClassifier
 from skpacbayes._core.rows import Rows
+from skpacbayes._errors.responses import judge_responses
 from skpacbayes._families.classes import Classes
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.first_fit import first_fit
+from skpacbayes._models.linear.hypotheses import LinearClass
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._robust.label_noise import classification_suspects
 from skpacbayes.datasets import contaminate
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -34,7 +37,9 @@ def prior_scale(*args, fit_intercept=True, **kwargs):
 
 
 def suspects(X, y):
-    return classification_suspects(as_rows(X, y), True).mask
+    return judge_responses(as_rows(X, y), LinearClass(SimpleNamespace(fit_intercept=True)))[
+        0
+    ].is_wrong
 
 
 def logistic(rng, n_rows=400, n_columns=5, slope=2.0):

@@ -18,7 +18,6 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.utils.estimator_checks import check_estimator
 
 from skpacbayes import GibbsCurveRegressor, certify, compare_posteriors
-from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.losses import Quantile
 from skpacbayes.priors import GaussianPrior
 from skpacbayes.samplers import Emcee
@@ -154,8 +153,7 @@ def test_bad_rows_are_found_and_withstood(options, rng):
 def test_a_code_in_x_does_not_bend_the_curve(rng):
     x, y = decays(rng)
     x[:6] = -99
-    with pytest.warns(ContaminationWarning, match="lie together"):
-        model = curve(risk="median_of_means").fit(x, y)
+    model = curve(risk="median_of_means").fit(x, y)
     np.testing.assert_allclose(model.params_, [5, 0.5], rtol=0.04)
 
 
@@ -290,3 +288,26 @@ def test_pipelines_searches_and_comparisons(rng):
                 certify(make_pipeline(step, curve(first_columns)).fit(X.round(), y))
     records = compare_posteriors({"curve": model}, X, y, cv=2, verbose=0).records
     assert all(0.05 < each["score"] < 0.2 and each["certificate"] > 0 for each in records)
+
+
+def test_weights_are_the_precisions_of_a_robust_curve():
+    x = np.linspace(0, 10, 30)
+    sds, rates = 0.05 * decay(x, 1000, 0.7), []
+    for seed in range(4):
+        y = decay(x, 1000, 0.7) + sds * np.random.default_rng(seed).normal(size=30)
+        y[27] *= 10
+        model = curve(risk="median_of_means").fit(x, y, sample_weight=sds**-2 / np.mean(sds**-2))
+        assert np.flatnonzero(model.suspect_).tolist() == [27]
+        rates.append(model.params_[1])
+    np.testing.assert_allclose(rates, 0.7, atol=0.01)
+
+
+def test_a_peak_of_counts_is_no_accident(rng):
+    def peak(x, height, center, sd):
+        return height * np.exp(-((x - center) ** 2) / (2 * sd**2))
+
+    x = np.arange(60.0)
+    model = curve(peak, p0=[80, 28, 4], risk="median_of_means", gamma="calibrated")
+    model.fit(x, rng.poisson(peak(x, 100, 30, 3)))
+    assert not model.suspect_.any()
+    np.testing.assert_allclose(np.abs(model.params_), [100, 30, 3], rtol=0.1)

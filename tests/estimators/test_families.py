@@ -1,7 +1,6 @@
 """Counts and amounts: the fit, the exposure, the robust start and the certificates."""
 
 import pickle
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -12,10 +11,9 @@ from sklearn.linear_model import PoissonRegressor, Ridge, TweedieRegressor
 from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import cross_val_score
 
-from benchmarks.families import POWERS, Table, claims, true_and_certified
+from benchmarks.families import POWERS, claims, true_and_certified
 from skpacbayes import GibbsRegressor, GibbsVotingRegressor, MoMGibbsRegressor, losses
 from skpacbayes._fitting.start import fix_terms
-from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.metrics import robust_scorer
 from skpacbayes.model_selection import compare_posteriors
 
@@ -133,8 +131,7 @@ CORRUPTIONS = {
 def test_the_robust_fit_withstands_corruption(loss, name, rng):
     (X, y, exposure), (X_new, y_new, new) = claims(loss, 1000, rng), claims(loss, 3000, rng)
     dirty = CORRUPTIONS[name](X, y, np.arange(1000) < 100)
-    with pytest.warns(ContaminationWarning, match="hold -999") if name == "code" else nullcontext():
-        models = fit(loss, X, y, exposure), fit(loss, *dirty, exposure, risk="median_of_means")
+    models = fit(loss, X, y, exposure), fit(loss, *dirty, exposure, risk="median_of_means")
     clean, robust = (
         mean_tweedie_deviance(y_new, m.predict(X_new, exposure=new), power=POWERS[loss])
         for m in models
@@ -179,18 +176,6 @@ def test_a_level_with_a_large_effect_is_structure(rng):
     model = fit("poisson", X, rng.poisson(np.exp(X @ [0.3, 6] + 1)), risk="median_of_means")
     assert model.coef_[1] == pytest.approx(6, abs=0.2)
     assert not model.suspect_.any()
-
-
-@pytest.mark.parametrize(
-    ("draw", "message"),
-    [
-        (lambda rng: rng.lognormal(0, 2.5, 1000), "took them for a long tail"),
-        (lambda rng: rng.gamma(0.6, np.where(np.arange(1000) < 120, 25, 1)), "no clear gap"),
-    ],
-)
-def test_a_total_that_rests_on_a_doubtful_verdict_warns(draw, message, rng):
-    with pytest.warns(ContaminationWarning, match=message):
-        fit("gamma", rng.normal(size=(1000, 1)), draw(rng), risk="median_of_means")
 
 
 @each_loss
@@ -298,14 +283,6 @@ def test_a_comparison_keeps_corrupted_amounts_in_range(rng):
     clean, dirty = compare_posteriors(models, X, y, cv=half, **settings).records
     assert clean["certified_loss"] == "gamma deviance"
     assert dirty["score"] < 1.1 * clean["score"]
-
-
-def test_a_wrong_count_that_a_small_table_bends_to_meet_warns():
-    X, y, exposure = Table("AER/ShipAccidents", "incidents", "poisson", exposure="service").load()
-    fit("poisson", X, y, exposure, risk="median_of_means")
-    y = np.where(np.arange(len(y)) % 6 == 0, 20 * y, y)
-    with pytest.warns(ContaminationWarning, match="far above the rest"):
-        fit("poisson", X, y, exposure, risk="median_of_means")
 
 
 def test_a_flexible_fit_does_not_take_a_category_for_far_rows():

@@ -42,13 +42,15 @@ ROBUST = pytest.mark.parametrize(
 
 def suspecting(bad):
     """Tell the start of the posterior, but not that of the anchor, which rows are bad."""
-    find = start.find_suspects
+    judge = start.judge_responses
 
     def told(rows, *arguments):
-        found = find(rows, *arguments)
-        return replace(found, mask=bad, far=np.zeros_like(bad)) if len(rows) == len(bad) else found
+        found, model = judge(rows, *arguments)
+        if len(rows) == len(bad):
+            found = replace(found, log_odds=bad - 0.5, far=np.zeros_like(bad))
+        return found, model
 
-    return mock.patch.object(start, "find_suspects", told)
+    return mock.patch.object(start, "judge_responses", told)
 
 
 def assert_like_plain_on_good_rows(risk, X, y, bad):

@@ -12,7 +12,6 @@ from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 from skpacbayes.datasets import contaminate
-from skpacbayes.exceptions import ContaminationWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROBUST = ["median_of_means", "trimmed_mean", "catoni", "soft_truncation"]
@@ -78,8 +77,7 @@ def test_classification_withstands_far_flipped_rows(risk, data, request):
 def test_outliers_of_any_size(size, line):
     X, y = line
     y[:10], X[10:20, 0] = size, -size
-    with pytest.warns(ContaminationWarning, match="in column 'x0'"):
-        model = MoMGibbsRegressor(random_state=0).fit(X, y)
+    model = MoMGibbsRegressor(random_state=0).fit(X, y)
     np.testing.assert_allclose(model.coef_, [2, -1, 0.5], atol=0.15)
     assert not model.certificate().vacuous
 
@@ -130,7 +128,7 @@ def test_hbk():
     y = X.pop("Y")
     model = MoMGibbsRegressor(random_state=0).fit(X, y)
     assert set(np.argsort(-model.outlier_scores(X, y))[:10]) == set(range(10))
-    assert np.flatnonzero(model.screened_).tolist() == list(range(10))
+    assert np.flatnonzero(model.suspect_).tolist() == list(range(10))
 
 
 def test_flips_that_outnumber_a_rare_class(rng):

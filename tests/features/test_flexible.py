@@ -78,10 +78,8 @@ def test_counts_bend_on_the_log_scale(points, rng):
 def test_a_raised_corner_is_no_outlier(points):
     X, _, noise = points
     y = 12 * (X[:, 0] > 1.1) * (X[:, 1] > 1.1) + X[:, 2] + noise
-    with pytest.warns(UserWarning, match='features="flexible"'):
-        straight = MoMGibbsRegressor(random_state=0).fit(X, y)
     # Rows at the corner's very edge are missed by any fit, and stay suspect.
-    assert fit(X, y, MoMGibbsRegressor).suspect_.sum() < straight.suspect_.sum() / 2
+    assert fit(X, y, MoMGibbsRegressor).suspect_.sum() < np.sum(y > 8) / 2
 
 
 def test_bad_rows_are_found_and_kept_from_the_dictionary(points, rng):

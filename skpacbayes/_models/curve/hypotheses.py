@@ -20,11 +20,13 @@ from skpacbayes._models.curve.cautions import cautions_of_fit, cautions_of_reach
 from skpacbayes._models.curve.charting import ChartFitter
 from skpacbayes._models.curve.density import BoundDensity, CurveDensity
 from skpacbayes._models.curve.function import Curve, x_of
+from skpacbayes._models.curve.held_out import curve_refits
 from skpacbayes._models.curve.model import CurveModel
 from skpacbayes._models.curve.prior import CurvePrior, prior_at_p0
 from skpacbayes._models.curve.probing import check_draws
 from skpacbayes._models.curve.start import CurveStart, curve_start
 from skpacbayes._models.hypotheses import Findings, HypothesisClass, Posed
+from skpacbayes._models.linear.held_out import Fit
 from skpacbayes._models.linear.problem import Problem, check_draws_are_separate
 from skpacbayes._models.linear.sandwich import Sandwich, stretch_for_intervals
 from skpacbayes._models.linear.start import Screening
@@ -57,6 +59,9 @@ class CurveClass(HypothesisClass[CurveStart]):
 
     def can_start(self, rows: Rows) -> bool:
         return bool(np.count_nonzero(rows.weights) > len(self.curve.p0))
+
+    def refits(self, rows: Rows, near: Array) -> list[tuple[Fit, Array]]:
+        return curve_refits(self.curve, rows, near)
 
     def start(self, screening: Screening, anchor: Any) -> CurveStart:
         hints = np.empty((0, len(self.curve.p0))) if anchor is None else anchor.modes

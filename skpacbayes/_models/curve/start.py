@@ -76,8 +76,8 @@ def curve_start(
     sample = search_sample(rows, curve)
     if placed is not None:
         hints = np.vstack([hints, placed.loc.clip(curve.lower, curve.upper)])
-    if screening.hints is not None:
-        hints = np.vstack([hints, screening.hints])
+    if screening.responses is not None:
+        hints = np.vstack([hints, screening.responses.predictor.params])
     weights = rows.weights * ~outliers
     squares = replace(whole, weights=weights / weights[~outliers].mean())
     optima = _optima(squares, sample[~outliers[sample]], hints)

@@ -1,8 +1,11 @@
 """The weighted fit of a linear model, with each row scored as if it had been left out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.rows import Rows
@@ -13,26 +16,46 @@ from skpacbayes._models.linear.design import Design, make_design
 from skpacbayes._models.linear.first_fit import first_fit
 from skpacbayes._models.linear.newton import fit_gaussian
 from skpacbayes._models.linear.placed_prior import adapted_prior
-from skpacbayes._models.linear.scaling import fit_scaling
+from skpacbayes._models.linear.scaling import Scaling, fit_scaling
 from skpacbayes._models.linear.surrogate import Surrogate
+from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
 _N_PROBES = 64  # draws that show the variances of several outputs
-_MOST_LEVERAGE = 1 - 1e-9
+_MOST_PROBED = 0.75  # of a leverage that those draws show only roughly
+MOST_LEVERAGE = 1 - 1e-9
 
 
 @dataclass(frozen=True)
 class HeldOut:
     """`scores`, (n_rows, n_scores), are in the user's units, with any offset.
 
-    `variances`, (n_rows, n_outputs), are their own uncertainty. `noise` is the root of the
-    dispersion, and `n_fitted` the effective number of parameters.
+    `variances`, (n_rows, 1), are those of the first score or of a label's margin, and `n_fitted` is
+    the effective number of parameters. `predictor` is a stored record that scores new rows.
     """
 
     scores: Array
     variances: Array
-    noise: float
     n_fitted: float
+    predictor: Any
+
+
+Fit = Callable[[Rows], HeldOut]
+
+
+@stored("linear_predictor")
+@dataclass(frozen=True)
+class LinearPredictor:
+    """Every new row is given the typical `variances` of the training rows' scores."""
+
+    scaling: Scaling
+    theta: Array
+    variances: Array
+
+    def __call__(self, rows: Rows) -> HeldOut:
+        scores = make_design(rows, self.scaling).scores(self.theta)
+        scores = self.scaling.score_units.of(scores, rows.offset)
+        return HeldOut(scores, np.tile(self.variances, (len(rows), 1)), 0.0, self)
 
 
 def held_out_fit(rows: Rows, layout: Layout, *, fit_intercept: bool) -> HeldOut:
@@ -49,25 +72,36 @@ def held_out_fit(rows: Rows, layout: Layout, *, fit_intercept: bool) -> HeldOut:
         prior = adapted_prior(scaling, first.prior_scale)
         fit = fit_gaussian(surrogate, prior, float(used.weights.sum()), fit.mean)
     design = make_design(rows, scaling)
-    scores, variances = design.scores(fit.mean), _variances(fit, design)
-    responses, information = design.linearised(scores)
+    scores = design.scores(fit.mean)
+    if family.n_outputs == 1:
+        responses, information = design.linearised(scores)
+        variances, pulls = (
+            score_variances(fit, design)[:, None],
+            information * (responses - scores[:, :1]),
+        )
+    else:
+        variances, pulls, information = _along_margins(fit, design, scores)
     # As in the first fit, small weights do not take degrees of freedom away.
     weights = rows.weights / (min(used.weights.mean(), 1.0) if family.has_dispersion else 1.0)
-    leverage = (variances * information * weights[:, None] / first.scale**2).clip(0, _MOST_LEVERAGE)
-    outputs = scores[:, : family.n_outputs]
-    outputs -= leverage / (1 - leverage) * (responses - outputs)
+    reach = variances * weights[:, None] / first.scale**2
+    leverage = (reach * information).clip(
+        0, MOST_LEVERAGE if family.n_outputs == 1 else _MOST_PROBED
+    )
+    scores[:, : family.n_outputs] -= np.where(reach > 0, reach * pulls / (1 - leverage), 0.0)
+    variances = scaling.y_scale**2 * variances / (1 - leverage)
+    predictor = LinearPredictor(scaling, fit.mean, np.median(variances, axis=0))
     return HeldOut(
-        scaling.score_units.of(scores, rows.offset),
-        scaling.y_scale**2 * variances / (1 - leverage),
-        scaling.y_scale * first.scale,
-        first.n_fitted,
+        scaling.score_units.of(scores, rows.offset), variances, first.n_fitted, predictor
     )
 
 
-def _variances(fit: Gaussian, design: Design) -> Array:
-    """Several outputs are measured from their mean, which a softmax ignores."""
-    if design.scaling.n_outputs == 1:
-        return score_variances(fit, design)[:, None]
+def _along_margins(fit: Gaussian, design: Design, scores: Array) -> tuple[Array, Array, Array]:
+    """Return the variance of each label's margin, the label's pull on it, and the curvature."""
+    is_own = np.eye(scores.shape[1], dtype=bool)[design.rows.y]
+    chances = softmax(scores, axis=1)[is_own][:, None]
+    leads = is_own - softmax(np.where(is_own, -np.inf, scores), axis=1)
     shifts = fit.spread(np.random.default_rng(0).standard_normal((_N_PROBES, len(fit.mean))))
-    tiles = map(design.scorer(shifts), design.parts(_N_PROBES * design.scaling.n_outputs))
-    return np.vstack([np.square(t - t.mean(axis=1, keepdims=True)).mean(axis=2) for t in tiles])
+    scorer, parts = design.scorer(shifts), design.parts(_N_PROBES * scores.shape[1])
+    moves = np.vstack([np.einsum("ik,ikm->im", leads[part], scorer(part)) for part in parts])
+    variances = np.mean(moves**2, axis=1, keepdims=True)
+    return variances, is_own * (1 - chances), chances * (1 - chances)

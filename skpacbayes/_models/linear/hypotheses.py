@@ -21,7 +21,7 @@ from skpacbayes._models.linear.anchor import learn_anchor, widened_anchor
 from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.blocks import Layout
 from skpacbayes._models.linear.design import LinearModel
-from skpacbayes._models.linear.held_out import HeldOut, held_out_fit
+from skpacbayes._models.linear.held_out import Fit, held_out_fit
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._models.linear.problem import Problem, make_target
 from skpacbayes._models.linear.sandwich import Sandwich, stretch_for_intervals
@@ -97,8 +97,14 @@ class LinearClass(HypothesisClass[Start]):
         conclude, center = partial(_conclude, problem, gamma), partial(_center, problem.start)
         return Posed(model, make_target(problem, gamma), n_draws, conclude, center)
 
-    def held_out_fit(self, rows: Rows) -> HeldOut:
-        return held_out_fit(rows, self.layout, fit_intercept=self.settings.fit_intercept)
+    def own_columns(self, rows: Rows) -> Array:
+        if self.layout.has_dictionary:
+            return np.flatnonzero(self.layout.is_own)
+        return super().own_columns(rows)
+
+    def refits(self, rows: Rows, near: Array) -> list[tuple[Fit, Array]]:
+        fit = partial(held_out_fit, layout=self.layout, fit_intercept=self.settings.fit_intercept)
+        return [(fit, near)]
 
 
 def _center(start: Start, theta: Array) -> Array:

@@ -5,6 +5,7 @@ The posterior and the anchor both begin here, each with its own rows. Nothing he
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -40,7 +41,7 @@ class Screening:
     """The rows `used` of those that a fit was given. Their weights are positive.
 
     `rows` are as the family absorbed them, and their weights include `class_weights`. The other
-    masks are over them. `hints` are parameters that the search for outliers ended at.
+    masks are over them. `responses` is the model that judged them, if one did.
     """
 
     given: Rows
@@ -50,7 +51,7 @@ class Screening:
     outliers: Array
     far: Array
     screened: Array
-    hints: Array | None
+    responses: Any
 
     def on_all_rows(self, mask: Array) -> Array:
         whole = np.zeros(len(self.used), dtype=bool)

@@ -1,0 +1,304 @@
+"""The search for the likeliest explanation of real responses, counts and amounts.
+
+EM sets out from a high-breakdown fit and from all rows, on the raw scale and on a warped one. Those
+fits are straight, in the table's own columns. A richer model then takes over from the best of them.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from skpacbayes._core.rows import Rows
+from skpacbayes._errors.responses_leverage import NORMAL_MAD, dense, knees, read_columns, warp
+from skpacbayes._errors.responses_mixture import (
+    CHARGE,
+    N_STEPS,
+    VISIBLE,
+    Explanation,
+    View,
+    likeliest,
+)
+from skpacbayes._errors.responses_numbers import NumberLaw, Support, log_slope
+from skpacbayes._models.hypotheses import HypothesisClass
+from skpacbayes._models.linear.held_out import MOST_LEVERAGE, Fit, HeldOut
+from skpacbayes._storage import stored
+from skpacbayes._types import Array
+
+_PENALTIES = np.geomspace(1e-10, 1e3, 40)[:, None]  # of a ridge, for each row
+_MOST_COLUMNS = 256  # of a straight fit; a wider table is left to the model's own
+_RANDOM_STARTS = 24  # subsets of one row for each parameter; with half as many, none is clean
+_LANDMARKS = 64  # rows from which the others' distances are measured
+_COPY = 0.05  # the mean squared difference of two standardised rows that are near copies
+PLAUSIBLE = 7.0  # sds of the right y, within which a second regime may lie
+_PATTERN = 10.0  # nats by which X must predict a regime, beside a third of a nat for each row
+
+
+@stored("straight_predictor")
+@dataclass(frozen=True)
+class _Straight:
+    """A ridge fit in warped `columns`. A score's variance is `base` plus a square in `root`."""
+
+    center: Array
+    level: float
+    slopes: Array
+    root: Array
+    base: float
+    columns: Any = None
+    knees: Any = None
+
+    def read(self, rows: Rows) -> Array:
+        return _design(rows, self.columns, self.knees)
+
+    def __call__(self, rows: Rows) -> HeldOut:
+        Z = self.read(rows) - self.center
+        variances = np.square(Z @ self.root).sum(axis=1) + self.base
+        return HeldOut((self.level + Z @ self.slopes)[:, None], variances[:, None], 0.0, self)
+
+
+@stored("warped_predictor")
+@dataclass(frozen=True)
+class _Warped:
+    """A fit or a predictor of log means, as one of the warped y."""
+
+    inner: Any
+    knee: float
+
+    def __call__(self, rows: Rows) -> HeldOut:
+        held = self.inner(rows)
+        means = rows.family.mean(held.scores)
+        variances = held.variances * (means / np.hypot(means, self.knee)) ** 2
+        return HeldOut(
+            warp(means, self.knee), variances, held.n_fitted, _Warped(held.predictor, self.knee)
+        )
+
+
+def explain_numbers(rows: Rows, excess: Array, model: HypothesisClass[Any]) -> Explanation:
+    """Weights are precisions if the right rows' noise follows them, and otherwise count rows."""
+    search = _Search(rows, excess, model)
+    if np.ptp(rows.weights):
+        best = search.run(None)
+        kept = (best.right > 0.5) & ~best.law.exempt(rows)
+        sizes = np.abs(warp(rows.y, best.law.support.knee) - best.held.scores[:, 0])[kept]
+        shares = np.ones(len(sizes)) / max(len(sizes), 1)
+        # Precisions give a slope of -1/2, and counts one of 0.
+        if kept.any() and log_slope(np.log(rows.weights[kept]), sizes, shares, len(sizes)) < -1 / 4:
+            return best
+    return search.run(rows.weights * rows.weights.sum() / (rows.weights @ rows.weights))
+
+
+class _Search:
+    """Under a log link y is always warped, and otherwise only as a rival to the raw scale."""
+
+    def __init__(self, rows: Rows, excess: Array, model: HypothesisClass[Any]) -> None:
+        self.rows, self.excess, self.near, self.is_affine = (
+            rows,
+            excess,
+            excess <= 1,
+            model.is_affine,
+        )
+        self.refits, self.columns = model.refits(rows, self.near), model.own_columns(rows)
+        if len(self.columns) > _MOST_COLUMNS:
+            self.columns = self.columns[:0]
+        self.support, self.knees = (
+            Support.of(rows.y),
+            knees(dense(read_columns(rows, self.columns))),
+        )
+        self.knee, self.plain_knee = float(knees(rows.y[:, None])[0]), 0.0
+        if rows.family.right_law == "log":
+            self.knee = self.plain_knee = float(rows.y[rows.y > 0].min() if rows.y.any() else 1)
+        self.Z = _design(rows, self.columns, self.knees)
+        points = _standardised(np.column_stack([self.Z, warp(rows.y, self.knee)]), self.near)
+        copies = np.sum(_distances(points) < _COPY * points.shape[1], axis=1)
+        self.is_clump = copies > 3 * (np.median(copies) + 1)
+
+    def run(self, counts: Array | None) -> Explanation:
+        """Each row stands for `counts` rows. With None, the weights are precisions instead."""
+        self.counts, knee, refits, found = counts, self.plain_knee, self.refits, []
+        if self.is_affine:
+            found = self._straight(0 * self.knees, knee)
+            if self.knees.any() or self.knee != knee:
+                found += self._straight(self.knees, self.knee)
+            found = [self._accidental(found)]
+            if len(self.columns) == self.rows.n_columns:
+                return found[0]
+            refits = [
+                (refits[0][0], found[0].right if found[0].evidence > -math.inf else self.near)
+            ]
+        for fit, start in refits:
+            found.append(self._view(_Warped(fit, knee) if knee else fit, knee).explain(1.0 * start))
+        return self._accidental(found)
+
+    def _view(self, fit: Fit, knee: float) -> View:
+        support = replace(self.support, knee=knee)
+        learn = partial(NumberLaw.learn, support=support, counts=self.counts)
+        counts = np.ones(len(self.rows)) if self.counts is None else self.counts
+        return View(self.rows, fit, learn, self.excess, counts)
+
+    def _straight(self, column_knees: Array, knee: float) -> list[Explanation]:
+        """Run EM from ever more rows, for as long as some are accused."""
+        Z, t = _design(self.rows, self.columns, column_knees), warp(self.rows.y, knee)
+        view = self._view(lambda rows: ridge(Z, t, rows.weights, self.columns, column_knees), knee)
+        view = replace(view, size=3 * bool(column_knees.any() or knee != self.plain_knee))
+        is_atom = np.isin(self.rows.y, self.support.atoms)
+        usual = self.near & (is_atom | is_central(t, ~is_atom))
+        found: list[Explanation] = []
+        tried = np.zeros(len(t), dtype=bool)
+
+        def explain(start: Array) -> None:
+            if np.any(start & ~tried):
+                found.append(view.explain(1.0 * start))
+                tried[:] = start | (found[-1].right > 0.5)
+
+        # A y that is far from the others may be an accident, or the effect of a rare level.
+        for rows in [usual, self.near][: 1 + (np.sum(self.near & ~usual) > 1)]:
+            among = rows & ~is_atom & ~self.is_clump
+            if among.sum() > 2 * Z.shape[1] + 4 and np.any(rows & ~tried):
+                sizes = np.where(rows & is_atom, 0.0, np.inf)
+                sizes[among] = _s_residuals(Z[among], t[among], view.counts[among])
+                explain(sizes <= VISIBLE)
+                explain(sizes <= PLAUSIBLE)
+            if rows is usual:
+                explain(usual)
+        explain(np.ones(len(t), dtype=bool))
+        return found
+
+    def _accidental(self, found: list[Explanation]) -> Explanation:
+        """Return the likeliest explanation, less the accused rows that X accounts for.
+
+        Accidents strike at random. So rows that are ordinary in y are right if a curved mean
+        explains them better, or if X tells them from the others, as it does a second regime.
+        """
+        best = likeliest(found).settled()
+        kept, t = best.right > 0.5, warp(self.rows.y, best.law.support.knee)
+        if kept.all() or best.evidence == -math.inf:
+            return best
+        center, spread = best.law.normals[0]
+        odd = ~kept & ~self.is_clump & self.near
+        odd &= np.abs(t - center) <= PLAUSIBLE * min(t[kept].std(), 2 * spread)
+        if odd.any() and not _is_predictable(self.Z[kept | odd], odd[kept | odd]):
+            odd &= self._bent(best, t, odd).right > 0.5
+        if not odd.any():
+            return best
+        right = np.maximum(best.right, odd)
+        relaxed = best.view.explain(right, 1)
+        return replace(relaxed, right=np.maximum(relaxed.right, right), evidence=best.evidence)
+
+    def _bent(self, best: Explanation, t: Array, odd: Array) -> Explanation:
+        """Let the mean bend along the fitted values, if that is likelier."""
+        if not isinstance(line := best.held.predictor, _Straight):
+            return best
+        index = np.arcsinh(_standardised(line(self.rows).scores, best.right > 0.5))
+        Z = np.hstack([line.read(self.rows), index, index**2, index**3])
+        view = replace(
+            best.view, fit=lambda rows: ridge(Z, t, rows.weights), size=best.view.size + _PATTERN / CHARGE
+        )
+        starts = best.right, np.maximum(best.right, odd)
+        return likeliest([best, *(view.explain(start, 2) for start in starts)])
+
+
+def _is_predictable(Z: Array, marks: Array) -> bool:
+    """Return whether a kernel ridge clearly tells the marked rows from the others, held out."""
+    share, least = marks.mean(), _PATTERN + marks.sum() / 3
+    if -len(marks) * (xlogy(share, share) + xlogy(1 - share, 1 - share)) <= least:
+        return False
+    points = _standardised(Z, slice(None))
+    distances = _distances(points)
+    features = np.hstack([points, np.exp(-1.5 * distances / (np.median(distances) + 1e-9))])
+    chances = ridge(features, 1.0 * marks, np.ones(len(marks))).scores[:, 0].clip(share / 10, 0.95)
+    return np.log(np.where(marks, chances / share, (1 - chances) / (1 - share))).sum() > least
+
+
+def ridge(Z: Array, t: Array, weights: Array, *labels: Array) -> HeldOut:
+    """Fit with the penalty of the largest evidence. A row of weight 0 is scored as a new one."""
+    used, total = weights > 0, weights.sum()
+    inner, shares = Z[used], weights[used] / total
+    center = inner[0] + shares @ (inner - inner[0])
+    level, inner = shares @ t[used], inner - center
+    sds, targets = np.sqrt(shares @ inner**2), t[used] - level
+    if not sds.all():  # the effect of such a column is unknown
+        sds = np.where(sds > 0, sds, np.where(np.ptp(Z, axis=0) > 0, Z.std(axis=0), np.inf))
+    inner /= sds
+    sizes, axes = np.linalg.eigh((inner.T * shares) @ inner)
+    sizes, pulls, square = sizes.clip(0), (shares * targets) @ inner @ axes, shares @ targets**2
+    left = (square - np.sum(pulls**2 / (sizes + _PENALTIES), axis=1)).clip(1e-14 * square + 1e-200)
+    dof = max(used.sum() - 1, 1)
+    best = np.argmin(np.log1p(sizes / _PENALTIES).sum(axis=1) + dof * np.log(left))
+    roots, base = (sizes + _PENALTIES[best]) ** -0.5, left[best] / dof
+    axes = axes * roots / sds[:, None]
+    along = (Z - center) @ axes
+    reach = 1 + np.einsum("ij,ij->i", along, along)
+    rest = (1 - reach * weights / total).clip(1 - MOST_LEVERAGE)
+    fitted = level + along @ (pulls * roots)
+    scores = fitted - np.where(used, t - fitted, 0.0) * (1 / rest - 1)
+    line = _Straight(center, level, axes @ (pulls * roots), axes * base**0.5, base, *labels)
+    return HeldOut(scores[:, None], (base * reach / rest)[:, None], 1 + sizes @ roots**2, line)
+
+
+def _design(rows: Rows, columns: Array, column_knees: Array) -> Array:
+    """An offset is one more column: it changes the chance of any event, or their number."""
+    Z = warp(dense(read_columns(rows, columns)), column_knees).clip(-1e100, 1e100)
+    return np.column_stack([Z, np.zeros(len(rows)) if rows.offset is None else rows.offset])
+
+
+def is_central(t: Array, among: Array | slice = slice(None)) -> Array:
+    """Mark the values within reach of the shortest half of those `among`."""
+    ordered, half = np.sort(t[among]), len(t[among]) // 2
+    widths = ordered[half:] - ordered[: len(ordered) - half]
+    first = np.argmin(widths)
+    gaps = np.abs(t - ordered[first + half // 2])
+    scale = _core_scale(gaps[among], widths[first] / 2) or gaps[gaps > 0].min(initial=np.inf)
+    return gaps <= PLAUSIBLE * scale
+
+
+def _core_scale(sizes: Array, median: float) -> float:
+    """Return the sd of the inner hump of `sizes`, grown from their `median` outward."""
+    scale = 0.0
+    for _ in range(2 * N_STEPS):
+        scale = np.median(sizes[sizes <= max(VISIBLE * scale, median)]) / NORMAL_MAD
+    return max(scale, median / VISIBLE)
+
+
+def _s_residuals(Z: Array, t: Array, counts: Array) -> Array:
+    """Return the sizes, in scales, of the residuals of the best half's fit, from many starts.
+
+    No weight is ever 0, so a rare level with a large effect is still fitted.
+    """
+    Z = np.column_stack([_standardised(Z[:, np.ptp(Z, axis=0) > 0], slice(None)), np.ones(len(t))])
+    (n_rows, width), t = Z.shape, t - np.median(t)
+    least, shares = 1e-9 * np.median(np.abs(t)) + 1e-100, counts / counts.sum()
+    weights = np.array([np.ones(n_rows), _redescending(t, np.median(np.abs(t)) + least)])
+    if 2 * width <= _RANDOM_STARTS:
+        lots = np.random.default_rng(0).random((_RANDOM_STARTS, n_rows))
+        weights = np.vstack([weights, lots <= np.partition(lots, width)[:, width, None]])
+    for n_starts in (len(weights), 4, 4, 2, 2, 1, 1, 1):
+        weighted = (weights * counts)[:, None] * Z.T
+        theta = np.linalg.solve(weighted @ Z + 1e-7 * np.eye(width), (weighted @ t)[..., None])
+        sizes = np.abs(t - theta[..., 0] @ Z.T)
+        order = np.argsort(sizes)
+        is_inner = np.cumsum(shares[order], axis=1) <= 0.5 + width / (2 * n_rows)
+        inner = np.take_along_axis(sizes, order, axis=1) * is_inner
+        best = np.argsort(np.sum(inner**2 * shares[order], axis=1), kind="stable")[:n_starts]
+        sizes, medians = sizes[best], inner[best].max(axis=1, keepdims=True) + least
+        weights = _redescending(sizes, medians)
+    return sizes[0] / (_core_scale(sizes[0], medians[0, 0]) * (1 + 2 * width / n_rows))
+
+
+def _redescending(errors: Array, scale: Array | float) -> Array:
+    return 1 / (1 + np.square(np.square((errors / scale).clip(-1e30, 1e30))))
+
+
+def _standardised(Z: Array, among: Array | slice) -> Array:
+    sds = Z[among].std(axis=0)
+    return ((Z - Z[among].mean(axis=0)) / np.where(sds > 0, sds, np.inf)).clip(-1e3, 1e3)
+
+
+def _distances(points: Array) -> Array:
+    """Return the points' squared distances to some of them, chosen whatever their order is."""
+    squares = np.einsum("ij,ij->i", points, points)
+    step = math.ceil(max(len(points) / _LANDMARKS, 4))
+    marks = np.argsort(squares)[min(step // 2, len(points) - 1) :: step]
+    return (squares[:, None] + squares[marks] - 2 * points @ points[marks].T).clip(0)
