@@ -92,7 +92,7 @@ def ratio(model, name, seed):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         fits = clone(model).fit(X_bad, y_bad), RidgeCV().fit(X_bad[~bad], y_bad[~bad])
-    ours, best = (root_mean_squared_error(y[N_ROWS:], fit.predict(X[N_ROWS:])) for fit in fits)
+        ours, best = (root_mean_squared_error(y[N_ROWS:], fit.predict(X[N_ROWS:])) for fit in fits)
     return ours / best
 
 

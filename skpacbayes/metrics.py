@@ -10,8 +10,9 @@ from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 
 from skpacbayes._checks import check_choice, check_plugin
 from skpacbayes._estimators.inputs import known_labels, labels, responses, sample_weights
+from skpacbayes._estimators.linear import check_side_given
 from skpacbayes._estimators.parameters import check_regression_loss, check_risk
-from skpacbayes._estimators.regressor import check_side_given, predict_rates
+from skpacbayes._estimators.regressor import predict_rates
 from skpacbayes._families.family import family_of
 from skpacbayes._families.positive import exposures
 from skpacbayes._quantities.capped_loss import capped_loss

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._errors.cells import KINDS, Doubts
 from skpacbayes._errors.responses_laws import explain_labels, explain_others
 from skpacbayes._errors.responses_leverage import Spreads
-from skpacbayes._errors.responses_mixture import Explanation
 from skpacbayes._errors.responses_search import explain_numbers, is_central
 from skpacbayes._models.hypotheses import HypothesisClass
 from skpacbayes._storage import stored
@@ -81,31 +80,28 @@ class ResponseModel:
         values = rows.y[found], verdict.suggested[found], kinds, verdict.probabilities[found]
         return Doubts(found, 0 * found, *values, repaired=np.zeros(len(found), dtype=bool))
 
-    def outlier_scores(self, rows: Rows) -> Array:
-        """Return a label's log odds of being wrong, and a number's as so many sds of normal noise.
+    def outlier_scores(self, rows: Rows, cells: Doubts) -> Array:
+        """Return the log odds that y or one of the doubted `cells` is wrong, whichever are higher.
 
-        So a number is more likely wrong than right from a score of 5.
+        For a number they are put as so many sds of normal noise, and even odds are a score of 5.
         """
         log_odds = self.judge(rows).log_odds
+        np.maximum.at(log_odds, cells.rows, logit(cells.probabilities.clip(0.51, 1 - 1e-15)))
         return log_odds if rows.n_classes else np.sqrt(2 * np.logaddexp(log_odds + 5**2 / 2, 0))
 
-    def _judge(self, rows: Rows, best: Explanation | None = None) -> Verdict:
+    def _judge(self, rows: Rows) -> Verdict:
         with np.errstate(all="ignore"):
-            held = best.held if best else self.predictor(rows)
-            excess = best.view.excess if best else self.spreads.excess(rows)
-            joint = (
-                self.law.log_likelihoods(rows, held, excess) + np.log(self.rates)[1 * (excess > 1)]
-            )
+            held, excess, law = self.predictor(rows), self.spreads.excess(rows), self.law
+            joint = law.log_likelihoods(rows, held, excess) + np.log(self.rates)[1 * (excess > 1)]
             kinds = 1 + joint[:, 1:].argmax(axis=1)
-            log_odds = self.law.log_odds(rows, held, joint)
-            suggested = self.law.suggested(rows, held, kinds)
+            log_odds, suggested = law.log_odds(rows, held, joint), law.suggested(rows, held, kinds)
         return Verdict(log_odds, np.array(self.law.kinds)[kinds], suggested, excess > 1)
 
 
 def judge_responses(
     rows: Rows, model: HypothesisClass[Any]
 ) -> tuple[Verdict, ResponseModel | None]:
-    """Judge the rows of a fit, whose weights are positive. Each is scored without its own y.
+    """Learn from the rows of a fit, whose weights are positive, and judge them.
 
     There is no model if every explanation calls most of the rows wrong.
     """
@@ -119,12 +115,7 @@ def judge_responses(
     if best.evidence == -math.inf:
         return Verdict.of_trusted(rows), None
     judge = ResponseModel(spreads, best.held.predictor, best.law, best.rates)
-    verdict = judge._judge(some, best)
-    verdict.log_odds[(best.right > 0.5) & verdict.is_wrong] = -math.log(2)  # a second regime
-    if some is not rows:
-        verdict, inner = judge.judge(rows), verdict
-        for name, values in vars(inner).items():
-            getattr(verdict, name)[picked] = values
+    verdict = judge.judge(rows)
     for members in rows.family.strata(rows):  # a class with no row left would vanish
         if verdict.is_wrong[members].all():
             verdict.log_odds[members] = -math.log(2)
@@ -152,7 +143,8 @@ def _sample(rows: Rows) -> Array:
 class SuspectReport:
     """What `summary` says of the suspect rows, of which `n_far` lie far out in X.
 
-    `means` are those of a regression's y, with the suspects and without them.
+    `means` are those of a regression's y, with the suspects and without them. `n_cells` more rows
+    are suspect for a cell alone.
     """
 
     n_suspects: int
@@ -162,6 +154,7 @@ class SuspectReport:
     cautions: tuple[str, ...] = ()
     means: tuple[float, ...] = ()
     pattern: str | None = None
+    n_cells: int = 0
 
     @classmethod
     def of(cls, rows: Rows, outliers: Array, far: Array, n_rows: int) -> "SuspectReport":
@@ -182,7 +175,7 @@ class SuspectReport:
         return " ".join([self._count(), *means, *doubt, *self.cautions])
 
     def _count(self) -> str:
-        if not self.n_suspects:
+        if not (total := self.n_suspects + self.n_cells):
             return f"None of the {self.n_rows} training rows is suspect."
         near = (
             "a label that is more likely wrong than right"
@@ -192,10 +185,8 @@ class SuspectReport:
         reasons = [
             (self.n_suspects - self.n_far, f"has {near}", f"have {near}"),
             (self.n_far, "lies far out in X and does not fit", "lie far out in X and do not fit"),
+            (self.n_cells, "holds a doubted cell", "hold a doubted cell"),
         ]
         why = ", and ".join(f"{n} {one if n == 1 else many}" for n, one, many in reasons if n)
-        verb = "is" if self.n_suspects == 1 else "are"
-        return (
-            f"{self.n_suspects} of the {self.n_rows} training rows {verb} suspect (suspect_): "
-            f"{why}."
-        )
+        verb = "is" if total == 1 else "are"
+        return f"{total} of the {self.n_rows} training rows {verb} suspect (suspect_): {why}."

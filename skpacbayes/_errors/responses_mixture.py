@@ -102,7 +102,7 @@ class View:
         is_far = self.excess > 1
         for _ in range(n_steps):
             # A wild value would outweigh any small weight.
-            held = self.fit(replace(self.rows, weights=self.rows.weights * right * (right > 0.1)))
+            held = self.fit(replace(self.rows, weights=self.rows.weights * right * (right > 0.5)))
             law = self.learn(self.rows, held, right)
             logs = law.log_likelihoods(self.rows, held, self.excess)
             top = logs.max(axis=1)

@@ -183,9 +183,7 @@ class _Search:
             odd &= self._bent(best, t, odd).right > 0.5
         if not odd.any():
             return best
-        right = np.maximum(best.right, odd)
-        relaxed = best.view.explain(right, 1)
-        return replace(relaxed, right=np.maximum(relaxed.right, right), evidence=best.evidence)
+        return replace(best.view.explain(np.maximum(best.right, odd), 1), evidence=best.evidence)
 
     def _bent(self, best: Explanation, t: Array, odd: Array) -> Explanation:
         """Let the mean bend along the fitted values, if that is likelier."""
@@ -194,7 +192,9 @@ class _Search:
         index = np.arcsinh(_standardised(line(self.rows).scores, best.right > 0.5))
         Z = np.hstack([line.read(self.rows), index, index**2, index**3])
         view = replace(
-            best.view, fit=lambda rows: ridge(Z, t, rows.weights), size=best.view.size + _PATTERN / CHARGE
+            best.view,
+            fit=lambda rows: ridge(Z, t, rows.weights),
+            size=best.view.size + _PATTERN / CHARGE,
         )
         starts = best.right, np.maximum(best.right, odd)
         return likeliest([best, *(view.explain(start, 2) for start in starts)])

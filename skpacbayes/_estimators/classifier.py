@@ -11,7 +11,6 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.options import Disagreement
-from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._quantities.error_rate import ErrorRate, pick_classes
@@ -89,10 +88,10 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         -------
         ndarray of shape (n_rows,)
         """
+        if (robust := self._robust_scores(X, y, {})) is not None:
+            return robust
         X, y = self._matrix(X), self._encode(y)
         check_consistent_length(X, y)
-        if self._fit_.errors is not None:
-            return self._fit_.errors.outlier_scores(Rows.of(X, y, None, self._family))
         scores = self._reduce(X, lambda tile: tile[..., 0], self._fit_.center)
         return -margins(scores, y, soft=self._is_soft)
 

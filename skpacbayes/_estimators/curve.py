@@ -14,12 +14,15 @@ from skpacbayes._checks import check_choice, check_flag, check_number
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Split
+from skpacbayes._errors.cells import Doubts
+from skpacbayes._errors.report import ErrorReport, report_errors
 from skpacbayes._estimators.curve_inputs import check_curves
 from skpacbayes._estimators.inputs import read_X, responses, sample_weights
 from skpacbayes._estimators.parameters import check_risk
 from skpacbayes._estimators.sampled import SampledEstimator, tails
 from skpacbayes._families.family import family_of
 from skpacbayes._families.real import Real
+from skpacbayes._features.frames import column_names, row_labels
 from skpacbayes._models.curve.function import TILE, as_x
 from skpacbayes._models.curve.probing import (
     check_finite_at_p0,
@@ -340,6 +343,24 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         check_is_fitted(self)
         return np.quantile(self._for_intervals(level).posterior_.params, tails(level), axis=0).T
 
+    def find_errors(self, X: Any, y: ArrayLike) -> ErrorReport:
+        """List the responses that are likelier wrong than right, and say what they should be.
+
+        Only a robust fit lists any. In the training rows, they are the ones that `suspect_` marks.
+
+        Returns
+        -------
+        ErrorReport
+            It prints as text, and as HTML in a notebook. ``to_frame()`` gives a pandas DataFrame.
+        """
+        rows, none = Rows.of(self._table(X), responses(self, y), None, Real()), Doubts.join([])
+        check_consistent_length(rows.X, rows.y)
+        found = none if self._fit_.errors is None else self._fit_.errors.doubts(rows)
+        y_name = str([*column_names(y), "y"][0])
+        return report_errors(
+            none, [], row_labels(X), n_rows=len(rows), responses=found, y_name=y_name
+        )
+
     def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
         """Return how far each response is from the average curve, in sd of the noise.
 
@@ -353,7 +374,7 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         X, y = self._table(X), responses(self, y)
         check_consistent_length(X, y)
         if self._fit_.errors is not None:
-            return self._fit_.errors.outlier_scores(Rows.of(X, y, None, Real()))
+            return self._fit_.errors.outlier_scores(Rows.of(X, y, None, Real()), Doubts.join([]))
         return np.fmin(self._noise.distances(y, self._reduce(X, _finite_mean)), np.inf)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

@@ -1,6 +1,7 @@
 """What the four linear estimators share."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +27,7 @@ from skpacbayes._estimators.inputs import (
     stack_parameters,
 )
 from skpacbayes._estimators.parameters import check_anchor_fraction, check_jobs, check_settings
-from skpacbayes._estimators.parts import absorbs_nan, input_tags, parameters, walk
+from skpacbayes._estimators.parts import absorbs_nan, fits, input_tags, parameters, walk
 from skpacbayes._estimators.repair import (
     Repair,
     TableJudge,
@@ -41,7 +42,7 @@ from skpacbayes._estimators.sampled import SampledEstimator, tails
 from skpacbayes._estimators.tables import fit_table, reads_tables
 from skpacbayes._families.family import Family, family_of
 from skpacbayes._features.cells import frame_or_array
-from skpacbayes._features.frames import row_labels, take_rows
+from skpacbayes._features.frames import column_names, row_labels, take_rows
 from skpacbayes._features.table import Table
 from skpacbayes._models.linear.blocks import Layout
 from skpacbayes._models.linear.design import reduce_scores
@@ -144,6 +145,9 @@ class LinearGibbs(SampledEstimator):
         start = self._sample(model, rows, sides, split[0], names, rng)
         self.suspect_[doubts.rows] = self.suspect_[made.rows[made.repaired]] = True
         self.screened_ |= sides.dropped
+        if (report := self._fit_.suspect_report) is not None:
+            report = replace(report, n_cells=int(self.suspect_.sum()) - report.n_suspects)
+            self._fit_ = replace(self._fit_, suspect_report=report)
         self._repair_ = None
         if has_cells(X):
             ranges = learn_ranges(cleaned, reads_codes=self._reads_codes)
@@ -278,7 +282,7 @@ class LinearGibbs(SampledEstimator):
         X : array-like of shape (n_rows, n_columns)
             Training rows or new ones.
         y : array-like of shape (n_rows,), default=None
-            If it is given, the responses are judged too.
+            If it is given, a robust fit judges the responses too.
         **side : array-like of shape (n_rows,)
             What `fit` was given beside y, such as ``exposure``.
 
@@ -287,14 +291,41 @@ class LinearGibbs(SampledEstimator):
         ErrorReport
             It prints as text, and as HTML in a notebook. ``to_frame()`` gives a pandas DataFrame.
         """
-        table = self._table(X)
-        doubts, responses, encoded = Doubts.join([]), None, None if y is None else self._encode(y)
+        cells, rows = self._judge(X, y, side)
+        errors, names = self._fit_.errors, self._column_names
+        responses = None if rows is None or errors is None else errors.doubts(rows)
+        if responses is not None and hasattr(self, "classes_"):
+            labels = self.classes_.astype(object)
+            values, suggested = labels[responses.values], labels[responses.suggested]
+            responses = replace(responses, values=values, suggested=suggested)
+        index, y_name = row_labels(X), str([*column_names(y), "y"][0])
+        return report_errors(
+            cells, names, index, n_rows=len(index), responses=responses, y_name=y_name
+        )
+
+    def _judge(self, X: Any, y: Any, side: Mapping[str, Any]) -> tuple[Doubts, Rows | None]:
+        """Return the doubted cells and, given y, the rows as the fit would have read them."""
+        table, cells = self._table(X), Doubts.join([])
+        encoded = None if y is None else self._encode(y)
         check_consistent_length(table, encoded)
         if self._repair_ is not None:
-            doubts = self._repair_.doubts(self._with_cells(table), encoded)
-        return report_errors(
-            doubts, self._column_names, row_labels(X), n_rows=table.shape[0], responses=responses
-        )
+            cells = self._repair_.doubts(self._with_cells(table), encoded)
+        if encoded is None:
+            return cells, None
+        check_side_given(self, side)
+        rows = Rows.of(self._as_trained(X, encoded), encoded, None, self._family)
+        rows = replace(rows, side=rows.family.read_side(side, len(rows)))
+        rows.family.check(rows)
+        return cells, rows
+
+    def _robust_scores(self, X: Any, y: Any, side: Mapping[str, Any]) -> Array | None:
+        """Return `outlier_scores`, if the fit has a model of its errors."""
+        check_is_fitted(self)
+        if self._fit_.errors is None or y is None:
+            return None
+        cells, rows = self._judge(X, y, side)
+        assert rows is not None
+        return self._fit_.errors.outlier_scores(rows, cells)
 
     def _reduce(self, X: Matrix, reduce: Any, theta: Array | None = None) -> Array:
         """Apply `reduce` to tiles of standardised scores, (n_rows, n_scores, n_draws).
@@ -376,3 +407,16 @@ class LinearGibbs(SampledEstimator):
         with worker_threads(self.n_jobs):
             values = self._fit_.density(raw, rows, self.posterior_._theta.mean(axis=0))
         return float(values[0]) if is_single else values
+
+
+def check_side_given(estimator: Any, given: Mapping[str, Any]) -> None:
+    """Refuse to judge y without the side inputs that any part of `estimator` was fitted with."""
+    for _, part in walk(estimator, fits):
+        for name in getattr(part, "_side_inputs_", ()):
+            if given.get(name) is None:
+                raise ValueError(
+                    f"This model was fitted with {name}, so y cannot be judged without it. Pass "
+                    f"{name}={', or exposure=1 if y holds rates' * (name == 'exposure')}. In a "
+                    "search or a cross-validation, enable metadata routing and call "
+                    f"set_score_request({name}=True)."
+                )

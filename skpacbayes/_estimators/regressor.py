@@ -1,6 +1,5 @@
 """What a linear regressor does with its draws."""
 
-from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -15,8 +14,7 @@ from skpacbayes._checks import check_choice
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import responses
-from skpacbayes._estimators.linear import LinearGibbs
-from skpacbayes._estimators.parts import fits, walk
+from skpacbayes._estimators.linear import LinearGibbs, check_side_given
 from skpacbayes._estimators.reports import feature_names
 from skpacbayes._estimators.sampled import tails
 from skpacbayes._features.cells import frame_or_array
@@ -218,9 +216,9 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         -------
         ndarray of shape (n_rows,)
         """
+        if (scores := self._robust_scores(X, y, {"exposure": exposure})) is not None:
+            return scores
         rows = self._read(X, y, exposure=exposure)
-        if self._fit_.errors is not None:
-            return self._fit_.errors.outlier_scores(rows)
         return self._noise.distances(rows.y, self._central_scores(rows), rows.offset)
 
     def score(
@@ -290,19 +288,6 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
 
         X = self._matrix(X)
         return Disagreement(float(self._reduce(X, shares).mean()), X.shape[0])
-
-
-def check_side_given(estimator: Any, given: Mapping[str, Any]) -> None:
-    """Refuse to judge y without the side inputs that any part of `estimator` was fitted with."""
-    for _, part in walk(estimator, fits):
-        for name in getattr(part, "_side_inputs_", ()):
-            if given.get(name) is None:
-                raise ValueError(
-                    f"This model was fitted with {name}, so y cannot be judged without it. Pass "
-                    f"{name}={', or exposure=1 if y holds rates' * (name == 'exposure')}. In a "
-                    "search or a cross-validation, enable metadata routing and call "
-                    f"set_score_request({name}=True)."
-                )
 
 
 def predict_rates(estimator: Any, X: Any) -> Array:

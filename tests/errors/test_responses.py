@@ -139,7 +139,7 @@ def test_new_rows_are_judged_as_the_training_rows_were(container, n_columns, rng
     np.testing.assert_array_equal(verdict.is_wrong, bad)
     np.testing.assert_array_equal(model.doubts(rows).rows, np.flatnonzero(bad))
     new = Rows.of(container(X[200:]), y[200:], None, rows.family)
-    np.testing.assert_array_equal(model.outlier_scores(new) > 5, bad)
+    np.testing.assert_array_equal(model.judge(new).is_wrong, bad)
 
 
 def test_a_long_table_keeps_a_level_that_its_sample_lacks(rng):

@@ -146,7 +146,8 @@ def test_bad_rows_are_found_and_withstood(options, rng):
     model = curve(**options, n_draws=256).fit(x, y)
     assert np.flatnonzero(model.suspect_).tolist() == list(range(10))
     np.testing.assert_allclose(model.params_, [5, 0.5], rtol=0.04)
-    assert model.outlier_scores(x, y)[0] > 5
+    np.testing.assert_array_equal(model.outlier_scores(x, y) > 5, model.suspect_)
+    assert model.find_errors(x, y).to_frame()["row"].tolist() == list(range(10))
     assert "10 of the 100 training rows are suspect" in str(model.summary())
 
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import SplineTransformer
 
 from benchmarks.hard_regression import CORRUPTIONS, ratio
-from skpacbayes import GibbsRegressor, MoMGibbsRegressor
+from skpacbayes import GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -91,14 +91,15 @@ def test_the_summary_says_how_many_and_why(line):
     model = robust().fit(X, y)
     assert np.flatnonzero(model.suspect_).tolist() == list(range(15))
     assert "15 of the 300 training rows are suspect (suspect_): 10 have a y" in str(model.summary())
-    assert "5 lie far out" in model.summary().suspects
-    assert f"{y.mean():.4g} with all rows, and {y[15:].mean():.4g} with" in model.summary().suspects
+    assert "5 hold a doubted cell" in model.summary().suspects
+    assert f"{y.mean():.4g} with all rows, and {y[10:].mean():.4g} with" in model.summary().suspects
 
 
 def test_one_suspect_is_singular(line):
     X, y = line
     X[0, 0] = -999
-    assert "rows is suspect (suspect_): 1 lies far out" in robust().fit(X, y).summary().suspects
+    said = robust(repair=False).fit(X, y).summary().suspects
+    assert "rows is suspect (suspect_): 1 lies far out" in said
 
 
 def test_whole_numbers_in_the_wrong_unit_are_no_code(line):
@@ -121,3 +122,25 @@ def test_many_weak_columns_on_few_rows_keep_their_effect(rng):
     y = hidden + 0.3 * rng.normal(size=1100)
     model, peer = (each.fit(X[:100], y[:100]) for each in (GibbsRegressor(random_state=0), Ridge()))
     assert model.score(X[100:], y[100:]) > 0.9 * peer.score(X[100:], y[100:]) > 0.4
+
+
+@pytest.mark.parametrize("is_label", [False, True])
+def test_the_mask_the_scores_and_the_report_agree(is_label, line):
+    X, y = line
+    frame = pd.DataFrame(X, columns=list("abc"))
+    frame.loc[[20, 21, 22], "a"] = -999
+    clear = np.argsort(-np.abs(y - 1))[:12]
+    bad = np.isin(np.arange(300), clear) & (frame["a"] > -999)
+    if is_label:
+        y, model = np.where((y > 1) ^ bad, "yes", "no"), MoMGibbsClassifier(n_draws=64)
+    else:
+        y, model = y + 40 * bad, robust()
+    y = pd.Series(y, name="answer")
+    found = model.set_params(random_state=0).fit(frame, y).find_errors(frame, y).to_frame()
+    assert set(found["row"]) == set(np.flatnonzero(model.suspect_))
+    scores = model.outlier_scores(frame, y)
+    np.testing.assert_array_equal(scores > (0 if is_label else 5), model.suspect_)
+    responses = found[found["column"] == "answer"].set_index("row")
+    assert set(responses.index) >= set(np.flatnonzero(bad))
+    assert (responses["value"] == y[responses.index]).all()
+    assert (responses["suggested"] != responses["value"]).all()
