@@ -55,7 +55,8 @@ class AdditiveNoise(Noise):
 
     `profile` gives its centre and its size at each prediction, and without one they are 0 and
     `scale`. `columns` gives each row a factor on that size, and `at` sets those as `factors`.
-    `shape` holds evenly spaced quantiles of the noise in these terms.
+    The product is held to the training rows' `reach`. `shape` holds evenly spaced quantiles of the
+    noise in these terms.
     """
 
     scale: float
@@ -63,13 +64,15 @@ class AdditiveNoise(Noise):
     shape: Array
     profile: Profile | None = None
     columns: ColumnSizes | None = None
+    reach: tuple[float, float] = (0.0, math.inf)
     factors: Array | float = 1.0
 
     def at(self, X: Matrix) -> "AdditiveNoise":
         return self if self.columns is None else replace(self, factors=self.columns(X))
 
-    def factors_of(self, rows: Rows) -> Array | float:
-        return 1.0 if self.columns is None else self.columns(rows.X)[rows.index]
+    def relative_sizes(self, scores: Array) -> Array | float:
+        """Return each row's size over `scale`, if the columns have a say in it, and otherwise 1."""
+        return 1.0 if self.columns is None else self._at(scores)[1] / self.scale
 
     def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
         centers, sizes = self._at(scores)
@@ -92,7 +95,7 @@ class AdditiveNoise(Noise):
         if self.profile is None:
             return np.zeros(len(scores)), np.full(len(scores), self.scale)
         centers, sizes = self.profile(scores)
-        return centers, sizes * self.factors
+        return centers, (sizes * self.factors).clip(*self.reach)
 
     def quantiles(self, levels: Array) -> Array:
         """Return quantiles of the shape; past the observed ones, a Student-t's tail."""
@@ -137,19 +140,21 @@ def additive_noise(
     profile = fit_profile(*sample, weights[some], spare)
     columns, n_fitted, factors = None, 0.0, np.ones(len(residuals))
     if rows and (found := fit_column_sizes(rows.take(some), *sample, profile or level, spare)):
-        columns, n_fitted = found
+        profile, columns, n_fitted = found
         factors = columns(rows.X)[rows.index]
-        profile = fit_profile(*sample, weights[some], spare, factors[some]) or level
     if profile is None:
         return AdditiveNoise(scale * unit, dof, _shape(residuals / size, weights))
     centers, sizes = profile(predictions)
-    standard = (residuals - centers) / (sizes * factors)
+    sizes *= factors
+    standard = (residuals - centers) / sizes
     factor = max(_rms(standard, weights), LEAST_SCALE**2)
     # New rows also meet the errors of the profile itself.
     widening = scale / size * (1 + (len(profile.knots) / 2 + n_fitted) / dof)
     log_sizes = profile.log_sizes + math.log(factor * widening * unit)
     profile = replace(profile, centers=profile.centers * unit, log_sizes=log_sizes)
-    return AdditiveNoise(scale * unit, dof, _shape(standard / factor, weights), profile, columns)
+    sizes *= factor * widening * unit
+    shape, reach = _shape(standard / factor, weights), (float(sizes.min()), float(sizes.max()))
+    return AdditiveNoise(scale * unit, dof, shape, profile, columns, reach)
 
 
 def noise_of_good_rows(

@@ -5,7 +5,7 @@ that one noisy level among many keeps its size, and noise that is even gets no r
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +26,7 @@ _STEPS = 8
 @stored("noise_columns")
 @dataclass(frozen=True)
 class ColumnSizes:
-    """The factor by which a row's `columns` multiply its noise, held to the training `reach`.
+    """The factor by which a row's `columns` multiply its noise.
 
     The `coef`, (2, n_columns), are those of asinh((x - center) / scale) and of its absolute value,
     x being held between `low` and `high`.
@@ -38,8 +38,6 @@ class ColumnSizes:
     low: Array
     high: Array
     coef: Array
-    intercept: float
-    reach: Array
 
     def __call__(self, X: Matrix) -> Array:
         logs = []
@@ -47,15 +45,15 @@ class ColumnSizes:
             values = _dense(X[part][:, self.columns]).clip(self.low, self.high)
             warped = np.arcsinh((values - self.center) / self.scale)
             logs.append(warped @ self.coef[0] + np.abs(warped) @ self.coef[1])
-        return np.exp((np.concatenate(logs) + self.intercept).clip(*self.reach))
+        return np.exp(np.concatenate(logs))
 
 
 def fit_column_sizes(
     rows: Rows, predictions: Array, residuals: Array, profile: Profile, dof: float
-) -> tuple[ColumnSizes, float] | None:
-    """Return a Gamma regression of the residuals' sizes and its effective parameters, or None.
+) -> tuple[Profile, ColumnSizes, float] | None:
+    """Refit the sizes of `profile` together with the columns, by a Gamma regression.
 
-    A broken line in the prediction is fitted beside the columns, and then left out.
+    Return both, and the columns' effective number of parameters; or None if they add nothing.
     """
     shares = rows.weights / rows.weights.sum()
     n_effective, given = min(1 / (shares @ shares), dof), hat_basis(predictions, profile.knots)
@@ -91,11 +89,11 @@ def fit_column_sizes(
         logs += (own @ coef + smoother @ working @ given - logs).clip(-1, 1)
         squares = widths**2 * (standard**2 + axes**2 @ variances[best]) / _SCALES[best] ** 2
         widths = np.sqrt((_PRIOR_DOF + squares) / (_PRIOR_DOF + 1))
-    logs, whole = features @ coef, np.zeros(len(used))
-    whole[used], middle = coef / spans[used], float(shares @ logs)
-    reach = np.array([logs.min(), logs.max()]) - middle
-    fitted = ColumnSizes(columns, center, scale, low, high, whole.reshape(2, -1), -middle, reach)
-    return fitted, float(sizes @ variances[best])
+    whole = np.zeros(len(used))
+    whole[used] = coef / spans[used]
+    fitted = ColumnSizes(columns, center, scale, low, high, whole.reshape(2, -1))
+    profile = replace(profile, log_sizes=smoother @ (logs - features @ coef))
+    return profile, fitted, float(sizes @ variances[best])
 
 
 def _candidates(rows: Rows, ratios: Array, shares: Array, n_effective: float) -> Array:

@@ -48,13 +48,8 @@ class _Line:
         return np.interp(x, self.knots, self.values)
 
 
-def fit_profile(
-    predictions: Array, residuals: Array, weights: Array, dof: float, factors: Array | float = 1.0
-) -> Profile | None:
-    """Return the profile of the residuals, or None. Its sizes are right up to a common factor.
-
-    They multiply each row's `factors`.
-    """
+def fit_profile(predictions: Array, residuals: Array, weights: Array, dof: float) -> Profile | None:
+    """Return the profile of the residuals, or None. Its sizes are right up to a common factor."""
     n_effective = min(weights.sum() ** 2 / (weights @ weights), dof)
     if n_effective < 2 * _ROWS_PER_KNOT:
         return None
@@ -72,14 +67,14 @@ def fit_profile(
                 break
         return max(lines, key=lambda line: line.nats)
 
-    size = best(lambda hats: _fit_sizes(hats, np.abs(residuals - middle) / factors, shares))
+    size = best(lambda hats: _fit_sizes(hats, np.abs(residuals - middle), shares))
     center = level
     # A fit that spends many of its rows leaves a trend in its residuals that new rows do not share.
     if dof > 0.8 * len(residuals):
-        precisions = shares * np.exp(-2 * size(predictions)) / factors**2
+        precisions = shares * np.exp(-2 * size(predictions))
         center = best(lambda hats: _fit_centers(hats, residuals - middle, precisions))
     if center is not level:
-        gaps = np.abs(residuals - middle - center(predictions)) / factors
+        gaps = np.abs(residuals - middle - center(predictions))
         size = best(lambda hats: _fit_sizes(hats, gaps, shares))
     elif size is level:
         return None

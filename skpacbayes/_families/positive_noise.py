@@ -57,9 +57,8 @@ class PositiveNoise(Noise):
 
     def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
         scores, offset = _within_reach(scores, offset)
-        noise = (
-            self.excess * self.correction.factors**2 * self.law.relative_variance(scores, offset)
-        )
+        excess = self.excess * self.correction.relative_sizes(scores) ** 2
+        noise = excess * self.law.relative_variance(scores, offset)
         uncertainty = np.expm1(np.square(spread.clip(max=_MOST_SPREAD)))
         return np.exp(scores) * np.sqrt(noise + uncertainty)
 
@@ -93,9 +92,8 @@ def positive_noise(power: float, rows: Rows, scores: Array, dof: float) -> Posit
     below, above = law.tails(y, scores, offset, even_lots(y, scores))
     z = np.where(below < above, special.ndtri(below), -special.ndtri(above))
     correction = additive_noise(scores, z.clip(-_MOST_SCORE, _MOST_SCORE), weights, dof, 1.0, rows)
-    squares = (
-        np.square((y * np.exp(-scores)).clip(max=1e100) - 1) / correction.factors_of(rows) ** 2
-    )
+    local = correction.at(rows.X[rows.index]) if correction.columns else correction
+    squares = np.square(((y * np.exp(-scores)).clip(max=1e100) - 1) / local.relative_sizes(scores))
     guard = 0.5**dof  # as in `guarded_scale`
     excess = (weights @ (squares / law.relative_variance(scores, offset)) + guard) / (dof + guard)
     unit = np.exp(log_information(power, scores, offset)).mean()
