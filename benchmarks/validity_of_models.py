@@ -1,15 +1,18 @@
-"""validity.py for curves, counts and raw tables, whose fits are too slow for the test suite.
+"""validity.py for curves, raw tables and each kind of response, whose fits are slow.
 
 python benchmarks/validity_of_models.py [repetitions]
 
 The truth is measured on fresh rows.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
+from scipy.special import expit, rel_entr
 from validity import report
 
-from skpacbayes import GibbsCurveRegressor, GibbsRegressor, MoMGibbsRegressor
+from skpacbayes import GibbsClassifier, GibbsCurveRegressor, GibbsRegressor, MoMGibbsRegressor
 
 N_FRESH, LEVEL = 20_000, 0.7
 ONE_DRAW = {"predict_with": "draw", "n_draws": 64}
@@ -64,5 +67,55 @@ def table(rng, seed, delta):
     return on_predict(fit, delta, errors**2, errors)
 
 
+def with_towns(rng):
+    """Return 400 training rows and the fresh ones, with their scores. Many towns are rare."""
+    n = 400 + N_FRESH
+    towns, size = rng.geometric(0.15, n), rng.normal(size=n)
+    return pd.DataFrame({"size": size, "town": towns.astype(str)}), 2 * size + np.cos(towns**2)
+
+
+def ratings(rng, seed, delta, **settings):
+    X, scores = with_towns(rng)
+    y = np.digitize(2 * scores + rng.logistic(size=len(X)), [-4, -1, 0, 4])
+    fit = GibbsClassifier(loss="ordinal", features="auto", random_state=seed, **settings)
+    steps = np.abs(fit.fit(X[:400], y[:400]).predict(X[400:]) - y[400:])
+    return {
+        "error rate": (fit.bound(delta, target="predict"), np.mean(steps > 0)),
+        "steps": (fit.bound(delta, target="predict", metric="steps"), steps.mean()),
+    }
+
+
+def shares(rng, seed, delta, **settings):
+    X, scores = with_towns(rng)
+    trials = rng.integers(1, 20, len(X))
+    y = rng.binomial(trials, expit(scores + rng.normal(0, 0.5, len(X)))) / trials
+    fit = GibbsRegressor(loss="binomial", features="auto", random_state=seed, **settings)
+    mean, y = fit.fit(X[:400], y[:400], trials[:400]).predict(X[400:]), y[400:]
+    return on_predict(fit, delta, 2 * (rel_entr(y, mean) + rel_entr(1 - y, 1 - mean)), y - mean)
+
+
+def censored(rng, seed, delta, loss, **settings):
+    """Rows are censored on both sides, and one in twenty is wrong."""
+    X, scores = with_towns(rng)
+    real = scores + np.log(rng.weibull(2, len(X))) + 9 * (rng.random(len(X)) < 0.05)
+    linked = real.clip(-3, rng.uniform(0, 12, len(X)))
+    sides, y = np.sign(real - linked), linked if loss == "squared_error" else np.exp(linked)
+    fit = MoMGibbsRegressor(loss=loss, features="auto", random_state=seed, **settings)
+    said = fit.fit(X[:400], y[:400], censored=sides[:400]).predict(X[400:])
+    errors = linked[400:] - (said if loss == "squared_error" else np.log(said))
+    shown = errors * sides[400:] >= 0
+    return on_predict(fit, delta, errors**2 * shown, (y[400:] - said) * shown)
+
+
+LIKELIHOODS = {
+    "ordinal, one draw": partial(ratings, **ONE_DRAW),
+    "ordinal, mean probabilities": partial(ratings, n_draws=64),
+    "binomial, one draw": partial(shares, **ONE_DRAW),
+    "binomial, mirrored pairs": partial(shares, n_draws=64),
+    "weibull, one draw": partial(censored, loss="weibull", **ONE_DRAW),
+    "lognormal, mirrored pairs": partial(censored, loss="lognormal", n_draws=64),
+    "Tobit, one draw": partial(censored, loss="squared_error", **ONE_DRAW),
+}
+
 if __name__ == "__main__":
-    report({"robust curve": curve, "counts": counts, "flexible, rare levels": table})
+    report({"robust curve": curve, "counts": counts, "flexible, rare levels": table} | LIKELIHOODS)

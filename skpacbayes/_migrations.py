@@ -126,7 +126,11 @@ def _object_2(old: _Record) -> _Record:
         new["risk"] = _risk_2(old["risk"])
     new = _renamed(coef_="features_coef_", _is_kept_="_kept_at_fit_")(new)
     if "weight_request" in old:  # a scorer
-        new.setdefault("exposure_request", None)
+        new = {"exposure_request": None, "censored_request": None} | new
+    if {"clip", "fit_intercept"} <= old.keys():  # a linear regressor
+        new["quantile"] = None
+    if "ratios" in old:  # a summary
+        new["ratio_name"] = "rate ratio"
     if "estimators_" in old:  # a fitted vote
         new.setdefault("_member_", None)
     if "temperature" in old and ("_fit_" in old or "_evidence_" in old):  # a fitted estimator

@@ -2,13 +2,16 @@
 
 A regressor's loss depends on the *residual*, ``y - prediction``, or is a *deviance* for counts and
 amounts. A classifier's depends on the *margin*: the true class's score minus its rival's, which is
-positive when the model is right. No loss is ever negative.
+positive when the model is right. `Binomial`, `Weibull`, `LogNormal` and `Ordinal` are the
+likelihoods of shares, of times and of ordered classes. No loss is ever negative.
 
 A new loss subclasses `RegressionLoss` or `ClassificationLoss` and defines ``__call__``. It needs
 no derivatives.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,16 +23,20 @@ from skpacbayes._types import Array
 
 __all__ = [
     "AbsoluteError",
+    "Binomial",
     "ClassificationLoss",
     "Gamma",
     "Hinge",
     "Huber",
     "LogLoss",
+    "LogNormal",
+    "Ordinal",
     "Poisson",
     "Quantile",
     "RegressionLoss",
     "SquaredError",
     "Tweedie",
+    "Weibull",
     "ZeroOne",
 ]
 
@@ -57,6 +64,10 @@ class _Loss(BaseEstimator):
 
     def _at(self, t: Array, scale: float) -> Array:
         raise NotImplementedError(f"{self!r} is no function of one number. Its family binds it.")
+
+    def _given(self, side: Mapping[str, Any]) -> "_Loss":
+        """Return the loss that this one stands for, beside these side inputs."""
+        return self
 
 
 class _ResponseLoss(_Loss):
@@ -130,6 +141,10 @@ class SquaredError(RegressionLoss):
     def gamma_per_row(self, residuals: Array, scale: float) -> float:
         """Return 1/(2 scale²), which makes the posterior that of Gaussian noise."""
         return 0.5 / scale**2
+
+    def _given(self, side: Mapping[str, Any]) -> _Loss:
+        is_tobit = side.get("censored") is not None and traits(self).quadratic
+        return _Tobit() if is_tobit else self
 
 
 class AbsoluteError(RegressionLoss):
@@ -329,6 +344,87 @@ class Gamma(Tweedie):
         pass
 
 
+class Binomial(_ResponseLoss):
+    """The binomial deviance of a share from 0 to 1. A fit's ``sample_weight`` holds the trials.
+
+    A regressor with this loss has a logit link: its coefficients multiply the odds. The size of the
+    noise is estimated, so the shares need not be counts of independent trials.
+
+    Examples
+    --------
+    >>> from skpacbayes import GibbsRegressor
+    >>> dose, died = np.arange(6.0)[:, None], np.array([1, 4, 9, 13, 18, 20])
+    >>> model = GibbsRegressor(loss="binomial", random_state=0)
+    >>> model.fit(dose, died / 20, sample_weight=np.full(6, 20)).predict([[2.0]]).round(1)
+    array([0.4])
+    """
+
+    def gamma_per_row(self, residuals: Array, scale: float) -> float:
+        """Return 1/(2 scale²), which gives the quasi-likelihood for a dispersion of scale²."""
+        return 0.5 / scale**2
+
+
+class _CensoredLoss(_ResponseLoss):
+    """Base class of the likelihoods under which a row may be censored."""
+
+
+class _Tobit(_CensoredLoss):
+    """What the squared error stands for when a fit is given ``censored``."""
+
+
+class Weibull(_CensoredLoss):
+    """The likelihood of a time whose hazard is a power of the time. Rows may be censored.
+
+    A regressor with this loss predicts the median time, which its coefficients multiply through
+    a log link: an accelerated failure time model. Minus a coefficient over ``scale_`` is a log
+    hazard ratio, and ``1 / scale_`` is the Weibull shape.
+
+    Examples
+    --------
+    >>> from skpacbayes import GibbsRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 1))
+    >>> days = 100 * np.exp(0.5 * X[:, 0]) * rng.weibull(2, 1000)
+    >>> model = GibbsRegressor(loss="weibull", n_draws=256, random_state=0)
+    >>> model.fit(X, days.clip(max=120), censored=days > 120).coef_.round(1)
+    array([0.5])
+    """
+
+
+class LogNormal(_CensoredLoss):
+    """The likelihood of a time whose logarithm is Gaussian, with the sd ``scale_``.
+
+    It is used as `Weibull` is, and suits a hazard that rises and then falls.
+    """
+
+
+class Ordinal(_LabelLoss):
+    """The log loss of ordered classes, under cumulative logits: the proportional odds model.
+
+    A classifier with this loss has one coefficient for each column, and a positive one means higher
+    classes: P(y ≤ ``classes_[k]``) is the logistic function of ``cut_points_[k] - X @ coef_[0]``.
+
+    Parameters
+    ----------
+    order : sequence of labels, default=None
+        The classes from the lowest to the highest. None is the order of y's own type: an ordered
+        pandas Categorical, a polars Enum, or numbers.
+
+    Examples
+    --------
+    >>> from skpacbayes import GibbsClassifier
+    >>> X, y = np.arange(30.0)[:, None], np.repeat(["poor", "fair", "good"], 10)
+    >>> model = GibbsClassifier(loss=Ordinal(["poor", "fair", "good"]), random_state=0)
+    >>> model.fit(X, y).predict([[3], [15], [27]]).tolist()
+    ['poor', 'fair', 'good']
+    """
+
+    probabilistic = True
+
+    def __init__(self, order: Sequence[Any] | None = None) -> None:
+        self.order = order
+
+
 class ClassificationLoss(_LabelLoss, ABC):
     """Base class for a loss of the margin: the true class's score less its rivals'.
 
@@ -419,5 +515,13 @@ _REGRESSION_LOSSES: dict[str, type] = {
     "poisson": Poisson,
     "gamma": Gamma,
     "tweedie": Tweedie,
+    "binomial": Binomial,
+    "weibull": Weibull,
+    "lognormal": LogNormal,
 }
-_CLASSIFICATION_LOSSES: dict[str, type] = {"log_loss": LogLoss, "hinge": Hinge, "zero_one": ZeroOne}
+_CLASSIFICATION_LOSSES: dict[str, type] = {
+    "log_loss": LogLoss,
+    "hinge": Hinge,
+    "zero_one": ZeroOne,
+    "ordinal": Ordinal,
+}

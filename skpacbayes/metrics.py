@@ -1,20 +1,25 @@
 """Scorers for searches whose validation folds hold bad rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.special import logit
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 
 from skpacbayes._checks import check_choice, check_plugin
+from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.inputs import known_labels, labels, responses, sample_weights
 from skpacbayes._estimators.linear import check_side_given
 from skpacbayes._estimators.parameters import check_regression_loss, check_risk
 from skpacbayes._estimators.regressor import predict_rates
+from skpacbayes._families.censored import Censored, flags
 from skpacbayes._families.family import family_of
 from skpacbayes._families.positive import exposures
+from skpacbayes._families.shares import Shares
 from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._storage import Stored
 from skpacbayes._traits import traits
@@ -24,12 +29,16 @@ from skpacbayes.losses import (
     _REGRESSION_LOSSES,
     AbsoluteError,
     ClassificationLoss,
+    LogLoss,
+    Ordinal,
+    RegressionLoss,
 )
 from skpacbayes.risks import _UNTUNED_CONTAMINATION
 
 __all__ = ["robust_scorer"]
 
 _LEAST_PROBABILITY = np.finfo(float).eps  # as in scikit-learn's log_loss
+_LOG_SCALES = np.array([-12.0, 4.0])  # of the noise, about that of y itself
 
 
 def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
@@ -37,7 +46,8 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
 
     It scores any regressor or classifier. For a classifier the risk is taken within each class,
     and the classes are weighted by their shares, so that a rare class is not trimmed away.
-    Under a deviance the zeros and the positive responses are two such classes.
+    Under a deviance the zeros and the positive responses are two such classes, and so are the
+    censored rows and the others.
 
     Every candidate is scored by the same function. Huber's threshold is in units of a robust scale
     of the fold's y. A risk's "auto" settings prepare for 20% of bad rows, and an "auto" scale
@@ -47,8 +57,10 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
     ----------
     loss : str or loss object
         "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie",
-        "log_loss" (from `predict_proba`), "hinge" (from `decision_function`), "zero_one", or an
-        object of `skpacbayes.losses`.
+        "binomial", "weibull", "lognormal", "log_loss" or "ordinal" (both the log loss of
+        `predict_proba`), "hinge" (from `decision_function`), "zero_one", or an object of
+        `skpacbayes.losses`. "weibull", "lognormal", and "squared_error" given ``censored``, score
+        the likelihood of the predicted medians, at the scale of noise that suits them best.
         Trimming ties all classifiers that err on less than the trimmed share under "zero_one", so
         prefer "log_loss". `TunedThresholdClassifierCV` scores labels, and takes only "zero_one".
     risk : str, Risk or callable, default="trimmed_mean"
@@ -58,9 +70,9 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
     Returns
     -------
     callable
-        ``scorer(estimator, X, y, sample_weight=None, exposure=None)`` returns a float. Under
-        metadata routing, ``scorer.set_score_request(sample_weight=True, exposure=True)`` asks for
-        those. `exposure` multiplies a regressor's predictions.
+        ``scorer(estimator, X, y, sample_weight=None, exposure=None, censored=None)`` returns a
+        float. Under metadata routing, ``scorer.set_score_request(censored=True)`` asks for that
+        input. `exposure` multiplies a regressor's predictions.
 
     Examples
     --------
@@ -74,13 +86,14 @@ def robust_scorer(loss: Any, risk: Any = "trimmed_mean") -> Any:
     if isinstance(loss, str):
         loss = names[check_choice("loss", loss, tuple(names))]()
     if _takes_margins(loss):
+        loss = LogLoss() if isinstance(loss, Ordinal) else loss
         loss = check_plugin("loss", loss, ClassificationLoss, names)
     else:
         loss = check_regression_loss(loss)
     # Its parameters are checked now, since a search turns a scorer's error into NaN.
     if not _takes_margins(loss):
         family_of(loss)
-    if not traits(loss).log_link:
+    if isinstance(loss, RegressionLoss | ClassificationLoss):
         loss(np.zeros(1))
     return _RobustScorer(loss, check_risk(risk))
 
@@ -99,18 +112,22 @@ class _RobustScorer(Stored):
         self.loss, self.risk = loss, risk
         self.weight_request: bool | str | None = None
         self.exposure_request: bool | str | None = None
+        self.censored_request: bool | str | None = None
 
     def set_score_request(
         self,
         *,
         sample_weight: bool | str | None = UNCHANGED,
         exposure: bool | str | None = UNCHANGED,
+        censored: bool | str | None = UNCHANGED,
     ) -> "_RobustScorer":
-        """Say whether metadata routing is to pass weights and exposures, or under which names."""
+        """Say whether metadata routing is to pass each of these, or under which name."""
         if sample_weight != UNCHANGED:
             self.weight_request = sample_weight
         if exposure != UNCHANGED:
             self.exposure_request = exposure
+        if censored != UNCHANGED:
+            self.censored_request = censored
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
@@ -118,6 +135,7 @@ class _RobustScorer(Stored):
         request.score.add_request(param="sample_weight", alias=self.weight_request)
         if not _takes_margins(self.loss):
             request.score.add_request(param="exposure", alias=self.exposure_request)
+            request.score.add_request(param="censored", alias=self.censored_request)
         return request
 
     _get_metadata_request = get_metadata_routing  # its name in scikit-learn 1.6's threshold tuner
@@ -130,7 +148,14 @@ class _RobustScorer(Stored):
         return f"robust_scorer({self.loss!r}, risk={self.risk!r})"
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        censored: Any = None,
     ) -> float:
         is_regression = not _takes_margins(self.loss)
         if is_classifier(estimator) if is_regression else is_regressor(estimator):
@@ -141,19 +166,40 @@ class _RobustScorer(Stored):
         y = responses(estimator, y) if is_regression else labels(estimator, y)
         check_consistent_length(X, y)
         weights = sample_weights(sample_weight, y)
-        check_side_given(estimator, {"exposure": exposure})
+        check_side_given(estimator, side := {"exposure": exposure, "censored": censored})
         if exposure is not None and not is_regression:
             raise ValueError("exposure multiplies a regressor's predictions, not a classifier's.")
         if not is_regression:
             return self._by_class(_margins(self.loss, estimator, X, y), y, weights)
+        family = family_of(self.loss._given(side))
+        rows = Rows.of(X, y, weights, family)
+        family.check(rows := replace(rows, side=family.read_side({"censored": censored}, len(y))))
         units = np.ones(len(y)) if exposure is None else exposures(exposure, len(y))
         predictions = units * responses(estimator, predict_rates(estimator, X))
         if traits(self.loss).log_link:
             reference = self.loss(y, units * (y.sum() or 0.5) / units.sum())
             return self._score(self.loss(y, predictions), reference, y > 0, weights)
+        if isinstance(family, Censored):
+            return self._profile_likelihood(family, family.link(predictions), rows)
+        if isinstance(family, Shares):
+            both = np.column_stack([predictions, np.full(len(y), y.mean())])
+            losses, reference = family.discrepancies(family.link(both), rows).T
+            return self._score(losses, reference, np.sign(y) + (y == 1), weights)
         scale = capped_loss(AbsoluteError(), None, y).clip / 2
         losses = self.loss(y - predictions, scale)
         return self._score(losses, self.loss(y - np.median(y), scale), np.zeros(len(y)), weights)
+
+    def _profile_likelihood(self, family: Censored, first: Array, rows: Rows) -> float:
+        """Return the robust mean log likelihood, up to a constant, at the best scale of noise."""
+        constant, is_seen = np.full(len(rows), np.median(family.link(rows.y))), flags(rows) == 0
+        share = np.average(is_seen, weights=rows.weights)
+
+        def cost(log_scale: float) -> float:
+            own, plain = (family.deviances(each, log_scale, rows) / 2 for each in (first, constant))
+            return share * log_scale - self._score(own, plain, is_seen, rows.weights)
+
+        usual = family.units(rows, center=True).extras[0]
+        return -float(minimize_scalar(cost, bounds=usual + _LOG_SCALES, method="bounded").fun)
 
     def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
         """Score the labels that one threshold gives."""

@@ -20,6 +20,7 @@ CASES = [(model, slot, kind) for model, slot, table in TABLES for kind in table.
 @pytest.mark.parametrize(("model", "slot", "kind"), CASES)
 def test_an_empty_subclass_gives_its_parents_posterior(model, slot, kind, line):
     X, y = line[0][:80], 9 + line[1][:80] + 40 * (np.arange(80) < 8)
+    y = y / 60 if kind is losses.Binomial else y
     parent, child = (
         model(**{slot: each()}, n_draws=16, random_state=0).fit(
             X, y > 10 if model is GibbsClassifier else y

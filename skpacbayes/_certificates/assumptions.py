@@ -25,6 +25,9 @@ _WORDING = {
     "new_gaps": "The bound does not cover a row with a gap, since training saw none.",
     "period": "As in the training rows, {0}. Nothing is said about earlier or later dates.",
     "exposure": "New rows have exposures like those of the training rows: {0}.",
+    "censored": "New rows are censored as the training rows were. A censored row counts as no "
+    "error if the prediction lies beyond its limit, and otherwise by the distance to that limit. "
+    "Its real error may be larger.",
     "dropped_level": "The category that {0} drops was known in advance.",
     "curve": "func, p0, bounds and any prior were fixed without looking at these rows: a p0 taken "
     "from y is not. func acts on each row and each set of parameters on its own, and where it is "
@@ -70,6 +73,7 @@ _WORDING = {
 _SCOPES = {
     "period": "for rows whose {0}",
     "exposure": "for exposures like those in training ({0})",
+    "censored": "counting on a censored row only the error that its limit proves",
     "weights": "with weights ignored",
 }
 

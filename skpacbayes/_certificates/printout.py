@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from skpacbayes._core.methods import LEAST_ROWS
 from skpacbayes._core.options import MOMENTS
 
@@ -68,6 +70,8 @@ def _headline(record: "Certificate") -> str:
     elif record.metric == "brier":
         who = "predict_proba" if record.target == "predict" else who
         claim = f"{who} has a Brier score of at most {bound} on {rows}"
+    elif record.metric == "steps":
+        claim = f"{who} is off by at most {bound} steps of the scale, on average over {rows}"
     elif record.level is not None:
         truth = "the true value"
         if record.transform == "log1p":
@@ -79,6 +83,12 @@ def _headline(record: "Certificate") -> str:
         claim = f"{who} has a mean {loss} of at most {bound} on {rows}"
         if record.clip is not None and loss.endswith("deviance"):
             claim += f", if no row counts for more than {_digits(record.clip**2, ROUND_FLOOR)}"
+        elif record.clip is not None and loss == "squared log error":
+            usual, most = np.exp(np.clip([math.sqrt(record.value), record.clip], 0, 700))
+            claim += (
+                f" (as if each time were off by a factor of {_digits(usual, ROUND_CEILING, 3)}), "
+                f"if no error counts for more than a factor of {_digits(most, ROUND_FLOOR, 3)}"
+            )
         elif record.clip is not None:
             claim += f", if no error counts for more than {_digits(record.clip, ROUND_FLOOR)}"
         if hidden_by_cap(record):

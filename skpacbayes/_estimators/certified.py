@@ -171,8 +171,10 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         metric : str, default=None
             None is the error rate, or the capped loss. For classifiers: "class_error" (the share
             of the class `label` that is missed), "balanced_error", "brier", and "auc", for which
-            the bound is a lower one. For regressors: "error_quantile", an absolute error that at
-            least the share `level` of new rows stay within.
+            the bound is a lower one. With ``loss="ordinal"``, "steps" (the mean number of classes
+            by which a prediction is off) takes the place of "brier". For regressors:
+            "error_quantile", an absolute error that at least the share `level` of new rows stay
+            within.
         label : class label, default=None
             The class, for "class_error".
         level : float in (0, 1), default=None

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
@@ -13,20 +14,43 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._core.options import Disagreement
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.linear import LinearGibbs
+from skpacbayes._estimators.parameters import is_ordinal
+from skpacbayes._features.cells import some
+from skpacbayes._features.frames import as_frame, as_series, declared_levels
+from skpacbayes._features.spelling import match_key
 from skpacbayes._quantities.error_rate import ErrorRate, pick_classes
 from skpacbayes._quantities.margins import class_probabilities, margins, mean_probabilities
-from skpacbayes._types import Array
+from skpacbayes._types import Array, Matrix
 
 
 class LinearClassifier(ClassifierMixin, LinearGibbs):
     """Base class of the linear classifiers."""
 
+    loss: Any
     class_weight: Any
 
     def _learn_targets(self, y: Any) -> tuple[Array, Array, Array | str | None]:
-        y = labels(self, y)
-        self.classes_, codes = encode_labels(y)
-        return y, codes, class_weight_table(self.class_weight, self.classes_)
+        checked = labels(self, y)
+        self.classes_, codes = encode_labels(checked)
+        if (order := class_order(self.loss, y, self.classes_)) is not None:
+            self.classes_, codes = self.classes_[order], np.argsort(order)[codes]
+        return checked, codes, class_weight_table(self.class_weight, self.classes_)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **metadata: Any) -> None:
+        super()._fit(X, y, sample_weight, **metadata)
+        if is_ordinal(self.loss):
+            cuts = np.array(list(self._constants().values()))
+            self.cut_points_, self.intercept_ = cuts[:, self._predicting].mean(axis=1), np.zeros(1)
+
+    def _log_posterior(self, coef: Any, intercept: Any, *data: Any, **side: Any) -> Any:
+        if hasattr(self, "cut_points_"):  # which have taken in the intercept
+            intercept = np.add(intercept, self.posterior_.intercept[self._predicting].mean())
+        return super()._log_posterior(coef, intercept, *data, **side)
+
+    def _over_draws(self, X: Matrix, reduce: Any, theta: Array | None = None) -> Array:
+        """Apply `reduce` to tiles of the classes' scores, (n_rows, n_classes or 1, n_draws)."""
+        logits, units = self._family.logits, self.posterior_._scaling.score_units
+        return self._reduce(X, lambda tile: reduce(logits(tile, units)), theta)
 
     def _encode(self, y: Any) -> Array:
         return known_labels(self.classes_, labels(self, y))
@@ -50,7 +74,7 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         ``predict_with="draw"`` they are those of the one draw.
         """
         X = self._matrix(X)
-        return self._reduce(X, partial(mean_probabilities, soft=self._is_soft), self._shipped)
+        return self._over_draws(X, partial(mean_probabilities, soft=self._is_soft), self._shipped)
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class of each row, or the one that `threshold` picks."""
@@ -68,12 +92,14 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         cut = math.log(fit.threshold) - math.log(1 - fit.threshold)
         if fit.draw is None:
             return log_scores(self.predict_proba(X)) - cut
-        scores = self._reduce(self._matrix(X), lambda tile: tile[..., 0], self._shipped)
+        scores = self._over_draws(self._matrix(X), lambda tile: tile[..., 0], self._shipped)
         return scores if scores.shape[1] > 1 else scores[:, 0] - cut * self._is_soft
 
     def predict_draws(self, X: Any) -> Array:
         """Return each draw's probabilities or vote, of shape (n_draws, n_rows, n_classes)."""
-        each = self._reduce(self._matrix(X), lambda s: class_probabilities(s, soft=self._is_soft))
+        each = self._over_draws(
+            self._matrix(X), lambda s: class_probabilities(s, soft=self._is_soft)
+        )
         return np.moveaxis(each, 2, 0)
 
     def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
@@ -92,7 +118,7 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
             return robust
         X, y = self._matrix(X), self._encode(y)
         check_consistent_length(X, y)
-        scores = self._reduce(X, lambda tile: tile[..., 0], self._fit_.center)
+        scores = self._over_draws(X, lambda tile: tile[..., 0], self._fit_.center)
         return -margins(scores, y, soft=self._is_soft)
 
     def _disagreement(self, X: Any) -> Disagreement:
@@ -105,7 +131,33 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
             return 1 - votes[np.arange(len(votes)), winners]
 
         X = self._matrix(X)
-        return Disagreement(float(self._reduce(X, shares).mean()), X.shape[0])
+        return Disagreement(float(self._over_draws(X, shares).mean()), X.shape[0])
+
+
+def class_order(loss: Any, y: Any, classes: Array) -> Array | None:
+    """Return the positions of the sorted `classes` from the lowest up, if `loss` needs an order."""
+    if not is_ordinal(loss):
+        return None
+    levels = getattr(loss, "order", None)
+    column = as_series(y) if (frame := as_frame(y)) is None else frame[:, 0]
+    if levels is None and column is not None and nw.is_ordered_categorical(column):
+        levels = declared_levels(column.to_native())
+    elif levels is None and getattr(y, "ordered", False):  # a bare pandas Categorical
+        levels = y.categories.tolist()
+    if levels is None and isinstance(classes[0], str):
+        raise ValueError(
+            f"loss='ordinal' needs the order of the classes, and y holds text that has none: "
+            f"{some(classes.tolist())}. List them from the lowest to the highest, in "
+            "loss=Ordinal([...]) from skpacbayes.losses, in pandas.Categorical(y, [...], "
+            "ordered=True), or in a polars Enum."
+        )
+    names = classes.tolist()
+    places = {level: place for place, level in enumerate(names if levels is None else levels)}
+    spelled = {match_key(str(level)): place for level, place in places.items()}
+    found = [places.get(name, spelled.get(match_key(str(name)), -1)) for name in names]
+    if absent := [name for name, place in zip(names, found, strict=True) if place < 0]:
+        raise ValueError(f"The order {list(places)} lacks these classes of y: {some(absent)}.")
+    return np.argsort(found)
 
 
 def log_scores(probabilities: Array) -> Array:

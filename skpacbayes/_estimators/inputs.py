@@ -145,7 +145,18 @@ def numbers_by_row(name: str, values: Any) -> Array:
 
 def responses(estimator: BaseEstimator, y: Any) -> Array:
     """Return y as a float64 vector."""
-    checked = column_or_1d(numbers_by_row("y", _given(estimator, y)), warn=True)
+    if fields := getattr(getattr(y, "dtype", None), "names", None):
+        raise ValueError(
+            f"y is a structured array. For times and events, pass y[{fields[-1]!r}] as y, with "
+            f"censored=~y[{fields[0]!r}], under loss='weibull' or 'lognormal'."
+        )
+    if (numbers := numbers_by_row("y", _given(estimator, y))).shape[1:] == (2,):
+        raise ValueError(
+            "y should be a 1d array, and it has two columns. For times and events, pass the times "
+            "as y, with censored=event == 0. For successes and failures, use loss='binomial', with "
+            "successes / trials as y and the trials as sample_weight."
+        )
+    checked = column_or_1d(numbers, warn=True)
     _check_range("y", checked)
     if 0 < np.ptp(checked) < 1 / LARGEST:
         raise ValueError(f"y varies by less than {1 / LARGEST:g}, which is too little. Rescale it.")

@@ -106,12 +106,14 @@ class LinearGibbs(SampledEstimator):
     ) -> None:
         y, encoded, class_weight = self._learn_targets(y)
         settings = check_settings(self, self._risk(), class_weight)
+        settings = replace(settings, loss=settings.loss._given(side))
         fraction, weights = check_anchor_fraction(self), sample_weights(sample_weight, y)
         X = read_X(self, X, self._form, reset=True)
         check_consistent_length(X, y)
         family = family_of(settings.loss, len(getattr(self, "classes_", ())))
         rows = replace(Rows.of(X, encoded, weights, family), side=family.read_side(side, len(y)))
         family.check(rows)
+        family.check_fittable(rows)
         if isinstance(class_weight, np.ndarray) and not weights @ class_weight[rows.y] > 0:
             raise ValueError(
                 "class_weight and sample_weight together give every row a weight of zero."
@@ -216,7 +218,7 @@ class LinearGibbs(SampledEstimator):
         return familiar if 0 < np.isnan(familiar).sum() < len(familiar) else None
 
     def _add_scope(self, rows: Rows) -> None:
-        """Have certificates name the dates and the exposures that they are about."""
+        """Have certificates name the dates, the exposures and the censoring that they are about."""
         periods = self.features_.periods if isinstance(self.features_, Table) else {}
         scope = [
             Assumption("period", f"{name!r} is from {first} to {last}")
@@ -224,6 +226,8 @@ class LinearGibbs(SampledEstimator):
         ]
         if (exposure := rows.side.get("exposure")) is not None:
             scope.append(Assumption("exposure", f"{exposure.min():.3g} to {exposure.max():.3g}"))
+        if "censored" in rows.side:
+            scope.append(Assumption("censored"))
         self._scope_ = tuple(scope)
 
     def _table(self, X: Any) -> Any:
@@ -327,6 +331,13 @@ class LinearGibbs(SampledEstimator):
         assert rows is not None
         return self._fit_.errors.outlier_scores(rows, cells)
 
+    def _constants(self) -> dict[str, Array]:
+        """Return the draws of what a model of one output has beside its coefficients, by name."""
+        posterior, scaling = self.posterior_, self.posterior_._scaling
+        extras = (posterior._theta[:, scaling.n_linear :] + scaling.extras).T
+        own = {"intercept": posterior.intercept.ravel()} if scaling.fit_intercept else {}
+        return self._family.constants(own, extras, list(getattr(self, "classes_", ())))
+
     def _reduce(self, X: Matrix, reduce: Any, theta: Array | None = None) -> Array:
         """Apply `reduce` to tiles of standardised scores, (n_rows, n_scores, n_draws).
 
@@ -397,6 +408,7 @@ class LinearGibbs(SampledEstimator):
     def _log_posterior(
         self, coef: Any, intercept: Any, X: Any, y: Any, sample_weight: Any, **side: Any
     ) -> Any:
+        check_is_fitted(self)
         y, family = self._encode(y), self._family
         check_consistent_length(X, y)
         X = self._as_trained(X, y)

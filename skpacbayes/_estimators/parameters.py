@@ -11,6 +11,8 @@ from skpacbayes._types import Array
 from skpacbayes.losses import (
     _CLASSIFICATION_LOSSES,
     _REGRESSION_LOSSES,
+    Ordinal,
+    Quantile,
     _LabelLoss,
     _ResponseLoss,
 )
@@ -34,8 +36,22 @@ def check_risk(risk: Any) -> Risk:
     return checked
 
 
+def is_ordinal(loss: Any) -> bool:
+    return isinstance(loss, Ordinal) or (isinstance(loss, str) and loss == "ordinal")
+
+
 def check_regression_loss(loss: Any) -> Any:
+    if is_ordinal(loss):
+        raise ValueError("loss='ordinal' predicts a class, so it needs a classifier.")
     return check_plugin("loss", loss, _ResponseLoss, _REGRESSION_LOSSES)
+
+
+def _check_quantile(regressor: Any, loss: Any) -> Any:
+    if (quantile := getattr(regressor, "quantile", None)) is None:
+        return loss
+    if not (isinstance(regressor.loss, str) and isinstance(loss, Quantile)):
+        raise ValueError(f"quantile={quantile!r} needs loss='quantile'; got {regressor.loss!r}.")
+    return Quantile(check_number("quantile", quantile, 0, 1))
 
 
 def check_jobs(n_jobs: Any) -> int | None:
@@ -52,7 +68,7 @@ def check_settings(estimator: Any, risk: Risk, class_weight: Array | str | None)
         loss = check_plugin("loss", estimator.loss, _LabelLoss, _CLASSIFICATION_LOSSES)
         clip = "auto"
     else:
-        loss = check_regression_loss(estimator.loss)
+        loss = _check_quantile(estimator, check_regression_loss(estimator.loss))
         clip = check_number("clip", estimator.clip, words=_AUTO)
     screen = check_flag("screen", estimator.screen, words=_AUTO)
     n_draws = check_count("n_draws", estimator.n_draws, words=_AUTO)
@@ -76,6 +92,8 @@ def check_settings(estimator: Any, risk: Risk, class_weight: Array | str | None)
         ships_one_draw=check_one_draw(estimator),
         threshold=check_threshold(estimator) if is_classifier(estimator) else 0.5,
     )
+    if isinstance(loss, Ordinal) and not settings.fit_intercept:
+        raise ValueError("loss='ordinal' needs fit_intercept=True: its cut-points are intercepts.")
     if settings.ships_one_draw and settings.threshold != 0.5 and not loss.probabilistic:
         raise ValueError(
             f"threshold={settings.threshold:g} needs probabilities, and with predict_with='draw' "

@@ -5,7 +5,7 @@ from typing import Any
 from skpacbayes._estimators.classifier import LinearClassifier
 from skpacbayes._estimators.parameters import check_risk
 from skpacbayes._estimators.regressor import LinearRegressor
-from skpacbayes.losses import ClassificationLoss, RegressionLoss, Tweedie
+from skpacbayes.losses import ClassificationLoss, Ordinal
 from skpacbayes.priors import Prior
 from skpacbayes.risks import MedianOfMeans
 
@@ -26,10 +26,14 @@ class GibbsRegressor(LinearRegressor):
 
     Parameters
     ----------
-    loss : str, RegressionLoss or Tweedie, default="squared_error"
+    loss : str or loss object, default="squared_error"
         How badly a model does on one row: "squared_error", "absolute_error", "huber", "quantile",
         or an object of `skpacbayes.losses`. "poisson", "gamma" and "tweedie" are deviances with a
         log link, for counts and positive amounts; `fit` and `predict` then take an ``exposure``.
+        "binomial" is for shares from 0 to 1. "weibull" and "lognormal" are for times, and predict
+        their median. With those two and "squared_error", `fit` takes ``censored``.
+    quantile : float in (0, 1), default=None
+        The quantile that ``loss="quantile"`` estimates. None is the median.
     risk : str, Risk or callable, default="mean"
         How a model's losses on all rows are summed up in one score: "mean", "median_of_means",
         "trimmed_mean", "catoni", "soft_truncation", or an object of `skpacbayes.risks`. It may also
@@ -105,6 +109,8 @@ class GibbsRegressor(LinearRegressor):
     features_coef_ : ndarray of shape (n_columns,)
         The same coefficients, whatever `features` is. They belong to its output.
     intercept_ : float
+    scale_ : float
+        With "weibull", "lognormal" or ``censored``: the scale of the noise, of log(y) for a time.
     clip_ : float
         The size of error at which the certificate caps the loss.
     posterior_ : skpacbayes.samplers.Posterior
@@ -140,7 +146,8 @@ class GibbsRegressor(LinearRegressor):
     def __init__(
         self,
         *,
-        loss: RegressionLoss | Tweedie | str = "squared_error",
+        loss: Any = "squared_error",
+        quantile: float | None = None,
         risk: Any = "mean",
         screen: bool | str = "auto",
         repair: bool | str = "auto",
@@ -161,6 +168,7 @@ class GibbsRegressor(LinearRegressor):
         random_state: Any = None,
     ) -> None:
         self.loss = loss
+        self.quantile = quantile
         self.risk = risk
         self.screen = screen
         self.repair = repair
@@ -193,8 +201,10 @@ class MoMGibbsRegressor(LinearRegressor):
 
     Parameters
     ----------
-    loss : str, RegressionLoss or Tweedie, default="squared_error"
+    loss : str or loss object, default="squared_error"
         As in `GibbsRegressor`.
+    quantile : float in (0, 1), default=None
+        For ``loss="quantile"``, as in `GibbsRegressor`.
     contamination : float in [0, 0.5) or "auto", default="auto"
         The share of bad rows to withstand. "auto" is the share of suspect rows.
     n_blocks : int or "auto", default="auto"
@@ -214,7 +224,7 @@ class MoMGibbsRegressor(LinearRegressor):
 
     Attributes
     ----------
-    coef_, features_coef_, intercept_, clip_, posterior_, gamma_, prior_scale_
+    coef_, features_coef_, intercept_, scale_, clip_, posterior_, gamma_, prior_scale_
         As in `GibbsRegressor`.
     suspect_, screened_, contamination_, n_blocks_, features_
         As in `GibbsRegressor`.
@@ -236,7 +246,8 @@ class MoMGibbsRegressor(LinearRegressor):
     def __init__(
         self,
         *,
-        loss: RegressionLoss | Tweedie | str = "squared_error",
+        loss: Any = "squared_error",
+        quantile: float | None = None,
         contamination: float | str = "auto",
         n_blocks: int | str = "auto",
         partition: str = "auto",
@@ -259,6 +270,7 @@ class MoMGibbsRegressor(LinearRegressor):
         random_state: Any = None,
     ) -> None:
         self.loss = loss
+        self.quantile = quantile
         self.contamination = contamination
         self.n_blocks = n_blocks
         self.partition = partition
@@ -296,9 +308,9 @@ class GibbsClassifier(LinearClassifier):
 
     Parameters
     ----------
-    loss : str or ClassificationLoss, default="log_loss"
-        "log_loss", "hinge", "zero_one", or an object of `skpacbayes.losses`. The certificate is
-        about the error rate whatever the loss.
+    loss : str or loss object, default="log_loss"
+        "log_loss", "hinge", "zero_one", "ordinal" for classes that have an order, or an object of
+        `skpacbayes.losses`. The default certificate is about the error rate whatever the loss.
     risk : str, Risk or callable, default="mean"
         How a model's losses on all rows are summed up, as in `GibbsRegressor`.
     class_weight : dict or "balanced", default=None
@@ -316,9 +328,13 @@ class GibbsClassifier(LinearClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        Sorted or, with "ordinal", from the lowest to the highest.
     coef_, features_coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
         The mean of the draws' coefficients. With `features` they belong to its output.
     intercept_ : ndarray of shape (1,) or (n_classes,)
+    cut_points_ : ndarray of shape (n_classes - 1,)
+        With "ordinal": the values of ``X @ coef_[0]`` at which each class gives way to the higher
+        ones. `coef_` then has one row, and `intercept_` is 0.
     posterior_, gamma_, prior_scale_, suspect_, screened_, contamination_, features_
         As in `GibbsRegressor`.
     n_features_in_, feature_names_in_
@@ -337,7 +353,7 @@ class GibbsClassifier(LinearClassifier):
     def __init__(
         self,
         *,
-        loss: ClassificationLoss | str = "log_loss",
+        loss: ClassificationLoss | Ordinal | str = "log_loss",
         risk: Any = "mean",
         screen: bool | str = "auto",
         repair: bool | str = "auto",
@@ -391,7 +407,7 @@ class MoMGibbsClassifier(LinearClassifier):
 
     Parameters
     ----------
-    loss : str or ClassificationLoss, default="log_loss"
+    loss : str or loss object, default="log_loss"
         As in `GibbsClassifier`.
     contamination, n_blocks, partition
         As in `MoMGibbsRegressor`.
@@ -408,7 +424,7 @@ class MoMGibbsClassifier(LinearClassifier):
 
     Attributes
     ----------
-    classes_, coef_, features_coef_, intercept_
+    classes_, coef_, features_coef_, intercept_, cut_points_
         As in `GibbsClassifier`.
     posterior_, gamma_, prior_scale_, suspect_, screened_, contamination_, features_
         As in `GibbsRegressor`.
@@ -428,7 +444,7 @@ class MoMGibbsClassifier(LinearClassifier):
     def __init__(
         self,
         *,
-        loss: ClassificationLoss | str = "log_loss",
+        loss: ClassificationLoss | Ordinal | str = "log_loss",
         contamination: float | str = "auto",
         n_blocks: int | str = "auto",
         partition: str = "auto",

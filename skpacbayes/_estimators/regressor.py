@@ -9,21 +9,23 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_choice
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
-from skpacbayes._estimators.inputs import responses
+from skpacbayes._estimators.inputs import numbers_by_row, responses, sample_weights
 from skpacbayes._estimators.linear import LinearGibbs, check_side_given
 from skpacbayes._estimators.reports import feature_names
 from skpacbayes._estimators.sampled import tails
+from skpacbayes._families.censored import CensoredNoise, censoring, concordance
 from skpacbayes._features.cells import frame_or_array
 from skpacbayes._features.table import Table
 from skpacbayes._quantities.capped_loss import CappedLoss
 from skpacbayes._traits import traits
 from skpacbayes._types import Array, Matrix
 from skpacbayes._warnings import warn
-from skpacbayes.losses import _REGRESSION_LOSSES
+from skpacbayes.losses import _REGRESSION_LOSSES, Binomial, LogNormal, RegressionLoss, Weibull
 
 _Self = TypeVar("_Self", bound="LinearRegressor")
 # A mean lies below most of its own tail, so one this far above the largest response has no support.
@@ -45,6 +47,7 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         groups: ArrayLike | None = None,
         subgroups: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> _Self:
         """Form the posterior, and measure it for its certificates.
 
@@ -56,8 +59,9 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), default=None
             Weights shape the posterior, in which whole numbers count as repeats. Under a deviance
-            they are the exposures of a y that holds rates. Their scale does not change intervals.
-            Certificates stay about the unweighted risk, and a row of weight 0 is still certified.
+            they are the exposures of a y that holds rates, or the trials behind shares. Their scale
+            does not change intervals. Certificates stay about the unweighted risk, and a row of
+            weight 0 is still certified.
         groups : array-like of shape (n_rows,), default=None
             A label for rows that may depend on each other, such as a patient's visits. Certificates
             are then about a new group, and the coefficients' intervals allow for the dependence.
@@ -67,18 +71,26 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         exposure : float or array-like of shape (n_rows,), default=None
             With the loss "poisson", "gamma" or "tweedie": the time or the size over which each y
             is a total. It multiplies the row's mean, in the certified loss too.
+        censored : array-like of shape (n_rows,), default=None
+            True or 1 where the real y is at least the one given, as for a patient who is still
+            alive, and -1 where it is at most that. It needs the loss "weibull" or "lognormal", or
+            "squared_error", which is then Tobit regression. Predictions are of the real y.
 
         Returns
         -------
         self
         """
         labels = {"groups": groups, "subgroups": subgroups}
-        return self._fit_or_stay(X, y, sample_weight, **labels, exposure=exposure)
+        return self._fit_or_stay(
+            X, y, sample_weight, **labels, exposure=exposure, censored=censored
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         named = _REGRESSION_LOSSES.get(self.loss) if isinstance(self.loss, str) else None
-        tags.target_tags.positive_only = traits(named() if named else self.loss).log_link
+        loss = named() if named else self.loss
+        is_bounded = isinstance(loss, Binomial | LogNormal | Weibull)
+        tags.target_tags.positive_only = is_bounded or traits(loss).log_link
         return tags
 
     def _learn_targets(self, y: Any) -> tuple[Array, Array, None]:
@@ -137,7 +149,8 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         """Return the posterior mean of the prediction, or one draw's with ``predict_with="draw"``.
 
         Under a deviance, it is the exponential of the mean score, times the exposure. A warning
-        names the column at fault if that is far above every training response.
+        names the column at fault if that is far above every training response. Under "weibull"
+        and "lognormal", it is the median time.
 
         Parameters
         ----------
@@ -204,22 +217,58 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
             return self._family.mean(ends)
         return self._noise.at(rows.X).interval(levels, scores, self._spread(rows.X, X), rows.offset)
 
-    def outlier_scores(self, X: Any, y: ArrayLike, *, exposure: ArrayLike | None = None) -> Array:
+    def predict_survival(self, X: Any, times: ArrayLike) -> Array:
+        """Return the chance that each row's real y exceeds each of the `times`.
+
+        It needs the loss "weibull" or "lognormal", or a fit with ``censored``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_columns)
+        times : float or array-like of shape (n_times,)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+        """
+        rows, limits = self._read(X), numbers_by_row("times", np.atleast_1d(times)).ravel()
+        if not isinstance(self._noise, CensoredNoise):
+            raise ValueError("predict_survival needs loss='weibull' or 'lognormal', or censored=.")
+        return self._noise.survival(limits, self._central_scores(rows), self._spread(rows.X, X))
+
+    @property
+    def scale_(self) -> float:
+        """The scale of the noise, under a loss that allows for censoring."""
+        check_is_fitted(self)
+        if not isinstance(self._noise, CensoredNoise):
+            raise AttributeError("scale_ needs loss='weibull' or 'lognormal', or censored=.")
+        return self._noise.scale
+
+    def outlier_scores(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+    ) -> Array:
         """Return how far each response is from `predict`, in sd of the noise.
 
         Higher is more suspect. After a robust fit the noise is as skewed and as uneven as that of
         the trusted rows, and a y is more likely wrong than right from a score of 5. A plain
         posterior is pulled toward its outliers and so hides them; under a deviance, its score is
-        the root of the row's deviance over the mean one.
+        the root of the row's deviance over the mean one. A censored row scores high only if the
+        model makes it unlikely to pass its limit.
 
         Returns
         -------
         ndarray of shape (n_rows,)
         """
-        if (scores := self._robust_scores(X, y, {"exposure": exposure})) is not None:
+        side = {"exposure": exposure, "censored": censored}
+        if (scores := self._robust_scores(X, y, side)) is not None:
             return scores
-        rows = self._read(X, y, exposure=exposure)
-        return self._noise.distances(rows.y, self._central_scores(rows), rows.offset)
+        rows = self._read(X, y, **side)
+        return self._family.distances(self._noise, rows, self._central_scores(rows))
 
     def score(
         self,
@@ -228,16 +277,23 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         sample_weight: ArrayLike | None = None,
         *,
         exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> float:
-        """Return the R² of `predict`, whatever the loss. A fit with `exposure` needs it here.
+        """Return the R² of `predict`, whatever the loss; or, given `censored`, its concordance.
+
+        That is the share of the pairs of rows whose order is known that `predict` puts in that
+        order, and is 0.5 for a guess. A fit with `exposure` or `censored` needs it here.
 
         A robust fit warns if rows that it doubts decide the score. To compare models on such rows,
         use `skpacbayes.metrics.robust_scorer`.
         """
-        check_side_given(self, {"exposure": exposure})
+        check_side_given(self, {"exposure": exposure, "censored": censored})
         given = {} if exposure is None else {"exposure": exposure}
         predictions, y = self.predict(X, **given), self._encode(y)  # type: ignore[arg-type]
         check_consistent_length(y, predictions)
+        if censored is not None:
+            sides, weights = censoring(censored, len(y)), sample_weights(sample_weight, y)
+            return concordance(y, predictions, sides, weights)
         distances = np.zeros(len(y))
         if traits(self._risk()).robust:
             rows = replace(self._read(X, exposure=exposure), y=y)
@@ -254,6 +310,7 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         sample_weight: ArrayLike | None = None,
         *,
         exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> Any:
         """Return -γR̂ + log π, for those who bring their own sampler or check this one.
 
@@ -263,20 +320,20 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         ----------
         coef, intercept : array-like
             In the shapes of ``coef_`` and ``intercept_``, or with a leading axis of draws.
-        X, y, sample_weight, exposure
+        X, y, sample_weight, exposure, censored
             The training data, in the order given to `fit`. The estimator keeps none of it.
 
         Returns
         -------
         float, or ndarray of shape (n_draws,)
         """
-        check_side_given(self, {"exposure": exposure})
-        return self._log_posterior(coef, intercept, X, y, sample_weight, exposure=exposure)
+        check_side_given(self, side := {"exposure": exposure, "censored": censored})
+        return self._log_posterior(coef, intercept, X, y, sample_weight, **side)
 
     def _disagreement(self, X: Any) -> Disagreement:
         loss, y_scale = self._measurement().quantity, self.posterior_._scaling.y_scale
         assert isinstance(loss, CappedLoss)
-        if traits(loss.plugin).log_link:
+        if not isinstance(loss.plugin, RegressionLoss):
             raise ValueError(
                 "X_unlabeled cannot be used with a deviance, which obeys no triangle inequality. "
                 "target='predict' needs none, and is tightest with predict_with='draw'."

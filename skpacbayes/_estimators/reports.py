@@ -13,7 +13,6 @@ from skpacbayes._checks import check_number
 from skpacbayes._features.table import Table
 from skpacbayes._render import Block, Grid, Rendered, Verbatim
 from skpacbayes._storage import Stored
-from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes._version import __version__
 
@@ -41,8 +40,11 @@ class Summary(Stored, Rendered):
     suspects : str or None
         How many training rows the fit distrusts, and why. None if it did not look.
     ratios : ndarray of shape (n_rows, 3) or None
-        With a log link: the exponentials of the mean and of the interval's ends. Each is the factor
-        by which one more unit of a feature multiplies the rate; the intercept's is the base rate.
+        With a log or a logit link: the exponentials of the mean and of the interval's ends. Each is
+        the factor by which one more unit of a feature multiplies the rate, the time or the odds.
+        The intercept's is their base value, and a cut-point or a scale has NaN.
+    ratio_name : str or None
+        "rate ratio", "time ratio" or "odds ratio".
     notes : tuple of str
         How to read the table and, for a curve, what the fit warned of.
     printed : ndarray of bool of shape (n_rows,), or None
@@ -58,19 +60,21 @@ class Summary(Stored, Rendered):
     refusal: str | None
     suspects: str | None
     ratios: Array | None
+    ratio_name: str | None
     notes: tuple[str, ...]
     printed: Array | None
 
     def to_frame(self) -> Any:
         """Return the table as a pandas DataFrame with the columns mean, sd, lower and upper.
 
-        With a log link, rate_ratio, rate_ratio_lower and rate_ratio_upper follow.
+        Any `ratios` follow, under names such as rate_ratio, rate_ratio_lower and rate_ratio_upper.
         """
         import pandas as pd
 
         table = pd.DataFrame(self.values, columns=["mean", "sd", "lower", "upper"], copy=True)
         if self.ratios is not None:
-            table[["rate_ratio", "rate_ratio_lower", "rate_ratio_upper"]] = self.ratios
+            name = str(self.ratio_name).replace(" ", "_")
+            table[[name, f"{name}_lower", f"{name}_upper"]] = self.ratios
         return table.assign(**self.labels).set_index(list(self.labels))
 
     def _blocks(self) -> list[Block]:
@@ -90,7 +94,7 @@ class Summary(Stored, Rendered):
             middle, *ends = (f"{value:.{digits}g}" for value in (mean, lower, upper))
             rows.append([*map(str, names), middle, f"{sd:.3g}", *ends])
         if self.ratios is not None:
-            added = [["rate ratio", *(f"ratio {end}" for end in rows[0][-2:])]]
+            added = [[str(self.ratio_name), *(f"ratio {end}" for end in rows[0][-2:])]]
             added += [_ratio_cells(*each) for each in self.ratios.tolist()]
             rows = [row + more for row, more in zip(rows, added, strict=True)]
         return rows if self.printed is None else list(compress(rows, [True, *self.printed]))
@@ -108,7 +112,7 @@ def _ratio_cells(ratio: float, lower: float, upper: float) -> list[str]:
     """A column in small units has a ratio near 1, whose ends differ only in late digits."""
     needed = math.ceil(math.log10(ratio / (upper - lower))) + 2 if 0 < lower < upper < 1e300 else 0
     digits = min(max(needed, _DIGITS[0]), _DIGITS[1])
-    return [f"{value:.{digits}g}" for value in (ratio, lower, upper)]
+    return ["" if math.isnan(value) else f"{value:.{digits}g}" for value in (ratio, lower, upper)]
 
 
 def feature_names(estimator: Any, width: int | None = None) -> list[str]:
@@ -134,9 +138,10 @@ def labelled_draws(estimator: Any) -> tuple[dict[str, list[Any]], Array]:
         return {"parameter": list(estimator.param_names_)}, estimator.posterior_.params
     posterior, names = estimator.posterior_, feature_names(estimator)
     draws = posterior.coef
-    if posterior._scaling.fit_intercept:
-        draws = np.concatenate([draws, posterior.intercept[..., None]], axis=-1)
-        names.append("(intercept)" if "intercept" in names else "intercept")
+    constants = estimator._constants()
+    shaped = [each.reshape(*draws.shape[:-1], 1) for each in constants.values()]
+    draws = np.concatenate([draws, *shaped], axis=-1)
+    names += [f"({name})" if name in names else name for name in constants]
     labels: dict[str, list[Any]] = {"feature": names}
     if len(classes := _classes(estimator)) > 2:
         labels = {"class": [c for c in classes for _ in names], "feature": names * len(classes)}
@@ -156,10 +161,12 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
         refusal = str(error)
     if len(classes := _classes(estimator)) == 2:
         title += f", class {classes[1]!r} against {classes[0]!r}"
-    ratios = None
-    if traits(estimator._fit_.density.loss).log_link:
+    ratios, ratio_name = None, None if "parameter" in labels else estimator._family.ratio_name
+    if ratio_name:
         with np.errstate(over="ignore"):
             ratios = np.exp(np.column_stack([draws.mean(axis=0), *ends]))
+        is_cut = hasattr(estimator, "cut_points_")
+        ratios[estimator.posterior_._scaling.n_linear - is_cut :] = np.nan
     kind = "credible" if estimator._fit_.sandwich is None else "sandwich"
     return Summary(
         title=f"{title}: posterior with {100 * level:.10g}% {kind} intervals",
@@ -171,6 +178,7 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
         refusal=refusal,
         suspects=str(report) if (report := estimator._fit_.suspect_report) else None,
         ratios=ratios,
+        ratio_name=ratio_name,
         **_about_dictionary(estimator),
     )
 
@@ -186,8 +194,7 @@ def _about_dictionary(estimator: Any) -> dict[str, Any]:
         "the whole effect. To see that, use skpacbayes.plotting.EffectDisplay."
     )
     scaling = estimator.posterior_._scaling
-    printed = np.tile(np.append(is_own, True)[: scaling.width], scaling.n_outputs)
-    return {"notes": (note,), "printed": printed}
+    return {"notes": (note,), "printed": scaling.by_parameter(is_own, True, True)}
 
 
 def to_arviz(estimator: Any) -> Any:
@@ -237,7 +244,10 @@ def _curve_dataset(estimator: Any, params: Array) -> Any:
 
 
 def _classes(estimator: Any) -> list[Any]:
-    return estimator.classes_.tolist() if hasattr(estimator, "classes_") else []
+    """Return the classes, unless several share their coefficients."""
+    if hasattr(estimator, "cut_points_") or not hasattr(estimator, "classes_"):
+        return []
+    return estimator.classes_.tolist()
 
 
 def _diagnostics(estimator: Any) -> dict[str, float]:

@@ -137,10 +137,10 @@ class GibbsVotingRegressor(RegressorMixin, GibbsVoting):
         return anchor.take(~screen(rows, line).outliers)
 
     def _learn_terms(self, anchor: Rows) -> Terms:
-        if traits(check_regression_loss(self.loss)).log_link:
+        if not isinstance(check_regression_loss(self.loss), RegressionLoss):
             raise ValueError(
                 f"A vote averages its members' predictions, which have no log link, so it cannot "
-                f"use loss={self.loss!r}. Use GibbsRegressor for counts and amounts."
+                f"use loss={self.loss!r}. Use GibbsRegressor for counts, shares and times."
             )
         plugin = check_plugin("loss", self.loss, RegressionLoss, _REGRESSION_LOSSES)
         clip = check_number("clip", self.clip, words=("auto",))

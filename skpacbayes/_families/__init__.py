@@ -1,5 +1,5 @@
 """The kinds of response, one to a file. Importing one registers it with `family_of`."""
 
-from skpacbayes._families import classes, positive, real
+from skpacbayes._families import censored, classes, ordinal, positive, real, shares
 
-__all__ = ["classes", "positive", "real"]
+__all__ = ["censored", "classes", "ordinal", "positive", "real", "shares"]

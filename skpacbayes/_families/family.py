@@ -23,6 +23,8 @@ from skpacbayes.losses import _Loss
 _SIDE_INPUTS = {
     "exposure": "exposure multiplies a mean that has a log link, so it needs loss='poisson', "
     "'gamma' or 'tweedie'. To give rows more or less say in another loss, use sample_weight.",
+    "censored": "censored needs loss='squared_error', which is then Tobit regression, or for "
+    "times loss='weibull' or 'lognormal'.",
 }
 
 
@@ -98,7 +100,7 @@ class Family(ABC):
     sampling and divides the loss; otherwise the loss is in nats. `first_loss` is that of the first
     fit, which chooses the prior's scale. `right_law` is what a robust fit expects of a right
     response: the family's "own" law, or the richer one of a "real" number, of its "log" or of a
-    "label".
+    "label". `ratio_name` names a coefficient's exponential.
     """
 
     plugin: Any
@@ -110,11 +112,15 @@ class Family(ABC):
     argument: str | None = None
     has_dispersion = False
     right_law = "own"
+    ratio_name: str | None = None
 
     # The data.
 
     def check(self, rows: Rows) -> None:  # noqa: B027
         """Refuse responses outside the family's range."""
+
+    def check_fittable(self, rows: Rows) -> None:  # noqa: B027
+        """Refuse training rows that together say nothing."""
 
     def read_side(self, given: Mapping[str, Any], n_rows: int) -> dict[str, Array]:
         """Return the side inputs that are not None, checked, with one value for each row."""
@@ -195,6 +201,10 @@ class Family(ABC):
         them would treat every ordinary error as an outlier.
         """
 
+    def n_inner(self, rows: Rows) -> int:
+        """Count the responses inside the range. One at its end can be fitted exactly by chance."""
+        return int(np.count_nonzero(rows.y))
+
     def contrasts(self, rows: Rows, most: int) -> list[tuple[Rows, float]]:
         """Return problems of one output whose evidence stands for that of `rows`.
 
@@ -208,12 +218,27 @@ class Family(ABC):
         """Return a regressor's predictions from its first scores. It never decreases."""
         return scores
 
+    def logits(self, scores: Array, units: Units | None = None) -> Array:
+        """Return a classifier's score for each class, or for the second of two.
+
+        A regressor's scores stay as they are. With `units`, the `scores` are standardised.
+        """
+        return scores
+
+    def constants(self, own: dict[str, Array], extras: Array, classes: Any) -> dict[str, Array]:
+        """Name the draws of a model's `own` intercept, and of the extras, (n_extras, n_draws)."""
+        return own | dict(zip(self.extra_names, extras, strict=True))
+
     def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise | None:
         """Describe the responses about a fit's `scores`, (n_rows, n_scores), offsets included.
 
         The fit leaves `dof` degrees of freedom, and `unit` is the scale of its `Units`.
         """
         return additive_noise(scores[:, 0], rows.y - scores[:, 0], rows.weights, dof, unit, rows)
+
+    def distances(self, noise: Noise, rows: Rows, scores: Array) -> Array:
+        """Return how far each response is from its first score, in sd of the `noise`."""
+        return noise.distances(rows.y, scores, rows.offset)
 
     def highest_score(self, rows: Rows, scores: Array) -> float | None:
         """Return the highest score without offset that `rows` bear out, if a link can run away."""

@@ -31,7 +31,7 @@ class RowLikelihood(WorkingLoss):
 
     def __call__(self, t: Array) -> Array:
         scores = self.units.of(t if t.ndim == 3 else t[..., None], self.rows.offset)
-        losses = self.rows.family.losses(scores, self.rows)
+        losses = self.rows.family.losses(scores, self.rows, self.units)
         return losses if t.ndim == 3 else losses[:, 0]
 
 
@@ -40,6 +40,8 @@ class Likelihood(Family):
 
     By default the first score predicts y, and its capped squared error is certified.
     """
+
+    most_spread = np.inf  # of the smoothing
 
     def __init__(self, plugin: Any, n_classes: int = 0) -> None:
         self.plugin, self.first_loss, self.n_classes = plugin, plugin, n_classes
@@ -51,12 +53,24 @@ class Likelihood(Family):
         `scores`, (n_rows, n_scores, n_draws), are in the user's units, and are left alone.
         """
 
-    def losses(self, scores: Array, rows: Rows) -> Array:
+    def losses(self, scores: Array, rows: Rows, units: Units) -> Array:
         """Return the nats that a risk sums up. Subtract what does not depend on the scores."""
         return -self.log_density(scores, rows)
 
+    def link(self, y: Array) -> Array:
+        """Return the first scores that predict y: the inverse of `mean`."""
+        return y
+
+    def excused(self, errors: Array, rows: Rows) -> Array:
+        """Set to 0 those of y less a prediction, (n_rows, n_draws), that a row does not show."""
+        return errors
+
+    def auto_clip(self, rows: Rows) -> float:
+        """Return a clip for the certified loss that these responses alone suggest."""
+        return capped_loss(SquaredError(), None, self.link(rows.y)).clip
+
     def bind(self, loss: WorkingLoss, rows: Rows, units: Units) -> RowLikelihood:
-        return RowLikelihood(self.plugin, rows=rows, units=units)
+        return RowLikelihood(self.plugin, scale=loss.scale, rows=rows, units=units)
 
     def arguments(self, loss: WorkingLoss, scores: Array, y: Array) -> Array:
         return scores
@@ -65,7 +79,7 @@ class Likelihood(Family):
         self, loss: WorkingLoss, scores: Array, y: Array, spread: Array | None
     ) -> tuple[Array, Array, Array]:
         """Central differences along each score, and along each pair of them."""
-        size, at = scores.shape[1], partial(_spread_out, loss, spread)
+        size, at = scores.shape[1], partial(self._spread_out, loss, spread)
         first, second = np.triu_indices(size, 1)
         steps = _STEP * np.hstack([np.eye(size), np.eye(size)[:, first] + np.eye(size)[:, second]])
         middle, high, low = at(scores), at(scores + steps), at(scores - steps)
@@ -78,7 +92,18 @@ class Likelihood(Family):
     def smoothed_losses(
         self, loss: WorkingLoss, scores: Array, y: Array, spread: Array | None
     ) -> Array:
-        return _spread_out(loss, spread, scores)[:, 0]
+        return self._spread_out(loss, spread, scores)[:, 0]
+
+    def _spread_out(self, loss: WorkingLoss, spread: Array | None, scores: Array) -> Array:
+        """Average the loss over one sd of the first score to either side.
+
+        Among many columns, a noise scale that was fitted to the mode would collapse to 0.
+        """
+        if spread is None:
+            return loss(scores)
+        shift = np.zeros((*scores.shape[:2], 1))
+        shift[:, 0, 0] = spread.clip(max=self.most_spread)
+        return (loss(scores + shift) + loss(scores - shift)) / 2
 
     def linearised(self, rows: Rows, units: Units, scores: Array) -> tuple[Array, Array]:
         loss = self.bind(WorkingLoss(self.plugin), rows, units)
@@ -94,15 +119,3 @@ class Likelihood(Family):
         self, anchor: Rows, fit: AnchorFit | None, clip: float | None, threshold: float
     ) -> Terms:
         return regressor_terms(capped_loss(SquaredError(), clip, anchor.y), anchor)
-
-
-def _spread_out(loss: WorkingLoss, spread: Array | None, scores: Array) -> Array:
-    """Average the loss over one sd of the first score to either side.
-
-    Among many columns, a noise scale that was fitted to the mode would collapse to 0.
-    """
-    if spread is None:
-        return loss(scores)
-    shift = np.zeros((*scores.shape[:2], 1))
-    shift[:, 0, 0] = spread
-    return (loss(scores + shift) + loss(scores - shift)) / 2

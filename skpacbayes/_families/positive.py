@@ -33,6 +33,7 @@ _LOG_STEP = 0.03  # a change of 3% in a mean
 class Positive(Family):
     right_law = "log"
     argument, has_dispersion, side_inputs = "residual", True, ("exposure",)
+    ratio_name = "rate ratio"
 
     def __init__(self, plugin: Tweedie, n_classes: int = 0) -> None:
         if not traits(plugin).log_link:

@@ -87,7 +87,7 @@ def count_draws(settings: Settings, rows: Rows) -> int:
     """Return many draws where one rung is likely to do, and fewer where each needs many moves."""
     if settings.n_draws is not None:
         return settings.n_draws
-    n_scores = len(rows) * rows.n_outputs
+    n_scores = len(rows) * (rows.n_outputs + len(rows.family.extra_names))
     if not settings.is_rough and rows.n_columns * rows.n_outputs < min(64, len(rows)):
         return next((n for n, most in _DRAWS_BY_SIZE if n_scores <= most), 256)
     return 512 if n_scores <= 5_000 else 256

@@ -17,10 +17,15 @@ from skpacbayes._quantities.class_error import BalancedError, ClassError, descri
 from skpacbayes._quantities.class_losses import class_gauges
 from skpacbayes._quantities.error_quantile import ErrorQuantile, constant_errors, error_gauge
 from skpacbayes._quantities.error_rate import ErrorRate, tandem_error
+from skpacbayes._quantities.steps import Steps
 from skpacbayes._types import Array
 
 _STAKES = 1 - np.exp(-np.geomspace(0.01, 6, 48))
 _CONFIDENCE_NATS = 3.2  # log(1/δ) at the default δ, with the stake's share of it
+_NEEDS = {
+    "auc": " AUC needs a linear classifier of two classes.",
+    "steps": " Steps need loss='ordinal' and over two classes; with two, they are the error rate.",
+}
 
 
 def regressor_terms(loss: CappedLoss, anchor: Rows) -> Terms:
@@ -53,8 +58,12 @@ def choose_metric(
     names = ["class_error", "balanced_error", "brier"] if classes else ["error_quantile"]
     if len(classes) == 2 and (measurement is None or measurement.prior_masses is None):
         names.append("auc")
+    if measurement is not None and "steps" in measurement.readings:
+        names[names.index("brier")] = "steps"
+    elif measurement is None and len(classes) > 2:
+        names.append("steps")
     if metric is not None and not (isinstance(metric, str) and metric in names):
-        why = " AUC needs a linear classifier of two classes." * (str(metric) == "auc")
+        why = _NEEDS.get(str(metric), "")
         raise ValueError(
             f"For this model, metric must be None or one of {names}; got {metric!r}.{why}"
         )
@@ -67,7 +76,9 @@ def choose_metric(
         return ClassError(code, classes[code])
     if metric == "error_quantile":
         return ErrorQuantile(float(check_number("level", 0.9 if level is None else level, 0, 1)))
-    return next((each for each in (BalancedError(), Brier(), AUC()) if each.name == metric), None)
+    return next(
+        (each for each in (BalancedError(), Brier(), AUC(), Steps()) if each.name == metric), None
+    )
 
 
 def position_of(name: str, value: Any, choices: list[Any]) -> int:

@@ -26,11 +26,12 @@ from skpacbayes._checks import check_choice, check_count, check_flag, check_numb
 from skpacbayes._estimators.inputs import labels, responses
 from skpacbayes._estimators.labelling import read_labelling
 from skpacbayes._estimators.parameters import check_jobs
+from skpacbayes._families.censored import censoring
 from skpacbayes._families.positive import exposures
 from skpacbayes._types import Array
 from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
 from skpacbayes.model_selection._comparison import Comparison
-from skpacbayes.model_selection._scores import check_question, choose_scoring
+from skpacbayes.model_selection._scores import check_question, class_scoring, regression_scoring
 from skpacbayes.model_selection._trial import Split, run_trial
 
 _FRACTIONS = (0.0, 0.1, 0.2)
@@ -59,6 +60,7 @@ def compare_posteriors(
     *,
     groups: Any = None,
     exposure: Any = None,
+    censored: Any = None,
     cv: Any = 5,
     corruption: str | Sequence[str] | None = None,
     fractions: Sequence[float] | None = None,
@@ -93,6 +95,9 @@ def compare_posteriors(
     exposure : float or array-like of shape (n_rows,), default=None
         As in `GibbsRegressor.fit`, for estimators that have a deviance as their loss. A baseline
         is fitted on ``y / exposure``, with the exposure as its `sample_weight`.
+    censored : array-like of shape (n_rows,), default=None
+        As in `GibbsRegressor.fit`. The score is then 1 less the concordance, and the robust score
+        is `robust_scorer`'s for the first loss. A baseline is fitted on y as it was recorded.
     cv : int, splitter or iterable of (train, test), default=5
         A number gives shuffled folds that are *not* stratified, since a certificate needs
         independent rows. With anything but a shuffled `KFold`, `RepeatedKFold` or `ShuffleSplit`
@@ -141,16 +146,22 @@ def compare_posteriors(
     """
     classifies = _check_estimators(estimators)
     first = next(iter(estimators.values()))
+    given = y
     X, y = indexable(X, labels(first, y) if classifies else responses(first, y))
     if classifies and exposure is not None:
         raise ValueError("exposure multiplies a regressor's predictions, not a classifier's.")
-    exposure = None if exposure is None else exposures(exposure, len(y))
-    scoring = choose_scoring(estimators.values(), classifies)
+    if censored is not None and (classifies or exposure is not None):
+        raise ValueError("censored is for regressors, and cannot be used with exposure.")
+    side = {} if exposure is None else {"exposure": exposures(exposure, len(y))}
+    side |= {} if censored is None else {"censored": censoring(censored, len(y))}
+    if classifies:
+        scoring = class_scoring(estimators.values(), given, np.unique(y))
+    else:
+        scoring = regression_scoring(estimators.values(), is_censored=censored is not None)
     conditions = _conditions(corruption, fractions, _LABEL_KINDS if classifies else _RESPONSE_KINDS)
     if (corrupt_test := check_flag("corrupt_test", corrupt_test)) and corruption is None:
         raise ValueError("corrupt_test needs a corruption, such as 'cells'.")
-    classes = np.unique(y).tolist() if classifies else []
-    question = check_question(classes, delta, target, metric, label, level)
+    question = check_question(scoring.order, delta, target, metric, label, level)
     clip = check_number("clip", clip, words=("auto",))
     if classifies and clip != "auto":
         raise ValueError("clip is for regressors; a classifier's certificate is an error rate.")
@@ -175,9 +186,7 @@ def compare_posteriors(
     # The bar counts fits as they are handed out, since not every backend yields them as they end.
     queue = _Bar(trials, desc="Comparing", unit=" fits") if verbose else trials
     measured = Parallel(n_jobs=check_jobs(n_jobs))(
-        delayed(run_trial)(
-            estimators[name], X, y, exposure, splits[i], kind, share, question, scoring
-        )
+        delayed(run_trial)(estimators[name], X, y, side, splits[i], kind, share, question, scoring)
         for name, i, kind, share in queue
     )
     results = dict(zip(trials, measured, strict=True))

@@ -36,8 +36,9 @@ class Comparison(Stored, Rendered):
         - "coef": of shape (n_outputs, n_columns), in the units of X, or None unless the model is
           linear in X's own columns.
     score_name : str
-        "RMSE", "error rate", or a deviance such as "poisson deviance".
-    robust_score_name : {"trimmed RMSE", "trimmed log loss", "trimmed deviance"}
+        "RMSE", "error rate", "share of misordered pairs", or a deviance such as "poisson deviance".
+    robust_score_name : str
+        Such as "trimmed RMSE".
     delta : float
     column_scales : dict of str to float
         The standard deviation of each column of X, if any record has coefficients.

@@ -161,13 +161,12 @@ def open_up(fitted: Any, method: str, purpose: str) -> Chain:
 
 
 def _renamed(labels: dict[str, list[Any]], chain: Chain) -> dict[str, list[Any]]:
-    """Each class lists its coefficients, and then perhaps its intercept."""
+    """Each class lists its coefficients, and then its intercept or the like."""
     names = coefficient_names(chain)
     if names == feature_names(chain.estimator):
         return labels
     n_outputs = chain.estimator.posterior_._scaling.n_outputs
-    if len(labels["feature"]) > n_outputs * len(names):
-        names.append("(intercept)" if "intercept" in names else "intercept")
+    names += [f"({name})" if name in names else name for name in chain.estimator._constants()]
     return {**labels, "feature": names * n_outputs}
 
 

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,19 @@ from skpacbayes._certificates.record import Certificate
 from skpacbayes._core.rows import Rows
 from skpacbayes._estimators.certified import CertifiedEstimator
 from skpacbayes._estimators.features import seeded_clone
-from skpacbayes._estimators.parameters import check_regression_loss
+from skpacbayes._estimators.parameters import check_regression_loss, is_ordinal
 from skpacbayes._estimators.parts import parameters, walk
 from skpacbayes._families.family import family_of
+from skpacbayes._families.likelihood import Likelihood
 from skpacbayes._features.frames import take_rows
 from skpacbayes._quantities.capped_deviance import auto_clip
 from skpacbayes._quantities.capped_loss import capped_loss
 from skpacbayes._traits import traits
 from skpacbayes._types import Array
 from skpacbayes.datasets import contaminate
-from skpacbayes.losses import AbsoluteError
+from skpacbayes.losses import AbsoluteError, Binomial, Ordinal, SquaredError
 from skpacbayes.model_selection._certify import certify
-from skpacbayes.model_selection._scores import Question, Scoring
+from skpacbayes.model_selection._scores import Question, Scoring, regression_losses
 from skpacbayes.model_selection._steps import scaler_slopes
 from skpacbayes.model_selection._unwrap import is_identity, ours_in, unwrap
 
@@ -49,7 +51,7 @@ def run_trial(
     template: Any,
     X: Any,
     y: Array,
-    exposure: Array | None,
+    side: dict[str, Array],
     split: Split,
     kind: str | None,
     fraction: float,
@@ -57,24 +59,26 @@ def run_trial(
     scoring: Scoring,
 ) -> dict[str, Any]:
     """Fit a clone on the training fold, and return the measured part of its record."""
-    exposure_test = None if exposure is None else exposure[split.test]
-    model, clips = _prepared(template, split, y[split.test], exposure_test)
+    train, test = ({k: v[rows] for k, v in side.items()} for rows in (split.train, split.test))
+    model, clips = _prepared(template, split, y[split.test], test, scoring.order)
     X_train, y_train, X_test, y_test = _folds(X, y, split, kind, fraction)
     if kind and any(get_tags(part).target_tags.positive_only for part in ours_in(template)):
-        y_train = np.maximum(y_train, y[split.train].min())
-    if kind and scoring.deviance is not None:
+        is_share = any(isinstance(loss, Binomial) for loss in regression_losses([template]))
+        y_train = y_train.clip(y[split.train].min(), 1 if is_share else None)
+    if kind and scoring.likelihood is not None and not isinstance(scoring.likelihood, SquaredError):
         y_test = np.maximum(y_test, y[split.test].min())
     start = time.perf_counter()
-    if exposure is None:
-        fit_with(model, X_train, y_train, groups=split.groups)
-    else:
-        _fit_totals(model, X_train, y_train, exposure[split.train], groups=split.groups)
+    if "exposure" in side:
+        _fit_totals(model, X_train, y_train, train["exposure"], groups=split.groups)
+    else:  # a baseline gets the recorded values, as if none were censored
+        _request(ours := ours_in(model), *side)
+        fit_with(model, X_train, y_train, groups=split.groups, **(train if ours else {}))
     fit_time = time.perf_counter() - start
-    score, robust_score = scoring(model, X_test, y_test, exposure_test)
+    score, robust_score = scoring(model, X_test, y_test, test)
     return {
         "score": score,
         "robust_score": robust_score,
-        "metric_score": question.measure(model, X_test, y_test, exposure_test),
+        "metric_score": question.measure(model, X_test, y_test, test, scoring.order),
         **_certified(model, question, split, clips),
         "fit_time": fit_time,
         "coef": _coefficients(model),
@@ -97,11 +101,9 @@ def _folds(X: Any, y: Array, split: Split, kind: str | None, fraction: float) ->
     return take_rows(X, is_train), y[is_train], take_rows(X, ~is_train), y[~is_train]
 
 
-def fit_with(
-    model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any = None, exposure: Any = None
-) -> Any:
+def fit_with(model: Any, X: Any, y: Any, *, groups: Any, **others: Any) -> Any:
     """Fit any estimator, giving `groups` to ours within it, and to other parts that ask."""
-    given = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+    given = {"groups": groups, **others}
     given = {name: value for name, value in given.items() if value is not None}
     if not given or isinstance(model, CertifiedEstimator):
         return model.fit(X, y, **given)
@@ -117,18 +119,28 @@ def _fit_totals(model: Any, X: Any, y: Any, exposure: Any, *, groups: Any) -> An
     """Fit any regressor so that it predicts rates. A baseline is given rates, with weights."""
     ours = ours_in(model)
     name, takers = ("exposure", ours) if ours else ("sample_weight", _weighable(model))
-    if not takers or not all(has_fit_parameter(part, name) for part in takers):
+    if not takers:
         raise ValueError(
             f"{type(model).__name__} cannot be compared with exposure, because it takes no {name}."
         )
-    with config_context(enable_metadata_routing=True):
-        for part in takers:
-            part.set_fit_request(**{name: True})
-            if hasattr(part, "set_score_request"):
-                part.set_score_request(**{name: True})
+    _request(takers, name)
     if ours:
         return fit_with(model, X, y, groups=groups, exposure=exposure)
     return fit_with(model, X, y / exposure, groups=groups, sample_weight=exposure)
+
+
+def _request(parts: list[Any], *names: str) -> None:
+    """Have each part ask for these inputs, in its fit and in its score."""
+    with config_context(enable_metadata_routing=True):
+        for part, name in product(parts, names):
+            if not has_fit_parameter(part, name):
+                raise ValueError(
+                    f"{type(part).__name__} cannot be compared with {name}, because it takes no "
+                    f"{name}."
+                )
+            part.set_fit_request(**{name: True})
+            if hasattr(part, "set_score_request"):
+                part.set_score_request(**{name: True})
 
 
 def _weighable(model: Any) -> list[Any]:
@@ -139,28 +151,30 @@ def _weighable(model: Any) -> list[Any]:
 
 
 def _prepared(
-    template: Any, split: Split, y_test: Array, exposure: Array | None
+    template: Any, split: Split, y_test: Array, side: dict[str, Array], order: list[Any]
 ) -> tuple[Any, list[float]]:
     """Return a clone with a seed wherever there was none, and the shared clips that it got."""
     model, clips = seeded_clone(template, np.random.default_rng(split.estimator_seed)), []
     for part in ours_in(model):
         settings = part.get_params(deep=False)
+        if is_ordinal(settings.get("loss")):  # a fold of y is an array, which has no order
+            part.set_params(loss=Ordinal(order))
         if "clip" in settings:
-            clips.append(_shared_clip(settings["loss"], split.clip, y_test, exposure))
+            clips.append(_shared_clip(settings["loss"], split.clip, y_test, side))
             part.set_params(clip=clips[-1])
     return model, clips
 
 
-def _shared_clip(loss: Any, clip: float | str, y_test: Array, exposure: Array | None) -> float:
-    """The test fold holds no certified row. A deviance's clip is not in the units of y."""
+def _shared_clip(loss: Any, clip: float | str, y_test: Array, side: dict[str, Array]) -> float:
+    """The test fold holds no certified row. Under a link, the clip is not in the units of y."""
     if not isinstance(clip, str):
         return clip
-    plugin: Any = check_regression_loss(loss)
-    if traits(plugin).log_link:
-        family = family_of(plugin)
-        rows = Rows.of(np.empty((len(y_test), 0)), y_test, None, family)
-        family.check(rows)
-        return auto_clip(replace(rows, side=family.read_side({"exposure": exposure}, len(rows))))
+    family = family_of(check_regression_loss(loss)._given(side))
+    family.check(rows := Rows.of(np.empty((len(y_test), 0)), y_test, None, family))
+    if traits(family.plugin).log_link:
+        return auto_clip(replace(rows, side=family.read_side(side, len(rows))))
+    if isinstance(family, Likelihood):
+        return family.auto_clip(rows)
     return capped_loss(AbsoluteError(), None, y_test).clip
 
 

@@ -64,6 +64,7 @@ class OutlierDisplay(Display):
         threshold: float | None = None,
         n_labels: int = 5,
         exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
         ax: Axes | None = None,
     ) -> "OutlierDisplay":
         """Draw the outlier scores of any rows.
@@ -79,8 +80,8 @@ class OutlierDisplay(Display):
             None is 5 for a regressor, and 0 for a classifier: another class fits better.
         n_labels : int, default=5
             The most rows above the threshold to name, by a DataFrame's index or by position.
-        exposure : array-like of shape (n_rows,), default=None
-            For a regressor that was fitted with one.
+        exposure, censored : array-like of shape (n_rows,), default=None
+            For a regressor that was fitted with them.
         ax : matplotlib Axes, default=None
 
         Returns
@@ -88,10 +89,11 @@ class OutlierDisplay(Display):
         OutlierDisplay
         """
         chain = open_up(estimator, "outlier_scores", "This display")
+        side = {"exposure": exposure, "censored": censored}
         scores = chain.estimator.outlier_scores(
             chain.transform(X),
             forward(chain.targets, y),
-            **({} if exposure is None else {"exposure": exposure}),
+            **{name: values for name, values in side.items() if values is not None},
         )
         usual, ylabel = _NOISE_SCALES, "size of the residual, in sd of the noise"
         if is_classifier(chain.estimator):

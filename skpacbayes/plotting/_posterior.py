@@ -136,7 +136,8 @@ class PosteriorDisplay(Display):
 
 
 def _layout(chain: Chain) -> tuple[list[str], list[Any], str | None]:
-    classes = list(getattr(chain.estimator, "classes_", []))
+    is_ordinal = hasattr(chain.estimator, "cut_points_")  # its classes share their coefficients
+    classes = [] if is_ordinal else list(getattr(chain.estimator, "classes_", []))
     names = getattr(chain.estimator, "param_names_", None) or coefficient_names(chain)
     return names, classes, transform_name(chain.targets)
 

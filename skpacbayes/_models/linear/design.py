@@ -218,11 +218,15 @@ class LinearModel(Model):
             return tile
 
         n_values = len(centers) * len(theta)
-        scorer = Scorer(scores, max(design.least_tile // 8, TILE // n_values, scaling.width // 8))
+        tile_rows = max(design.least_tile // 8, TILE // n_values, scaling.width // 8)
+        scorer = Scorer(lambda part: rows.family.logits(scores(part)), tile_rows)
         if rows.familiar is None or not (cells := rows.unfamiliar()).nnz:
             return scorer
         coef = scaling.in_user_units(theta, True)[0].T
-        extremes = partial(_extremes, scores, cells, coef, rows.y)
+
+        def extremes(part: slice) -> list[Array]:
+            return list(map(rows.family.logits, _extremes(scores, cells, coef, rows.y, part)))
+
         return replace(scorer, n_unfamiliar=np.diff(cells.indptr), extremes=extremes)
 
     def convert(self, theta: Array, other: "LinearModel") -> Array:

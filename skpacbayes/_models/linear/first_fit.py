@@ -63,7 +63,7 @@ def _fit_quasi(design: Design, near: FirstFit | None) -> FirstFit:
         fit = fit_gaussian(surrogate, adapted_prior(scaling, prior_scale), gamma, fit)
         ridge = _working_ridge(design, fit.mean)
         # Zeros can be fitted exactly, so only the other rows vouch for a small dispersion.
-        spare = max(np.count_nonzero(rows.y) - ridge.n_fitted, 0.0)
+        spare = max(rows.family.n_inner(rows) - ridge.n_fitted, 0.0)
         floored = max(ridge.scale, blind * 0.5 ** (spare / 2))
         changes = np.log([ridge.prior_scale / prior_scale, floored / scale])
         prior_scale, scale = ridge.prior_scale, floored

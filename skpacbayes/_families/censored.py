@@ -1,0 +1,196 @@
+"""Responses of which only a limit may be known: Tobit regression, and accelerated failure times.
+
+y, or the log of a time, is the score plus a scale times noise whose median is 0. The log of that
+scale is the extra parameter. The side input `censored` is 1 where the real y is at least the
+recorded one, -1 where it is at most that, and otherwise 0.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.special import log_ndtr
+
+from skpacbayes._checks import row_numbers
+from skpacbayes._core.measurement import Terms
+from skpacbayes._core.rows import Rows
+from skpacbayes._families.family import AnchorFit, Units, family_of
+from skpacbayes._families.likelihood import Likelihood
+from skpacbayes._families.noise import LEAST_SCALE, Noise
+from skpacbayes._families.real import Real
+from skpacbayes._quantities.capped_discrepancy import discrepancy_terms
+from skpacbayes._storage import stored
+from skpacbayes._types import Array
+from skpacbayes.losses import SquaredError, Weibull, _CensoredLoss, _Tobit
+
+_MEDIAN = math.log(math.log(2))  # of the log of a unit exponential
+_REACH = 300.0  # no exponent goes past this
+_SHORTEST = 1e-100
+_STRAIGHT = 30.0  # the log hazard from which the Weibull's loss is continued as a straight line
+
+
+@family_of.register(_CensoredLoss)
+class Censored(Likelihood):
+    side_inputs, extra_names = ("censored",), ("log scale",)
+
+    def __init__(self, plugin: Any, n_classes: int = 0) -> None:
+        super().__init__(plugin)
+        self.is_time, self.is_weibull = not isinstance(plugin, _Tobit), isinstance(plugin, Weibull)
+        self.ratio_name = "time ratio" if self.is_time else None
+
+    def check(self, rows: Rows) -> None:
+        if self.is_time and (n_outside := np.count_nonzero(rows.y < _SHORTEST)):
+            raise ValueError(
+                f"Under loss={self.plugin!r} every time must be positive, and {n_outside} of the "
+                f"{len(rows)} are not (the least is {rows.y.min():g}). A row that was censored at "
+                "0 says nothing, so drop it. For an event within the first day, pass a time of one "
+                "day with censored=-1."
+            )
+
+    def check_fittable(self, rows: Rows) -> None:
+        if flags(rows)[rows.weights > 0].all():
+            raise ValueError(
+                "Every row is censored, so no response was observed. censored is True where the "
+                "event was not seen; from a column that marks the events, pass censored=event == 0."
+            )
+
+    def side_values(self, name: str, values: Any, n_rows: int) -> Array:
+        return censoring(values, n_rows)
+
+    def strata(self, rows: Rows) -> list[Array]:
+        """The loss of an observed row is a density's, and cannot be ranked with a probability's."""
+        return [np.flatnonzero(flags(rows) == 0), np.flatnonzero(flags(rows))]
+
+    def units(self, rows: Rows, *, center: bool) -> Units:
+        """Censoring hides part of the spread, so the scale is raised to that of the seen rows."""
+        linked, seen = replace(rows, y=self.link(rows.y)), np.sum(flags(rows) == 0)
+        widening = math.sqrt((len(rows) + 1) / (seen + 1))
+        own, spread = Real().units(linked, center=center), Real().units(linked, center=True).scale
+        return Units(own.center, widening * own.scale, np.log([widening * spread]))
+
+    def log_density(self, scores: Array, rows: Rows) -> Array:
+        return self._log_density(scores[:, 0], scores[0, 1].clip(-_REACH, _REACH), rows)
+
+    def losses(self, scores: Array, rows: Rows, units: Units) -> Array:
+        """The scale is measured from its floor, so that no loss is negative or has a unit."""
+        least = units.extras[0] + math.log(LEAST_SCALE)
+        logs = self._log_density(scores[:, 0], scores[0, 1].clip(least, _REACH), rows)
+        return np.subtract(-least * (flags(rows) == 0)[:, None], logs, out=logs)
+
+    def _log_density(self, first: Array, log_scales: Array, rows: Rows) -> Array:
+        """Return that of the linked y, over the standard law's peak; or a censored row's chance."""
+        sides, z = flags(rows), (self.link(rows.y)[:, None] - first) * np.exp(-log_scales)
+        seen, below = sides == 0, sides < 0
+        if self.is_weibull:
+            z += _MEDIAN
+            logs = -np.exp(z.clip(-_REACH, _STRAIGHT)) * (z - (_STRAIGHT - 1)).clip(1)
+            logs[below] = np.log(-np.expm1(logs[below])) + (z[below] + _REACH).clip(max=0)
+            logs[seen] += z[seen] + (1 - log_scales)
+            return logs
+        z[seen] = -0.5 * np.square(z[seen].clip(-1e100, 1e100)) - log_scales
+        z[~seen] = log_ndtr((z[~seen] * -sides[~seen, None]).clip(-1e100))
+        return z
+
+    def mean(self, scores: Array) -> Array:
+        return np.exp(scores.clip(-_REACH, _REACH)) if self.is_time else scores
+
+    def link(self, y: Array) -> Array:
+        return np.log(y.clip(_SHORTEST)) if self.is_time else y
+
+    def excused(self, errors: Array, rows: Rows) -> Array:
+        """A prediction beyond a censored row's limit may be exactly right."""
+        errors[errors * flags(rows)[:, None] < 0] = 0.0
+        return errors
+
+    def discrepancies(self, first: Array, rows: Rows) -> Array:
+        return np.square(self.excused(self.link(rows.y)[:, None] - first, rows))
+
+    def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
+        return CensoredNoise(self.plugin, max(math.exp(scores[0, 1]), LEAST_SCALE * unit))
+
+    def deviances(self, first: Array, log_scale: float, rows: Rows) -> Array:
+        """Return twice the log likelihood that each row would gain at its best first score."""
+        logs = self._log_density(first[:, None], np.array([log_scale]), rows)[:, 0]
+        return 2 * np.abs(logs + log_scale * (flags(rows) == 0))
+
+    def distances(self, noise: Any, rows: Rows, scores: Array) -> Array:
+        return np.sqrt(self.deviances(scores, math.log(noise.scale), rows))
+
+    def terms(
+        self, anchor: Rows, fit: AnchorFit | None, clip: float | None, threshold: float
+    ) -> Terms:
+        name = "squared_log_error" if self.is_time else "squared_error"
+        return discrepancy_terms(name, SquaredError(), anchor, fit, clip)
+
+
+def censoring(given: Any, n_rows: int) -> Array:
+    """Return 1, 0 or -1 for each row."""
+    values = row_numbers("censored", given, n_rows)
+    if len(odd := np.setdiff1d(values, [-1, 0, 1])):
+        raise ValueError(
+            "censored must be True or 1 where the real y is at least the recorded one, -1 where it "
+            f"is at most that, and otherwise False or 0; got {odd[0]:g}. From a column of status "
+            "codes, pass a comparison, such as censored=status == 1."
+        )
+    return values
+
+
+def flags(rows: Rows) -> Array:
+    return rows.side["censored"] if rows.side else np.zeros(len(rows))
+
+
+@stored("censored_noise")
+@dataclass(frozen=True)
+class CensoredNoise(Noise):
+    """The law of the real y, before any censoring. The score's own spread adds to the noise."""
+
+    plugin: Any
+    scale: float
+
+    def _law(self, spread: Array) -> tuple[Censored, Any, Array]:
+        family = Censored(self.plugin)
+        law = stats.gumbel_l(-_MEDIAN) if family.is_weibull else stats.norm()
+        return family, law, np.hypot(self.scale, spread / law.std())[:, None]
+
+    def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
+        nodes, masses = np.polynomial.hermite_e.hermegauss(15)
+        family, law, sizes = self._law(spread)
+        errors = family.mean(scores[:, None] + sizes * law.ppf(stats.norm.cdf(nodes)))
+        return np.sqrt(np.square(errors - family.mean(scores)[:, None]) @ masses / masses.sum())
+
+    def interval(
+        self, levels: Array, scores: Array, spread: Array, offset: Array | None = None
+    ) -> Array:
+        family, law, sizes = self._law(spread)
+        return family.mean(scores[:, None] + sizes * law.ppf(levels))
+
+    def survival(self, times: Array, scores: Array, spread: Array) -> Array:
+        """Return the chance that y exceeds each of the times, (n_rows, n_times)."""
+        family, law, sizes = self._law(spread)
+        with np.errstate(divide="ignore", over="ignore"):
+            limits = family.link(times.clip(0) if family.is_time else times)
+            return law.sf((limits - scores[:, None]) / sizes)
+
+    def distances(self, y: Array, scores: Array, offset: Array | None = None) -> Array:
+        return Censored(self.plugin).distances(self, Rows.of(np.empty((len(y), 0)), y), scores)
+
+
+def concordance(y: Array, predictions: Array, sides: Array, weights: Array) -> float:
+    """Return the share of the pairs of known order that are predicted in it (Harrell 1982).
+
+    Tied predictions count a half. Each pair is met once, at the highest bit in which its ranks
+    differ, so the time is that of a sort for each bit.
+    """
+    places = np.unique(3 * np.unique(y, return_inverse=True)[1] + sides, return_inverse=True)[1]
+    ranks, right, total = np.unique(predictions, return_inverse=True)[1], 0.0, 0.0
+    for bit in range(int(places.max()).bit_length()):
+        starts, is_later = (places >> bit + 1) * len(y), (places >> bit) % 2 == 1
+        earlier, later = ~is_later & (sides <= 0), is_later & (sides >= 0)
+        order = np.argsort(keys := (starts + ranks)[earlier])
+        sums = np.append(0.0, np.cumsum(weights[earlier][order]))
+        ends = (starts + np.array([0 * ranks, ranks, ranks + 1, 0 * ranks + len(y)]))[:, later]
+        first, below, tied, last = sums[np.searchsorted(keys[order], ends)] @ weights[later]
+        right, total = right + (below + tied) / 2 - first, total + last - first
+    return float(right / total) if total else math.nan

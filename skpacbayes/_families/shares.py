@@ -1,0 +1,137 @@
+"""Shares from 0 to 1, whose mean is the logistic function of the score.
+
+A share of m trials has the variance φ p (1 - p) / m. The dispersion φ is estimated, so the fit also
+suits trials that depend on each other, and shares that count no trials at all.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import entr, expit, logit
+
+from skpacbayes._core.measurement import Terms
+from skpacbayes._core.rows import Rows
+from skpacbayes._families.family import AnchorFit, Units, WorkingLoss, family_of
+from skpacbayes._families.likelihood import Likelihood
+from skpacbayes._families.noise import Noise, additive_noise
+from skpacbayes._quantities.capped_discrepancy import discrepancy_terms
+from skpacbayes._storage import stored
+from skpacbayes._types import Array, Matrix
+from skpacbayes.losses import Binomial, LogLoss
+
+_SUREST = 36.0  # log odds, at which a share is still below 1 in float64
+_UNCUT = 0.95  # of the rows, whose deviance from their mean share is below an "auto" cap
+_LEAST_CAP = 1e-10
+_LEVELS = (np.arange(100) + 0.5) / 100
+
+
+@family_of.register(Binomial)
+class Shares(Likelihood):
+    """Quasi-binomial regression (Wedderburn 1974)."""
+
+    has_dispersion, ratio_name = True, "odds ratio"
+
+    def check(self, rows: Rows) -> None:
+        if n_outside := np.count_nonzero((rows.y < 0) | (rows.y > 1)):
+            raise ValueError(
+                f"loss='binomial' needs y to be a share from 0 to 1, and {n_outside} of the "
+                f"{len(rows)} responses are outside that range (y runs from {rows.y.min():g} to "
+                f"{rows.y.max():g}). Divide percentages by 100. For counts, pass successes / "
+                "trials as y, and the trials as sample_weight."
+            )
+
+    def absorb_weights(self, rows: Rows) -> Rows:
+        """A row of many trials is still one row, for the dispersion and for a robust risk."""
+        used = rows.weights > 0
+        trials = _trials(rows) * np.where(used, rows.weights, 1.0)
+        return replace(rows, weights=1.0 * used, side={"trials": trials})
+
+    def units(self, rows: Rows, *, center: bool) -> Units:
+        """The centre is the mean share, with half a trial more of each outcome."""
+        trials = rows.weights * _trials(rows)
+        half = min(float(trials.mean()), 1.0) / 2
+        return Units(center * math.log((trials @ rows.y + half) / (trials @ (1 - rows.y) + half)))
+
+    def n_inner(self, rows: Rows) -> int:
+        return int(np.count_nonzero((rows.y > 0) & (rows.y < 1)))
+
+    def discrepancies(self, first: Array, rows: Rows) -> Array:
+        """Return the deviance of each share, as if it were that of one trial."""
+        y = rows.y[:, None]
+        nats = LogLoss()(first) + (1 - y) * first - (entr(y) + entr(1 - y))
+        return 2 * np.abs(nats, out=nats)  # an exact fit can round below 0
+
+    def log_density(self, scores: Array, rows: Rows) -> Array:
+        return self.discrepancies(scores[:, 0], rows) * (_trials(rows)[:, None] / -2)
+
+    def losses(self, scores: Array, rows: Rows, units: Units) -> Array:
+        return self.discrepancies(scores[:, 0], rows) * _trials(rows)[:, None]
+
+    def linearised(self, rows: Rows, units: Units, scores: Array) -> tuple[Array, Array]:
+        chances = self.mean(units.of(scores))
+        variances = chances * (1 - chances)
+        return scores + (rows.y[:, None] - chances) / variances, _trials(rows)[:, None] * variances
+
+    def floored_losses(self, loss: WorkingLoss, scores: Array, y: Array) -> Array:
+        return loss(scores).clip(loss.scale**2 / 4)
+
+    def mean(self, scores: Array) -> Array:
+        return expit(scores.clip(-_SUREST, _SUREST))
+
+    def link(self, y: Array) -> Array:
+        return logit(y.clip(0, 1)).clip(-_SUREST, _SUREST)
+
+    def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
+        angles, seen = _angles(expit(scores[:, 0])), _angles(rows.y)
+        unit = float(seen.std()) or 1.0
+        return ShareNoise(
+            additive_noise(angles, seen - angles, np.ones(len(rows)), dof, unit, rows)
+        )
+
+    def auto_clip(self, rows: Rows) -> float:
+        """Return the root of a deviance that one share for all of these rows seldom exceeds."""
+        common = self.units(replace(rows, weights=np.ones(len(rows))), center=True).center
+        deviances = self.discrepancies(np.full((len(rows), 1), common), rows)
+        return math.sqrt(max(np.quantile(deviances, _UNCUT), _LEAST_CAP))
+
+    def terms(
+        self, anchor: Rows, fit: AnchorFit | None, clip: float | None, threshold: float
+    ) -> Terms:
+        return discrepancy_terms("binomial deviance", self.plugin, anchor, fit, clip)
+
+
+def _trials(rows: Rows) -> Array:
+    return rows.side["trials"] if rows.side else np.ones(len(rows))
+
+
+def _angles(shares: Array) -> Array:
+    return np.arcsin(np.sqrt(shares))
+
+
+@stored("share_noise")
+@dataclass(frozen=True)
+class ShareNoise(Noise):
+    """`inner` is the noise of arcsin √y, whose size hardly depends on the share.
+
+    A new row is taken to have as many trials as the training rows had.
+    """
+
+    inner: Noise
+
+    def at(self, X: Matrix) -> Noise:
+        return self if (local := self.inner.at(X)) is self.inner else ShareNoise(local)
+
+    def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
+        errors = self.interval(_LEVELS, scores, spread) - expit(scores)[:, None]
+        return np.sqrt(np.square(errors).mean(axis=1))
+
+    def interval(
+        self, levels: Array, scores: Array, spread: Array, offset: Array | None = None
+    ) -> Array:
+        high, low = _angles(expit([scores + spread, scores - spread]))
+        ends = self.inner.interval(levels, _angles(expit(scores)), (high - low) / 2)
+        return np.square(np.sin(ends.clip(0, math.pi / 2)))
+
+    def distances(self, y: Array, scores: Array, offset: Array | None = None) -> Array:
+        return self.inner.distances(_angles(y), _angles(expit(scores)))
