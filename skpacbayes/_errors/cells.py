@@ -75,7 +75,10 @@ class Limits:
         """Return the cells outside the range widened by `ranges`, with its ends as suggestions."""
         margin = ranges * (self.high - self.low)
         low, high = self.low - margin, self.high + margin
-        rows, at = np.nonzero((low > X) | (high < X))
+        least, most = extremes(X)
+        columns = np.flatnonzero((least < low) | (most > high))
+        rows, places = np.nonzero((X[:, columns] < low[columns]) | (X[:, columns] > high[columns]))
+        at = columns[places]
         values, n = X[rows, at].astype(float), len(rows)
         held = np.clip(values, low[at], high[at])
         return Doubts(
@@ -84,10 +87,18 @@ class Limits:
 
 
 def learn_limits(X: Array, judged: Array | None = None) -> Limits:
-    """Return the ranges of the `judged` columns that vary."""
-    low, high = np.fmin.reduce(X, initial=np.inf), np.fmax.reduce(X, initial=-np.inf)
+    """Return the ranges of the `judged` columns that vary, less a trifle: no value is kept."""
+    low, high = extremes(X)
     is_limited = (low < high) & (True if judged is None else judged)
-    return Limits(np.where(is_limited, low, -np.inf), np.where(is_limited, high, np.inf))
+    trifle = 1e-6 * np.where(is_limited, high - low, 0)
+    return Limits(
+        np.where(is_limited, low + trifle, -np.inf), np.where(is_limited, high - trifle, np.inf)
+    )
+
+
+def extremes(X: Array) -> Array:
+    """Return the least and the greatest value of each column, (2, n_columns)."""
+    return np.array([np.fmin.reduce(X, initial=np.inf), np.fmax.reduce(X, initial=-np.inf)], float)
 
 
 @stored("cell_model")

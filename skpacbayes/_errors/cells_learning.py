@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
-from skpacbayes._errors.cells import KINDS, CellModel, Doubts, doubt, learn_limits
+from skpacbayes._errors.cells import KINDS, CellModel, Doubts, doubt, extremes, learn_limits
 from skpacbayes._errors.cells_margins import FAR, RARE, TIE_SHARE, Ties, learn_margins
 from skpacbayes._errors.cells_panel import (
     LEAST_RATE,
@@ -44,7 +44,12 @@ _LOG_T = log_student(_SIZES[:, None] / _SCALES, _DFS) - np.log(_SCALES)
 
 
 def learn_cells(
-    X: Array, y: Array | None = None, *, judged: Array | None = None, weights: Array | None = None
+    X: Array,
+    y: Array | None = None,
+    *,
+    judged: Array | None = None,
+    weights: Array | None = None,
+    is_dirty: bool = False,
 ) -> CellModel:
     """Learn the model that judges and repairs any row, without its y.
 
@@ -58,13 +63,15 @@ def learn_cells(
         The columns that may be doubted. The rest, and those of two values, only help to predict.
     weights : ndarray of shape (n_rows,), default=None
         Rows of weight 0 are left out. The others count alike.
+    is_dirty : bool, default=False
+        Whether these rows come from a table that is known to hold errors, even if they hold none.
     """
     if weights is not None:
         X, y = X[weights > 0], None if y is None else y[weights > 0]
-    model = _learn(X, judged)
+    model = _learn(X, None, judged, is_dirty=is_dirty)
     model, found = with_switches(model, X, y, model.judge(X))
-    bounds = learn_limits(found.apply(X), np.isfinite(model.limits.low))
-    return replace(model, bounds=bounds, holds=model.is_dirty)
+    bounds = learn_limits(_without_lone_ends(found.apply(X)), np.isfinite(model.limits.low))
+    return replace(model, bounds=bounds, holds=is_dirty or model.is_dirty)
 
 
 def judge_training(
@@ -75,16 +82,12 @@ def judge_training(
     A y of one dimension is one more column, so it can reveal a wrong cell or take the blame. If no
     doubted value is gross, and together they do not matter to y, none is repaired.
     """
-    rows, width = np.arange(len(X)), X.shape[1]
+    rows = np.arange(len(X))
     if weights is not None and not weights.all():
         rows = rows[weights > 0]
         X, y = X[rows], y[rows]
-    judged, response = np.ones(width, bool) if judged is None else judged, None
-    if y.ndim == 1:
-        response, model = y, _learn(np.column_stack([X, y]), np.append(judged, True))
-        model = replace(model, switches=model.switches[:, :width], held=model.held[:, :width])
-    else:
-        model = _learn(X, judged)
+    response = y.astype(float) if y.ndim == 1 else None
+    model = _learn(X, response, judged, is_dirty=False)
     model, found = with_switches(model, X, y, model.judge(X, response))
     if model.is_dirty and not repairs_matter(model, X, y, found):
         none = np.zeros_like(model.held)
@@ -93,33 +96,58 @@ def judge_training(
     return model, replace(found, rows=rows[found.rows])
 
 
-def _totals(X: Array) -> Array:
+def _without_lone_ends(X: Array) -> Array:
+    """Return X's `extremes`, but let no one value more than double a range: it may have escaped."""
+    ends, each = extremes(X), np.arange(X.shape[1])
+    if len(X) < _FEWEST_ROWS:
+        return ends
+    for end in ends:
+        X[np.argmax(end == X, axis=0), each] = np.nan
+    low, high = extremes(X)
+    low, high = np.where(low < high, [low, high], [[-np.inf], [np.inf]])
+    return np.clip(ends, 2 * low - high, 2 * high - low)
+
+
+def _totals(X: Array, y: Array | None) -> Array:
     """Return the values of a row that sums the others, or NaN. It would fit y, and pass as real."""
-    sizes, columns = np.abs(np.nan_to_num(X)), np.arange(X.shape[1])
-    rows = sizes.argmax(axis=0)
-    is_sum = np.abs(np.nansum(X, axis=0) - 2 * X[rows, columns]) < 1e-4 * sizes[rows, columns]
-    is_sum &= (sizes > 0).sum(axis=0) > _FEWEST_ROWS
-    is_sum &= np.bincount(rows, is_sum)[rows] > 1  # one column may do so by chance
-    return np.where(is_sum, X[rows, columns], np.nan)
+    columns = [*X.T, *([] if y is None else [y])]
+    halves = np.array([np.nansum(column, dtype=float) / 2 for column in columns])
+    ends = extremes(X) if y is None else np.hstack([extremes(X), extremes(y[:, None])])
+    totals, rows = np.where(-ends[0] > ends[1], *ends), np.full(len(columns), -1)
+    for j in np.flatnonzero(np.abs(halves - totals) < 1e-4 * np.abs(totals)):
+        if (np.abs(columns[j]) > 0).sum() > _FEWEST_ROWS:
+            rows[j] = np.argmax(columns[j] == totals[j])
+    # One column may do so by chance.
+    return np.where((rows >= 0) & (np.bincount(rows + 1)[rows + 1] > 1), totals, np.nan)
 
 
-def _learn(X: Array, judged: Array | None) -> CellModel:
-    totals = _totals(X) if len(X) else np.full(X.shape[1], np.nan)
-    X = np.asarray(X[sample_rows(len(X))], dtype=float)
+def _learn(X: Array, y: Array | None, judged: Array | None, *, is_dirty: bool) -> CellModel:
+    """Return the model of X, and of y as a last column, with every repair switched on."""
+    totals, rows, none = (
+        _totals(X, y),
+        sample_rows(len(X)),
+        np.zeros((len(KINDS), X.shape[1]), bool),
+    )
+    X, judged = X[rows].astype(float), np.ones(X.shape[1], bool) if judged is None else judged
+    if y is not None:
+        X, judged = np.column_stack([X, y[rows]]), np.append(judged, True)
     X = X[~(totals == X).any(axis=1)]
     n_values = (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(axis=0) + 1
     is_usable = (n_values > 1) & ((~np.isnan(X)).sum(axis=0) >= _FEWEST_ROWS)
-    judged = is_usable & (n_values > 2) & (True if judged is None else judged)
+    judged = judged & is_usable & (n_values > 2)
+    # In a dirty table, each accident is expected once even if these rows happen to lack it.
+    least_rate = max(LEAST_RATE, is_dirty / max(len(X) * judged.sum(), 1))
     trusted, panels, fillers = X.copy(), [], []
     for own, others in _group(X, judged, is_usable):
         columns = np.append(own, others)
-        panel, values = _learn_panel(X[:, columns], columns, np.arange(len(columns)) < len(own))
+        panel, values = _learn_panel(
+            X[:, columns], columns, np.arange(len(columns)) < len(own), least_rate
+        )
         trusted[:, own] = values[:, : len(own)]
         panels.append(replace(panel, ties=replace(panel.ties, totals=totals[columns])))
         fillers.append(_learn_filler(values))
-    none = np.zeros((len(KINDS), X.shape[1]), bool)
     limits = learn_limits(trusted, judged)
-    return CellModel(tuple(panels), tuple(fillers), limits, ~none, none, limits, holds=False)
+    return CellModel(tuple(panels), tuple(fillers), limits, ~none, none, limits, holds=is_dirty)
 
 
 def _group(X: Array, judged: Array, is_usable: Array) -> list[tuple[Array, Array]]:
@@ -144,7 +172,7 @@ def _split(items: Array, most: int) -> list[Array]:
     return np.array_split(items, -(-len(items) // most)) if len(items) else []
 
 
-def _learn_panel(X: Array, columns: Array, judged: Array) -> tuple[Panel, Array]:
+def _learn_panel(X: Array, columns: Array, judged: Array, least_rate: float) -> tuple[Panel, Array]:
     """Return the panel, and X with its factors undone and NaN for its other doubted cells."""
     warps, tails, ties, equals = learn_margins(X)
     scores = np.where(ties.is_code(X) & judged, np.nan, warps.scores(X))
@@ -169,7 +197,9 @@ def _learn_panel(X: Array, columns: Array, judged: Array) -> tuple[Panel, Array]
         panel = _fit_residuals(panel, sizes, votes * ~is_lost)
         weights = (FAR / (sizes / panel.scales)[:, judged].max(axis=1, initial=FAR)) ** 2
         cells, ratios = panel.examine(X)
-        panel = replace(panel, rates=(rates := _fit_rates(panel, cells, ratios, len(X))))
+        panel = replace(
+            panel, rates=(rates := _fit_rates(panel, cells, ratios, len(X), least_rate))
+        )
         found, before, trusted = doubt(panel, X, cells, ratios), trusted, X.copy()
         # A value that was made to fit must not vouch for the fit, unless a whole unit is at stake.
         place = found.rows, found.columns
@@ -233,7 +263,7 @@ def _fit_residuals(panel: Panel, sizes: Array, weights: Array) -> Panel:
     return replace(panel, scales=_SCALES[best] / max(1 - used / n_rows, 0.2), dfs=_DFS[best])
 
 
-def _fit_rates(panel: Panel, cells: Examined, ratios: Array, n_rows: int) -> Array:
+def _fit_rates(panel: Panel, cells: Examined, ratios: Array, n_rows: int, least: float) -> Array:
     """Learn each accident's rate in each column, shrunk to its rate in the table."""
     rates, at = panel.rates, cells.columns
     member, n_cells = np.eye(len(panel.columns))[at], n_rows * panel.judged.sum()
@@ -246,7 +276,7 @@ def _fit_rates(panel: Panel, cells: Examined, ratios: Array, n_rows: int) -> Arr
         own = (counts - 1).clip(0) / n_rows
         # Right zeros and right negative values come in heaps, so a heap of them proves nothing.
         own[[SIGN, ZERO]] = pooled[[SIGN, ZERO]]
-        learned = np.maximum((own + pooled) / 2, LEAST_RATE)
+        learned = np.maximum((own + pooled) / 2, least)
         learned[UNIT] = counts[UNIT] / n_rows
         rates = learned
     return rates

@@ -25,7 +25,7 @@ def sample_rows(n_rows: int) -> Array:
 
 def standardise(X: Array, like: Array | None = None) -> Array:
     """Give X, or what it is `like`, columns of mean 0 and sd 1. The gaps become 0."""
-    like = X if like is None else like
+    like = (X if like is None else like).astype(float, copy=False)
     means = np.nansum(like, axis=0) / (~np.isnan(like)).sum(axis=0).clip(1)
     sds = np.sqrt(np.nansum((like - means) ** 2, axis=0) / len(like))
     return np.nan_to_num(X - means) / np.where(sds > 0, sds, 1)

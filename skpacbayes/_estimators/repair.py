@@ -33,7 +33,7 @@ _MASS_OF_REPAIR = 0.1
 class CellReader:
     """How the model of the cells sees a table: its numbers, and then indicators of common levels.
 
-    `numbers` and the keys of `levels` are positions of columns. Only those that vary are read.
+    `numbers` and the keys of `levels` are positions of columns.
     """
 
     numbers: Array
@@ -43,7 +43,7 @@ class CellReader:
     def learn(cls, X: Any, *, reads_codes: bool = True) -> "CellReader":
         """Unless it `reads_codes`, it leaves out whole numbers, which may stand for categories."""
         if _is_matrix(X) and reads_codes:
-            return cls(np.flatnonzero(X.min(axis=0) != X.max(axis=0)), {})
+            return cls(np.arange(X.shape[1]), {})
         numbers, levels = [], {}
         for position, (name, column) in enumerate(named_columns(X)):
             with suppress(TypeError, ValueError):  # a user's transformer may read more than we do
@@ -64,7 +64,7 @@ class CellReader:
 
     def read(self, X: Any, *, with_levels: bool = True) -> Array:
         if _is_matrix(X):
-            return X[:, self.numbers].astype(float, copy=False)
+            return X if len(self.numbers) == X.shape[1] else X[:, self.numbers]
         columns = list(named_columns(X))
         parts = [np.empty((X.shape[0], 0)), *(_numbers(*columns[j]) for j in self.numbers)]
         for position, common in self.levels.items() if with_levels else ():
@@ -88,16 +88,17 @@ class TableJudge:
 
     @classmethod
     def for_predict(cls, rows: Rows, *, reads_codes: bool, is_dirty: bool) -> "TableJudge":
-        """``rows.X`` is the table. Nothing is learned from its rows outside ``rows.index``.
-
-        If the table `is_dirty`, escapes are held even if these few rows happen to be clean.
-        """
+        """``rows.X`` is the table. Nothing is learned from its rows outside ``rows.index``."""
         X = take_rows(rows.X, rows.index)
         reader = CellReader.learn(X, reads_codes=reads_codes)
         model = learn_cells(
-            reader.read(X), _targets(rows), judged=reader.judged, weights=rows.weights
+            reader.read(X),
+            _targets(rows),
+            judged=reader.judged,
+            weights=rows.weights,
+            is_dirty=is_dirty,
         )
-        return cls(reader, replace(model, holds=model.holds or is_dirty))
+        return cls(reader, model)
 
     @classmethod
     def for_fit(cls, rows: Rows, *, reads_codes: bool) -> "tuple[TableJudge, Doubts]":

@@ -239,11 +239,12 @@ def test_the_switch_equals_refitting_without_each_row():
 def test_only_a_dirty_table_holds_what_escapes():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.lognormal(0, 2, 200), rng.normal(50, 5, 200)])
+    X[1, 0] = X[:, 0].max()
     new = np.array([[2 * X[:, 0].max(), 50]])
     assert_array_equal(learn_cells(X).repair(new), new)
     X[0, 1] = -999
     model = learn_cells(X)
-    assert_allclose(model.repair(new), [[X[:, 0].max() + np.ptp(X[:, 0]) / 2, 50]])
+    assert_allclose(model.repair(new), [[X[:, 0].max() + np.ptp(X[:, 0]) / 2, 50]], rtol=1e-5)
 
 
 def test_limits_name_an_absurd_cell_and_change_nothing():
