@@ -74,12 +74,18 @@ def _part_in_question(measurement: Measurement, options: Options) -> Measurement
 def with_weighted_loss(
     measurement: Measurement, model: Model, theta: Array, rows: Rows
 ) -> Measurement:
-    """Record the mean loss of a few draws on the training `rows`, under their sample weights."""
+    """Record the mean loss of a few draws on `rows`, under their sample weights.
+
+    Of several such figures, the largest is kept.
+    """
+    if not rows.weights.any():
+        return measurement
     scorer, total = model.scorer(theta, rows), 0.0
     for part in slices(len(rows), scorer.tile_rows):
         shares = measurement.quantity.losses(scorer.scores(part), rows.take(part))
         total += float(rows.weights[part] @ np.minimum(shares, 1).mean(axis=1))
-    reading = {"weighted_loss": measurement.cap * total / rows.weights.sum()}
+    earlier = measurement.readings.get("weighted_loss", 0.0)
+    reading = {"weighted_loss": max(measurement.cap * total / rows.weights.sum(), earlier)}
     return replace(measurement, readings=measurement.readings | reading)
 
 

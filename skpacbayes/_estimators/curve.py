@@ -201,7 +201,7 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         rows, split, (rng, _) = self._split(rows, groups, subgroups, fraction)
         self.param_names_ = list(curve.names)
         sides = Split(rows.take(split[0]), (rows.take(split[1]),))
-        self._sample(model, rows, sides, split[0], self.param_names_, rng)
+        self._sample(model, rows, sides, split[0], rng)
         fit = self._fit_
         self.params_ = (fit.center if fit.draw is None else self.posterior_._theta[fit.draw]).copy()
 

@@ -37,7 +37,6 @@ from skpacbayes._estimators.repair import (
     repaired,
     wrong_rows,
 )
-from skpacbayes._estimators.reports import feature_names
 from skpacbayes._estimators.sampled import SampledEstimator, tails
 from skpacbayes._estimators.tables import fit_table, reads_tables
 from skpacbayes._families.family import Family, family_of
@@ -142,9 +141,8 @@ class LinearGibbs(SampledEstimator):
         versions, both_ways = [certified], replace(certified, familiar=model.familiar)
         if model.familiar is not None:  # whether a plain matrix holds levels, only `certify` knows
             versions = [both_ways] if layout.blocks.size else [certified, both_ways]
-        names = feature_names(self, Z.shape[1])
         sides = Split(anchor, tuple(versions), price, wrong_rows(doubts, len(y)))
-        start = self._sample(model, rows, sides, split[0], names, rng)
+        start = self._sample(model, rows, sides, split[0], rng)
         self.suspect_[doubts.rows] = self.suspect_[made.rows[made.repaired]] = True
         self.screened_ |= sides.dropped
         if (report := self._fit_.suspect_report) is not None:

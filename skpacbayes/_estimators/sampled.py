@@ -1,6 +1,6 @@
 """What the estimators with a sampled posterior share: the linear ones and the curve."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -45,7 +45,6 @@ class SampledEstimator(CertifiedEstimator):
         rows: Rows,
         split: Split,
         anchor_rows: Array,
-        names: Sequence[str],
         rng: np.random.Generator,
     ) -> Start:
         """Fit, and set the attributes that every model has."""
@@ -55,7 +54,7 @@ class SampledEstimator(CertifiedEstimator):
         settings.risk._check(len(rows), is_weighted=is_weighted)
         with worker_threads(check_jobs(self.n_jobs)):
             self.posterior_, self._fit_, problem = fit_posterior(
-                model, rows, split, np.isin(np.arange(len(rows)), anchor_rows), names, rng
+                model, rows, split, np.isin(np.arange(len(rows)), anchor_rows), rng
             )
         start, measurement = problem.start, self._fit_.measurement
         self.gamma_, self._side_inputs_ = self._fit_.density.gamma, tuple(rows.side)

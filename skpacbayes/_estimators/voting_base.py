@@ -242,9 +242,13 @@ class GibbsVoting(CertifiedEstimator):
         if ships_one_draw:
             self._member_ = int(draw_rng.choice(len(prior), p=self.weights_))
         self._measurement_ = members.measurement(self.weights_, self._member_)
-        if len(rows) and np.ptp(rows.weights):  # on the anchor rows, members flatter themselves
+        if np.ptp(weights):
+            # The heavy rows may all be anchor rows, on which the members flatter themselves.
             draws = np.searchsorted(self.weights_.cumsum(), _EVEN_SHARES)
-            self._measurement_ = with_weighted_loss(self._measurement_, FiniteModel(), draws, rows)
+            for some in (rows, bare.with_columns(self._measure(X, bare.index))):
+                self._measurement_ = with_weighted_loss(
+                    self._measurement_, FiniteModel(), draws, some
+                )
 
     def _weighing(self) -> Weighing:
         return Weighing(

@@ -1,6 +1,5 @@
 """A fit from start to end: terms, errors, start, tuning, γ, explore, seal, measure, alerts."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -65,7 +64,6 @@ def fit_posterior(
     rows: Rows,
     split: Split,
     is_anchor: Array,
-    names: Sequence[str],
     rng: np.random.Generator,
 ) -> tuple[Posterior, Fit, Problem]:
     """Sample the Gibbs posterior of `rows`, and measure it for its certificates.

@@ -122,6 +122,6 @@ class ContaminationDisplay(Display):
             self.lines_.append(line)
         ax.xaxis.set_major_formatter(PercentFormatter(xmax=1))
         ax.set(
-            xlabel=plain(f"training rows corrupted ({self.corruption})"),
+            xlabel=plain(f"share corrupted ({self.corruption})"),
             ylabel=plain(f"test {self.score_name}: mean and range over the splits"),
         )
