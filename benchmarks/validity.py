@@ -209,6 +209,40 @@ def regression_metrics(estimator, rng, delta, n=400, grouped=False):
     return results
 
 
+def bounds_on_new_rows(estimator, sample, delta, n):
+    """Bounds on `predict`, against its loss on fresh rows of the same kind."""
+    fit, (X, y) = estimator.fit(*sample(n)), sample(10_000)
+    errors, bound = np.abs(fit.predict(X) - y), partial(fit.bound, delta, target="predict")
+    loss = np.mean(np.minimum(errors, fit.clip_) ** 2)
+    results = {method: (bound(method=method), loss) for method in ("betting", "kl")}
+    results["error_quantile"] = bound(metric="error_quantile", level=0.8), np.quantile(errors, 0.8)
+    return results
+
+
+def bad_cells(estimator, rng, delta, n=300, share=0.05):
+    """Some accidents are undone, and others lose a value that only y could restore."""
+
+    def sample(size):
+        X = rng.lognormal(3, 0.3, (size, 3))
+        wrong = np.choose(rng.integers(4, size=X.shape), [10 * X, 2 * X, X / 10, -999])
+        y = X @ [1, 0.5, -0.5] + rng.normal(size=size)
+        return np.where(rng.random(X.shape) < share, wrong, X), y
+
+    return bounds_on_new_rows(estimator, sample, delta, n)
+
+
+def new_levels(estimator, rng, delta, n=300):
+    """Levels with a long tail and large effects, so that many new rows hold an unseen one."""
+    effects = rng.normal(0, 3, 1000)
+
+    def sample(size):
+        levels, x = rng.zipf(1.5, size) % len(effects), rng.normal(size=size)
+        X = pd.DataFrame({"level": [f"level {k}" for k in levels], "x": x})
+        return X, effects[levels] + x + rng.normal(0, 0.3, size)
+
+    return bounds_on_new_rows(estimator, sample, delta, n)
+
+
 def drawn_member(rng, seed, delta):
     members = [LogisticRegression(C=C) for C in (1e-9, 1e-8, 1e-3)]
     fit = skpacbayes.GibbsVotingClassifier(members, predict_with="draw", random_state=seed)
@@ -261,6 +295,9 @@ SCENARIOS = {
     "low threshold": scenario(class_metrics, GibbsClassifier, threshold=0.05, n_draws=32),
     "mirrored pairs": scenario(regression_metrics, GibbsRegressor, n_draws=32),
     "near copies": scenario(regression_metrics, GibbsRegressor, {"grouped": True}, **ONE_DRAW),
+    "repaired cells": scenario(bad_cells, MoMGibbsRegressor, **ONE_DRAW),
+    "a rare bad cell": scenario(bad_cells, MoMGibbsRegressor, {"share": 0.002}, **ONE_DRAW),
+    "new levels": scenario(new_levels, GibbsRegressor, features="auto", **ONE_DRAW),
     "near copies, one member": drawn_member,
 }
 

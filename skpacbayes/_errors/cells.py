@@ -234,7 +234,7 @@ def _rivals_of_pairs(
     """
     alone, swapped = panel.density(cells, np.array([cells.values, others]))
     exchanged = (
-        (swapped / alone / odds).reshape(-1, 2).prod(axis=1) * LEAST_RATE / panel.judged.sum()
+        (swapped / alone / odds).reshape(-1, 2).prod(axis=1) * LEAST_RATE / panel.judged.sum() ** 2
     )
     rows, place = X[cells.rows], (np.arange(len(odds)), cells.columns)
     means, scales = panel.predict(
