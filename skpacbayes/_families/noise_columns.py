@@ -16,7 +16,7 @@ from skpacbayes._storage import stored
 from skpacbayes._threads import slices
 from skpacbayes._types import Array, Matrix
 
-_MOST_COLUMNS, _TILE = 128, 2**20
+_MOST_COLUMNS, _TILE = 32, 2**18
 _SCALES = np.geomspace(0.01, 3, 18)  # of the change in the log size over a column's whole range
 _PRIOR_DOF = 1.0
 _LEAST_NATS = 3.0  # of evidence against noise that follows the prediction alone
