@@ -130,7 +130,7 @@ def _object_2(old: _Record) -> _Record:
     if {"clip", "fit_intercept"} <= old.keys():  # a linear regressor
         new["quantile"] = None
     if "ratios" in old:  # a summary
-        new["ratio_name"] = "rate ratio"
+        new |= {"ratio_name": "rate ratio", "relevance": None, "level_sds": {}}
     if "estimators_" in old:  # a fitted vote
         new.setdefault("_member_", None)
     if "temperature" in old and ("_fit_" in old or "_evidence_" in old):  # a fitted estimator
@@ -218,7 +218,8 @@ _FORMATS: list[tuple[dict[str, _Step], _Step]] = [
     ),
     (
         {
-            "frame": _with(extras=np.empty(0)),
+            "frame": _with(extras=np.empty(0), references=None, relevance=None),
+            "levels": _with(is_random=False),
             "definition": lambda old: _density_2(old) | {"risks": list(map(_risk_2, old["risks"]))},
             "curve_density": lambda old: _renamed(fence="region")(
                 _density_2(old) | {"risk": _risk_2(old["risk"])}

@@ -73,6 +73,9 @@ class Anchor:
     """Equal Student-ts of shape `gaussian` around `centers`, in the coordinates of `model`.
 
     The parameters at the positions `unseen`, (n_outputs, n), have a density of their own.
+    With probability ½, whitened parameters with different codes in `parts` are independent, so that
+    a surprise in one part does not loosen the others. `prior_scale` is that of the prior under
+    which the anchor was fitted.
     """
 
     model: Model
@@ -80,6 +83,8 @@ class Anchor:
     centers: Array
     df: float
     unseen: Array
+    parts: Array | int = 0
+    prior_scale: float = 1.0
 
     def unseen_columns(self, theta: Array, model: Model) -> UnseenColumns:
         coef = model.convert(theta, self.model)[:, self.unseen]
@@ -93,8 +98,16 @@ class Anchor:
         gaps = (model.convert(theta, self.model) - self.centers[:, None]) * ~unseen
         z = self.gaussian.at(np.zeros(len(unseen))).whiten(gaps)
         log_det = self.gaussian.log_det - 0.5 * np.log(self.gaussian.variances[unseen]).sum()
-        shape = standard_log_density(np.sum(z * z, axis=-1), int(np.sum(~unseen)), self.df)
-        shape = logsumexp(shape, axis=0) - math.log(len(self.centers))
+        parts = np.broadcast_to(self.parts, len(unseen))
+        apart = [(parts == code) & ~unseen for code in np.unique(parts)]
+        shapes = [
+            sum(
+                standard_log_density(np.square(z[..., own]).sum(axis=-1), int(own.sum()), self.df)
+                for own in members
+            )
+            for members in ([~unseen], apart)[: len(apart)]
+        ]
+        shape = logsumexp(shapes, axis=(0, 1)) - math.log(len(shapes) * len(self.centers))
         if unseen.any():
             shape += self.unseen_columns(theta, model).log_density()
         return shape - log_det + model.log_jacobian(self.model)

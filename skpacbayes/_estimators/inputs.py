@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -36,7 +35,7 @@ from skpacbayes._features.frames import (
     with_columns,
 )
 from skpacbayes._features.mistyped import check_typed
-from skpacbayes._features.spelling import match_key, merge_spellings, warn_of_rivals
+from skpacbayes._features.spelling import match_key, merge_spellings
 from skpacbayes._types import Array, Matrix
 
 _MOST_NAMED = 5
@@ -405,7 +404,6 @@ def _check_no_gaps(name: str, array: Array, given: Any) -> None:
 def _in_one_spelling(y: Array, classes: Array | None) -> Array:
     cells = y.tolist()
     if classes is None:
-        warn_of_rivals("y", Counter(cell for cell in cells if isinstance(cell, str)))
         usual = merge_spellings(cells)
     else:
         usual = _spelled_as(np.ravel(classes).tolist(), set(cells))

@@ -61,7 +61,7 @@ def _codes(name: str, labels: Any, n_rows: int) -> tuple[Array | None, list[Any]
     known: dict[Any, int] = {}
     each = list(values.ravel()) if values.dtype.kind in "mM" else values.ravel().tolist()
     try:
-        usual = merge_spellings(each)
+        usual = merge_spellings(each, keeps_rivals=name != "groups")  # larger groups are safe
         codes = np.array([known.setdefault(usual.get(label, label), len(known)) for label in each])
     except TypeError as error:
         raise ValueError(f"{name} must hold labels such as numbers or text: {error}.") from error

@@ -128,7 +128,10 @@ class LinearGibbs(SampledEstimator):
             deployed = TableJudge.for_predict(rows.take(split[0]), **options)
             made = deployed.judge(X)
         rows = replace(rows, X=repaired(X, made))
-        layout, Z = self._learn_features(rows, y, split[0], fraction, settings, features_rng)
+        layout, Z, table_price = self._learn_features(
+            rows, y, split[0], fraction, settings, features_rng
+        )
+        layout, price = replace(layout, is_sparse=settings.is_sparse), price + table_price
         check_not_tiny(Z)
         rows, cleaned = replace(rows, X=Z), repaired(X, doubts)
         anchor = replace(rows, weights=rows.weights * ~wrong_rows(made, len(y))).take(split[0])
@@ -189,17 +192,19 @@ class LinearGibbs(SampledEstimator):
         fraction: float,
         settings: Settings,
         rng: np.random.Generator,
-    ) -> tuple[Layout, Matrix]:
-        """Fit `features` on the anchor rows, and return the model's columns in all rows."""
+    ) -> tuple[Layout, Matrix, float]:
+        """Fit `features` on the anchor rows. Return the columns of all rows, and their price."""
         self.features_: Any = None
         if self.features is None:
-            return Layout(), rows.X
+            return Layout(), rows.X, 0.0
         if not reads_tables(self.features):
             self.features_, Z = fit_features(self, rows.X, y, anchor_rows, rng)
-            return Layout(), Z
+            return Layout(), Z, 0.0
         with worker_threads(check_jobs(self.n_jobs)):
-            self.features_, Z = fit_table(self.features, rows, anchor_rows, fraction, settings, rng)
-        return self.features_.layout(), Z
+            self.features_, Z, price = fit_table(
+                self.features, rows, anchor_rows, fraction, settings, rng
+            )
+        return self.features_.layout(), Z, price
 
     def _familiar(self, anchor: Rows, settings: Settings, layout: Layout) -> Array | None:
         """Return `Rows.familiar`, for the columns whose presence may depend on certified rows."""
@@ -241,15 +246,18 @@ class LinearGibbs(SampledEstimator):
         if self.features_ is None:
             return X
         if isinstance(self.features_, Table):
-            return self.features_.transform(X)
+            return self.features_.read(X)[:]
         return numeric_matrix(self, through(self.features_, X), OUTPUT)
 
     def _matrix(self, X: Any) -> Matrix:
-        """Return new rows in the space in which the model is linear, after any repair."""
+        """Return new rows in the space in which the model is linear, after any repair.
+
+        A `Table`'s rows are encoded only when they are indexed.
+        """
         X = self._table(X)
         if self._repair_ is not None:
             X = self._repair_.for_predict(self._with_cells(X), self._column_names)
-        return self._encoded(X)
+        return self.features_.read(X) if isinstance(self.features_, Table) else self._encoded(X)
 
     def _as_trained(self, X: Any, y: Array | None = None) -> Matrix:
         """Return `_matrix`, but with the repairs that the fit made in its own rows."""

@@ -22,6 +22,7 @@ from skpacbayes.samplers import _SAMPLERS
 from skpacbayes.samplers._smc import Explorer
 
 _AUTO = ("auto",)
+_LEARNED_PRIORS = {"anchor": GaussianPrior, "sparse": GaussianPrior}
 _ANCHOR_FRACTION = 0.25
 _LARGER_FRACTION = 0.4  # if the anchor rows must also learn the prior, or the repair of new rows
 
@@ -76,13 +77,14 @@ def check_settings(estimator: Any, risk: Risk, class_weight: Array | str | None)
     settings = Settings(
         loss=loss,
         risk=risk,
-        prior=check_plugin("prior", estimator.prior, Prior, {**_PRIORS, "anchor": GaussianPrior}),
+        prior=check_plugin("prior", estimator.prior, Prior, {**_PRIORS, **_LEARNED_PRIORS}),
         prior_scale=_check_prior_scale(estimator),
         screen=traits(risk).robust if screen == "auto" else screen,
         fit_intercept=check_flag("fit_intercept", estimator.fit_intercept),
         standardize=check_flag("standardize", estimator.standardize),
         class_weight=class_weight,
         anchor_is_prior=estimator.prior == "anchor",
+        is_sparse=estimator.prior == "sparse",
         gamma=check_number("gamma", estimator.gamma, words=("auto", "bound", "calibrated")),
         temperature=check_number("temperature", estimator.temperature),
         explorer=check_plugin("sampler", estimator.sampler, Explorer, _SAMPLERS),
@@ -94,6 +96,11 @@ def check_settings(estimator: Any, risk: Risk, class_weight: Array | str | None)
     )
     if isinstance(loss, Ordinal) and not settings.fit_intercept:
         raise ValueError("loss='ordinal' needs fit_intercept=True: its cut-points are intercepts.")
+    if settings.is_sparse and not settings.standardize:
+        raise ValueError(
+            "prior='sparse' learns a scale for each standardised column, so it needs "
+            "standardize=True. For a prior in your own units, use 'laplace' or 'student_t'."
+        )
     if settings.ships_one_draw and settings.threshold != 0.5 and not loss.probabilistic:
         raise ValueError(
             f"threshold={settings.threshold:g} needs probabilities, and with predict_with='draw' "

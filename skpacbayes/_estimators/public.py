@@ -59,6 +59,8 @@ class GibbsRegressor(LinearRegressor):
         The penalty on the coefficients: "gaussian" (as in ridge), "laplace" (as in the lasso),
         "student_t", or an object of `skpacbayes.priors`. "anchor" centres it on a fit to the anchor
         rows, and scores the models on the other rows alone, which tightens the certificate.
+        "sparse" is for tables in which few columns matter: each gets a Gaussian prior with a scale
+        of its own, from a spike-and-slab fit, and `summary` gives its probability of mattering.
     prior_scale : float or "auto", default="auto"
         Multiplies the prior's scale; smaller values regularise more. "auto" is the scale under
         which the data are most likely, with a wide prior on the intercept. It is 1 with a prior
@@ -81,9 +83,10 @@ class GibbsRegressor(LinearRegressor):
     features : transformer, "auto" or "flexible", default=None
         Preprocessing that the certificate covers, because it is learned on the anchor rows alone.
         The model is linear in its output. "auto" reads a table with text, dates and missing
-        values: text becomes indicators against a reference level, dates become a trend and
-        cycles, and gaps are filled and flagged. "flexible" also adds curves and interactions, with
-        a prior scale for each group of them. Neither takes a sparse matrix.
+        values: text becomes a random intercept, whose coefficients are contrasts with a reference
+        level, dates become a trend and cycles, and gaps are filled and flagged. "flexible" also
+        adds curves and interactions, with a prior scale for each group of them. Neither takes a
+        sparse matrix.
     anchor_fraction : float in [0, 1) or "auto", default="auto"
         The share of the rows that are anchor rows. "auto" is 0.25. It is 0.4 with
         ``prior="anchor"``, and if `predict` repairs. With 0, new rows are not repaired, the prior

@@ -378,8 +378,8 @@ def _warn_if_runaway(estimator: Any, rows: Rows, scores: Array) -> None:
     if not (n_high := np.count_nonzero(excess > np.log(_RUNAWAY))):
         return
     worst = int(excess.argmax())
-    row = X[[worst]].toarray()[0] if sparse.issparse(X) else X[worst]
-    coef = estimator.posterior_._linear(estimator._fit_.center)[0]
+    row = sparse.csr_array(X[worst : worst + 1]).toarray()[0]
+    coef = estimator.posterior_._scaling.slopes(estimator._fit_.center)[0]
     column = int(np.argmax(coef * (row - estimator.posterior_._scaling.x_center)))
     warn(
         f"The prediction for {n_high} of the {len(scores)} rows is over {_RUNAWAY:g} times the "

@@ -19,6 +19,7 @@ from skpacbayes._version import __version__
 SHORT_CHAIN = "may be longer: raise n_steps"
 _CREDIT = {"inference_library": "skpacbayes", "inference_library_version": __version__}
 _DIGITS = (4, 15)
+_LEVELS = "Random intercepts. Above, each level is set against its column's reference level."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +46,11 @@ class Summary(Stored, Rendered):
         The intercept's is their base value, and a cut-point or a scale has NaN.
     ratio_name : str or None
         "rate ratio", "time ratio" or "odds ratio".
+    relevance : ndarray of shape (n_rows,) or None
+        With ``prior="sparse"``: the probability that each row's column matters. A category's levels
+        share one, and the intercept has NaN.
+    level_sds : dict
+        For each category with a random intercept, the sd of its levels' effects on the score.
     notes : tuple of str
         How to read the table and, for a curve, what the fit warned of.
     printed : ndarray of bool of shape (n_rows,), or None
@@ -61,6 +67,8 @@ class Summary(Stored, Rendered):
     suspects: str | None
     ratios: Array | None
     ratio_name: str | None
+    relevance: Array | None
+    level_sds: dict[str, float]
     notes: tuple[str, ...]
     printed: Array | None
 
@@ -68,6 +76,7 @@ class Summary(Stored, Rendered):
         """Return the table as a pandas DataFrame with the columns mean, sd, lower and upper.
 
         Any `ratios` follow, under names such as rate_ratio, rate_ratio_lower and rate_ratio_upper.
+        Any `relevance` is the column probability.
         """
         import pandas as pd
 
@@ -75,6 +84,8 @@ class Summary(Stored, Rendered):
         if self.ratios is not None:
             name = str(self.ratio_name).replace(" ", "_")
             table[[name, f"{name}_lower", f"{name}_upper"]] = self.ratios
+        if self.relevance is not None:
+            table["probability"] = self.relevance
         return table.assign(**self.labels).set_index(list(self.labels))
 
     def _blocks(self) -> list[Block]:
@@ -97,6 +108,9 @@ class Summary(Stored, Rendered):
             added = [[str(self.ratio_name), *(f"ratio {end}" for end in rows[0][-2:])]]
             added += [_ratio_cells(*each) for each in self.ratios.tolist()]
             rows = [row + more for row, more in zip(rows, added, strict=True)]
+        if self.relevance is not None:
+            chances = ["" if math.isnan(p) else f"{p:.3f}" for p in self.relevance]
+            rows = [[*row, p] for row, p in zip(rows, ["probability", *chances], strict=True)]
         return rows if self.printed is None else list(compress(rows, [True, *self.printed]))
 
     def _footer(self) -> str:
@@ -105,6 +119,9 @@ class Summary(Stored, Rendered):
         verdict = str(self.certificate or f"There is none. {self.refusal}")
         suspects = [self.suspects, ""] if self.suspects else []
         notes = [line for note in self.notes for line in (note, "")]
+        if self.level_sds:
+            sds = [f"  {name}: sd {sd:.3g}" for name, sd in self.level_sds.items()]
+            notes = [_LEVELS, *sds, "", *notes]
         return "\n".join([*suspects, *notes, "Sampler", *lines, "", "Certificate", verdict])
 
 
@@ -179,22 +196,28 @@ def summary(estimator: Any, level: float = 0.9, delta: float = 0.05) -> Summary:
         suspects=str(report) if (report := estimator._fit_.suspect_report) else None,
         ratios=ratios,
         ratio_name=ratio_name,
-        **_about_dictionary(estimator),
+        **_about_blocks(estimator),
     )
 
 
-def _about_dictionary(estimator: Any) -> dict[str, Any]:
-    """Keep hundreds of added columns out of print, and say that the others do not stand alone."""
-    table = getattr(estimator, "features_", None)
-    if not isinstance(table, Table) or (is_own := table.layout().is_own).all():
-        return {"notes": (), "printed": None}
-    note = (
-        f"The model also has {np.sum(~is_own)} columns of curves and interactions, which "
-        "to_frame() lists. They carry part of each column's effect, so a coefficient above is not "
-        "the whole effect. To see that, use skpacbayes.plotting.EffectDisplay."
-    )
-    scaling = estimator.posterior_._scaling
-    return {"notes": (note,), "printed": scaling.by_parameter(is_own, True, True)}
+def _about_blocks(estimator: Any) -> dict[str, Any]:
+    """Describe the prior's blocks, and keep the columns that nobody typed out of print."""
+    table, scaling = getattr(estimator, "features_", None), estimator.posterior_._scaling
+    found: dict[str, Any] = {"relevance": None, "level_sds": {}, "notes": (), "printed": None}
+    if scaling is not None and scaling.relevance is not None:
+        found["relevance"] = scaling.by_parameter(scaling.relevance, np.nan, np.nan)
+    if not isinstance(table, Table):
+        return found
+    layout, found["level_sds"] = table.layout(), table.level_sds(estimator.posterior_.coef)
+    if not (is_printed := layout.is_own & ~layout.is_reference).all():
+        found["printed"] = scaling.by_parameter(is_printed, True, True)
+    if layout.has_dictionary:
+        found["notes"] = (
+            f"The model also has {np.sum(~layout.is_own)} columns of curves and interactions, "
+            "which to_frame() lists. They carry part of each column's effect, so a coefficient "
+            "above is not the whole effect. To see that, use skpacbayes.plotting.EffectDisplay.",
+        )
+    return found
 
 
 def to_arviz(estimator: Any) -> Any:

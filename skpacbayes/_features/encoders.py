@@ -11,23 +11,30 @@ import contextlib
 import datetime
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from scipy import sparse
 
 from skpacbayes._features.cells import DAY, Cells, looks_like_dates, parse_dates, parse_numbers
-from skpacbayes._features.spelling import label, match_key, usual_spellings
+from skpacbayes._features.spelling import (
+    label,
+    level_key,
+    match_key,
+    rival_spellings,
+    usual_spellings,
+)
 from skpacbayes._storage import stored
-from skpacbayes._types import Array
+from skpacbayes._types import Array, Matrix
 from skpacbayes._warnings import warn
 
-_MOST_LEVELS = 200
-# Levels that the anchor rows hold once foretell those that they lack. A column is pooled if there
-# are more than so many, or if they take nearly all of its cells, as in a column of names.
-_MOST_SINGLES, _NEARLY_ALL, _LEAST_CELLS = 40, 0.9, 8
-_MOST_KEPT, _LEAST_COUNT = 100, 3  # of a pooled column's levels
+# A column names its rows if it has so many levels, of which the anchor rows hold nearly all once.
+_LEAST_NAMES, _NEARLY_ALL = 8, 0.9
+_SURE_RIVALS = 5  # anchor rows; fewer may be slips that fell among them by chance
 _UNCUT = 0.9  # of a column's values count in full toward its spread, so that bad rows do not
 _YEAR = 365.2425 * DAY
 # Three waves give each weekday its own effect.
@@ -174,8 +181,10 @@ class Dates(Numbers):
 @stored("levels")
 @dataclass(frozen=True)
 class Levels:
-    """An indicator for each of `levels`, against `reference`. Those in `late` were appended.
+    """An indicator for each of `levels`. Those in `late` were appended.
 
+    If `is_random`, they share a prior scale of their own, and even the `reference` is among them.
+    A new level has no indicator, so it is then the average level, and otherwise the reference.
     A pooled column has one level for all rare and new labels, and so needs none appended.
     """
 
@@ -184,6 +193,7 @@ class Levels:
     levels: tuple[str | int, ...]
     is_pooled: bool
     late: tuple[str | int, ...]
+    is_random: bool
 
     @property
     def names(self) -> list[str]:
@@ -197,9 +207,16 @@ class Levels:
     @property
     def error_squares(self) -> list[float]:
         """A new level is taken to be like any of the known ones."""
-        return [1 / (len(self.levels) + 1)] * len(self.levels)
+        return [1 / len({*self.levels, self.reference})] * len(self.levels)
 
-    def describe(self, level: str | int) -> str:
+    @cached_property
+    def apart(self) -> set[str]:
+        """The keys that the anchor rows gave several levels."""
+        known = {*self.levels, self.reference} - {*self.late}
+        keys = Counter(match_key(level) for level in known if isinstance(level, str))
+        return {key for key, count in keys.items() if count > 1}
+
+    def describe(self, level: str | int = _OTHER) -> str:
         words: dict[Any, str] = {_GAP: " is missing", _OTHER: " is another value"}
         return self.name + words.get(level, f"={level}")
 
@@ -210,15 +227,21 @@ class Levels:
                 return Dates(self.name, _ORIGIN, "given", 0.0, ("dates",), (), _zones(cells), None)
             if cells.kind in ("numbers", "durations"):
                 return Numbers(self.name, 0.0, "given", 0.0, (cells.kind,))
-        late = _level_counts(cells.take(self.unknown(self.read(cells))))
+        late = _level_counts(cells.take(self.unknown(self.read(cells))), self.apart)
+        rivals = {} if cells.labels is None or self.is_pooled else rival_spellings(cells.counts())
+        for key in rivals.keys() - self.apart:
+            raise ValueError(
+                f"Column {self.name!r} holds both {rivals[key][0]!r} and {rivals[key][1]!r}, too "
+                "often for a slip and too seldom to be sure that they differ. If they do, rename "
+                "one with .replace. If not, give them one spelling, as .str.lower() does."
+            )
         return replace(self, levels=_in_order([*self.levels, *late]), late=_in_order(late))
 
     def read(self, cells: Cells) -> Array:
-        """Return each row's position among the levels, after which comes the reference."""
-        places: dict[Any, int] = {
-            level: j for j, level in enumerate([*self.levels, self.reference])
-        }
-        by_key = {match_key(level): j for level, j in places.items() if isinstance(level, str)}
+        """Return each row's position among the levels. A reference with no column comes last."""
+        places: dict[Any, int] = {level: j for j, level in enumerate(self.levels)}
+        places.setdefault(self.reference, len(places))
+        by_key = {level_key(t, self.apart): j for t, j in places.items() if isinstance(t, str)}
         other = places.get(_OTHER, _NEW) if self.is_pooled or not by_key else _NEW
         gap = places.get(_GAP, other if self.is_pooled else _NEW)
         if cells.labels is not None:
@@ -230,11 +253,20 @@ class Levels:
         else:
             return np.where(cells.gaps, gap, other).astype(np.int32)
         by_key.setdefault("", gap)
-        codes = [places[t] if t in places else by_key.get(match_key(t), other) for t in labels]
+        codes = [
+            places[text] if text in places else by_key.get(level_key(text, self.apart), other)
+            for text in labels
+        ]
         return np.array(codes, dtype=np.int32)[rows]
 
     def encode(self, read: Array) -> Array:
         return read[:, None] == np.arange(len(self.levels))
+
+    def encode_sparsely(self, read: Array) -> Matrix:
+        is_held = (read >= 0) & (read < len(self.levels))
+        edges = np.append(0, is_held.cumsum()).astype(np.int32)
+        entries = np.ones(edges[-1]), read[is_held], edges
+        return sparse.csr_array(entries, shape=(len(read), len(self.levels)))
 
     def unknown(self, read: Array) -> Array:
         return read == _NEW
@@ -243,12 +275,12 @@ class Levels:
 Encoder = Numbers | Levels
 
 
-def learn(cells: Cells) -> Encoder:
+def learn(cells: Cells, *, is_random: bool) -> Encoder:
     """Return the encoder of a column, given its cells in the anchor rows."""
     if looks_like_dates(cells):
         cells = parse_dates(cells)
     if cells.labels is not None or cells.kind == "gaps":
-        return _learn_levels(cells)
+        return _learn_levels(cells, is_random)
     fill, flag = float(np.median(cells.given)), "anchor" if cells.gaps.any() else None
     gaps = np.abs(cells.given - fill)
     spread = float(np.sqrt(np.square(gaps.clip(max=np.quantile(gaps, _UNCUT))).mean()))
@@ -277,46 +309,50 @@ def _with_waves(dates: Dates, cells: Cells) -> Dates:
     return replace(dates, waves=tuple(waves[j] for j in kept))
 
 
-def _learn_levels(cells: Cells) -> Levels:
-    counts = _level_counts(cells)
-    labels = [level for level in _in_order(counts) if level != _GAP]
-    n_singles, n_given = sum(counts[level] == 1 for level in labels), counts.total() - counts[_GAP]
-    is_pooled = (
-        len(labels) > _MOST_LEVELS
-        or n_singles > _MOST_SINGLES
-        or (n_given >= _LEAST_CELLS and n_singles >= _NEARLY_ALL * n_given)
-    )
-    if is_pooled:
-        for rank, level in enumerate(sorted(labels, key=lambda level: -counts[level])):
-            if rank >= _MOST_KEPT or counts[level] < _LEAST_COUNT:
-                counts[_OTHER] += counts.pop(level)
-        _warn_if_mostly_pooled(cells.name, counts[_OTHER] / n_given)
+def _learn_levels(cells: Cells, is_random: bool) -> Levels:
+    apart = () if cells.labels is None else rival_spellings(cells.counts(), _SURE_RIVALS)
+    counts = _level_counts(cells, apart)
     # The commonest level is the best reference, but between rivals it would change with the seed.
     levels, most = _in_order(counts), max(counts.values())
     reference = next(level for level in levels if 2 * counts[level] >= most)
-    return Levels(cells.name, reference, tuple(k for k in levels if k != reference), is_pooled, ())
-
-
-def _warn_if_mostly_pooled(name: str, share: float) -> None:
-    if share > 0.5:
+    if not is_random or len(levels) == 1:
+        levels = tuple(level for level in levels if level != reference)
+    encoder = Levels(cells.name, reference, levels, False, (), is_random)
+    if len(counts) < _LEAST_NAMES or [*counts.values()].count(1) < _NEARLY_ALL * len(counts):
+        return encoder
+    encoder = pooled(encoder, cells, 2)
+    if (share := pooled_share(encoder, cells)) > 0.5:
         warn(
-            f"Column {name!r} is text whose values seldom repeat, so the model cannot tell "
+            f"Column {cells.name!r} is text whose values seldom repeat, so the model cannot tell "
             f"{share:.0%} of them apart. Convert it if it holds numbers or dates, and drop it if "
             "it names the rows."
         )
+    return encoder
 
 
-def _level_counts(cells: Cells) -> Counter[Any]:
+def pooled(encoder: Levels, cells: Cells, least: int) -> Levels:
+    """Take as one the levels with fewer than `least` of the anchor rows' `cells`."""
+    counts = _level_counts(cells, encoder.apart)
+    kept = _in_order([level for level, count in counts.items() if count >= least])
+    return replace(encoder, reference=_OTHER, levels=kept, is_pooled=True)
+
+
+def pooled_share(encoder: Levels, cells: Cells) -> float:
+    """Return the share of the cells with a value that fall in the pool."""
+    return float(np.mean(encoder.read(cells)[~cells.gaps] == len(encoder.levels)))
+
+
+def _level_counts(cells: Cells, apart: Collection[str]) -> Counter[Any]:
     """Count the rows of each level, under its usual spelling. Without labels, all are gaps."""
     typed = {"": len(cells.gaps)} if cells.labels is None else cells.counts()
     counts: Counter[Any] = Counter()
-    for text, usual in usual_spellings(typed).items():
+    for text, usual in usual_spellings(typed, apart).items():
         counts[usual.strip() if match_key(usual) else _GAP] += typed[text]
     return +counts
 
 
 def _in_order(levels: Any) -> tuple[Any, ...]:
-    labels = sorted((level for level in levels if isinstance(level, str)), key=match_key)
+    labels = sorted(sorted(level for level in levels if isinstance(level, str)), key=match_key)
     return (*labels, *sorted(level for level in levels if isinstance(level, int)))
 
 

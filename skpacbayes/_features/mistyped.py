@@ -16,7 +16,7 @@ from skpacbayes._features.cells import (
     parse_dates,
     some,
 )
-from skpacbayes._features.spelling import ISO_DATE, match_key, tidy, warn_of_rivals
+from skpacbayes._features.spelling import ISO_DATE, match_key, tidy
 from skpacbayes._warnings import warn
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -53,7 +53,6 @@ def check_typed(cells: Cells) -> None:
     if not cells.is_declared:
         _check_not_times(cells.name, counts)
         _check_not_numbers(cells, counts)
-    warn_of_rivals(f"Column {cells.name!r}", counts)
 
 
 def _check_not_times(name: str, counts: Mapping[str, int]) -> None:

@@ -4,12 +4,10 @@ import contextlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-
-from skpacbayes._warnings import warn
 
 ISO_DATE = re.compile(
     r"\s*(?P<day>\d{4}[-/](0\d|1[012])[-/][0-3]\d)"
@@ -20,7 +18,8 @@ _WHOLE = re.compile(r"(?:\+|(-))?0*(\d+)(?:\.0*)?", re.ASCII)
 _GAPS = {"nan", "NaN", "NaT", "<NA>"}  # what astype(str) makes of a gap
 _BOOLEANS = {"true": "1", "false": "0"}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
-_RIVAL = 0.2  # of a level's rows: a spelling so common may have been meant as a level of its own
+# A spelling is no slip if it has this share of its own and the usual one's rows, and so many rows.
+_RIVAL, _LEAST_RIVALS = 0.2, 3
 
 
 def label(value: Any) -> str:
@@ -60,27 +59,37 @@ def date_parts(date: re.Match[str]) -> tuple[str, int | None]:
     return local, (-1 if zone[0] == "-" else 1) * sum(unit * int(part) for unit, part in parts)
 
 
-def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+def level_key(text: str, apart: Collection[str]) -> str:
+    """Return `match_key`, unless that is among the keys whose spellings are kept `apart`."""
+    return _exact(text) if (key := match_key(text)) in apart else key
+
+
+def usual_spellings(counts: Mapping[str, int], apart: Collection[str] = ()) -> dict[str, str]:
     """Map each text to the commonest of its spellings, given how often each occurs."""
     usual: dict[str, str] = {}
     ranked = sorted(counts, key=lambda text: (-counts[text], len(text), text))
-    return {text: usual.setdefault(match_key(text), text) for text in ranked}
+    return {text: usual.setdefault(level_key(text, apart), text) for text in ranked}
 
 
-def merge_spellings(values: Iterable[Any]) -> dict[str, str]:
+def merge_spellings(values: Iterable[Any], *, keeps_rivals: bool = True) -> dict[str, str]:
     """Map each text among `values` that has a commoner spelling there to that one."""
     counts = {text: n for text, n in Counter(values).items() if isinstance(text, str)}
-    return {text: usual for text, usual in usual_spellings(counts).items() if text != usual}
+    usual = usual_spellings(counts, rival_spellings(counts) if keeps_rivals else ())
+    return {text: other for text, other in usual.items() if text != other}
 
 
-def warn_of_rivals(subject: str, counts: Mapping[str, int]) -> None:
-    """Say so if common spellings that differ by case or by leading zeros are taken as one."""
-    for text, usual in usual_spellings(counts).items():
-        if text == usual or counts[text] < max(_RIVAL * (counts[text] + counts[usual]), 2):
-            continue
-        if match_key(text) and len({tidy(each).removesuffix(".0") for each in (text, usual)}) > 1:
-            warn(
-                f"{subject} holds both {usual!r} and {text!r}, which are read as one value. If "
-                "they mean different things, rename one of them."
-            )
-            return
+def rival_spellings(counts: Mapping[str, int], least: int = _LEAST_RIVALS) -> dict[str, list[str]]:
+    """Return, by key, the spellings that are each common enough to be a level, as AA and Aa are."""
+    exact: Counter[str] = Counter()
+    for text, count in counts.items():
+        exact[_exact(text)] += count
+    return {
+        match_key(text): [usual, text]
+        for text, usual in usual_spellings(exact).items()
+        if text != usual and match_key(text)
+        if exact[text] >= max(_RIVAL * (exact[text] + exact[usual]), least)
+    }
+
+
+def _exact(text: str) -> str:
+    return tidy(text).removesuffix(".0")

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from scipy import sparse
 
 from skpacbayes._features.cells import Cells, frame_or_array, named_columns, read_column, some
 from skpacbayes._features.dictionary import Part
@@ -14,17 +15,18 @@ from skpacbayes._features.encoders import Dates, Encoder, Levels
 from skpacbayes._features.frames import is_frame
 from skpacbayes._features.rules import Rules
 from skpacbayes._models.linear.blocks import NUMBERS, RULES, Layout
+from skpacbayes._models.linear.scaling import against_references
 from skpacbayes._storage import stored
 from skpacbayes._threads import slices
-from skpacbayes._types import Array
+from skpacbayes._types import Array, Matrix
 from skpacbayes._warnings import warn
 
-_FEW_LEVELS, _OWN_SCALE = 1, 5  # the group of small categories, and the levels that earn one apart
+_SPARSE_FROM = 10  # columns for each entry of a row, from which sparse products are the faster
 _TILE_ROWS, _TILE_CELLS = 4096, 2**20
 _MANY_NEW = 10  # rows with a new level, from which a majority suggests another spelling
-_MOST_INDICATOR_BYTES = 2e9  # a fit needs about as much again, and should stay within 4 GB
-# A level whose coefficient is this many times as uncertain as the usual one's has no trusted row.
-# Its draws are the prior's, and say nothing about a new level.
+MOST_INDICATOR_BYTES = 2e9  # if dense; a fit needs about as much again, and should stay within 4 GB
+# Under a prior that the user has set, a level whose coefficient is this many times as uncertain as
+# the usual one's has no trusted row. Its draws are the prior's, and say nothing about a new level.
 _VAGUE = 30.0
 
 
@@ -35,6 +37,10 @@ class Table:
 
     The dictionary reads the own columns that were not appended. If the table was too wide, `kept`
     lists the own columns that remain. `guide` is that of the `Layout`.
+
+    A model is fitted to what `read` and `encode` give, where a random intercept has an indicator
+    for every level. Users see `transform`, where that of the reference marks new levels instead, so
+    that the coefficients are contrasts.
     """
 
     encoders: tuple[Encoder, ...]
@@ -65,8 +71,12 @@ class Table:
         }
 
     def transform(self, X: Any) -> Array:
-        """Return the columns on which the model is linear, (n_rows, n_features)."""
-        return self.read(X)[:]
+        """Return the columns to which ``coef_`` applies, (n_rows, n_features)."""
+        columns, references = self.read(X)[:], self.layout().references
+        columns = columns.toarray() if sparse.issparse(columns) else columns
+        for j in np.unique(references[references >= 0]):
+            columns[:, j] = 1 - columns[:, references == j].sum(axis=1)
+        return columns
 
     def read(self, X: Any) -> "CodedRows":
         """Read new rows once, and warn if a column's levels seem to be written in another way."""
@@ -74,16 +84,20 @@ class Table:
         for each, codes in zip(self.encoders, rows.columns, strict=True):
             n_new = each.unknown(codes).sum()
             if isinstance(each, Levels) and n_new >= max(_MANY_NEW, len(rows) / 2):
+                is_average = each.reference in each.levels
+                like = "the average level" if is_average else f"if {each.describe(each.reference)}"
                 warn(
                     f"In {n_new} of {len(rows)} rows, column {each.name!r} holds a level that fit "
-                    f"did not see. They are predicted as if {each.describe(each.reference)}."
+                    f"did not see. They are predicted as {like}."
                 )
         return rows
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return a distinct name for each column of `transform`."""
         own = self._own([encoder.names for encoder in self.encoders])
-        inputs = own[~self._appended].tolist()
+        inputs, is_reference = own[~self._appended].tolist(), self.layout().is_reference
+        for j in np.flatnonzero(is_reference).tolist():
+            own[j] = cast(Levels, self.encoders[self._owners[j]]).describe()
         names = [*own, *(name for part in self.dictionary for name in part.names(inputs))]
         counts: Counter[str] = Counter()
         for j, name in enumerate(names):
@@ -94,22 +108,37 @@ class Table:
     def unknown_variance(self, X: Any, coef: Array) -> Array:
         """Return what each row's new levels and new gaps add to the variance of its score.
 
-        `coef` holds the draws, (n_draws, n_features). The dictionary's are not counted.
+        `coef` holds the draws of ``coef_``. The dictionary's are not counted.
         """
-        owners = self._own([[j] * len(each.names) for j, each in enumerate(self.encoders)])
-        draws = coef[:, : len(owners)]
-        shares = self._own([each.error_squares for each in self.encoders]) * np.square(draws).mean(
-            axis=0
-        )
+        owners = self._owners
+        draws = against_references(coef, self.layout().references)[0][:, : len(owners)]
+        shares = self._own([each.error_squares for each in self.encoders]).astype(float)
+        shares *= np.square(draws).mean(axis=0)
         sds = draws.std(axis=0)
         for j, encoder in enumerate(self.encoders):
-            if isinstance(encoder, Levels) and (own := owners == j).any():
+            if isinstance(encoder, Levels) and not encoder.is_random and (own := owners == j).any():
                 shares[own & (sds > _VAGUE * np.quantile(sds[own], 0.5, method="lower"))] = 0.0
-        variances = np.bincount(owners.astype(int), shares.astype(float), len(self.encoders))
         pairs = zip(self.encoders, self._coded(X).columns, strict=True)
-        return variances @ np.array([each.unknown(read) for each, read in pairs])
+        is_unknown = np.array([each.unknown(read) for each, read in pairs])
+        return np.bincount(owners, shares, len(self.encoders)) @ is_unknown
 
-    def encode(self, columns: Sequence[Cells]) -> Array:
+    def level_sds(self, coef: Array) -> dict[str, float]:
+        """Return the sd of each random intercept's levels, given the draws of ``coef_``."""
+        layout = self.layout()
+        draws = against_references(coef, layout.references)[0]
+        draws = draws.reshape(len(draws), -1, draws.shape[-1])
+        if draws.shape[1] > 1:  # a softmax ignores what all classes share
+            draws = (draws - draws.mean(1, keepdims=True)) / np.sqrt(1 - 1 / draws.shape[1])
+        members = {
+            each.name: layout.blocks == NUMBERS + 1 + j for j, each in enumerate(self.encoders)
+        }
+        return {
+            name: float(np.sqrt(draws[..., own].var(axis=-1, ddof=1).mean()))
+            for name, own in members.items()
+            if own.sum() > 1
+        }
+
+    def encode(self, columns: Sequence[Cells]) -> Matrix:
         pairs = zip(self.encoders, columns, strict=True)
         return CodedRows(self, tuple(each.read(cells) for each, cells in pairs))[:]
 
@@ -131,7 +160,7 @@ class Table:
             encoders.append(each.with_period(cells) if isinstance(each, Dates) else each)
         return replace(self, encoders=tuple(encoders))
 
-    def check_room(self, n_rows: int, n_outputs: int, most: float) -> None:
+    def check_room(self, n_rows: int, n_outputs: int, most: float, *, is_dense: bool) -> None:
         """Refuse levels or classes that make over `most` columns, or that take too much memory."""
         sizes = {each.name: len(each.names) for each in self.encoders if isinstance(each, Levels)}
         width, n_indicators = len(self._appended), sum(sizes.values())
@@ -142,7 +171,7 @@ class Table:
             )
         if width > most and 2 * n_indicators > width:
             trouble = f"and the limit on parameters leaves room for {most:,} columns"
-        elif 8 * n_rows * n_indicators > _MOST_INDICATOR_BYTES:
+        elif 8 * n_rows * n_indicators > MOST_INDICATOR_BYTES and is_dense:
             trouble = f"which would take {8e-9 * n_rows * n_indicators:.1f} GB in {n_rows:,} rows"
         else:
             return
@@ -154,15 +183,27 @@ class Table:
         )
 
     def layout(self) -> Layout:
-        own = self._own([_groups(each, 2 + j) for j, each in enumerate(self.encoders)]).astype(int)
+        is_random = np.array(
+            [isinstance(each, Levels) and each.is_random for each in self.encoders]
+        )
+        own = np.where(is_random[self._owners], NUMBERS + 1 + self._owners, NUMBERS)
+        is_reference = self._own(list(map(_is_reference, self.encoders))).astype(bool)
         inputs = [""] * len(own)
         added = [
             RULES if isinstance(part, Rules) else RULES - 1 - k
             for k, part in enumerate(self.dictionary)
             for _ in part.names(inputs)
         ]
-        groups = np.append(own, added).astype(int)
-        return Layout(groups, np.pad(self._appended, (0, len(added))), self.guide)
+        masks = (np.pad(each, (0, len(added))) for each in (self._appended, is_reference))
+        return Layout(np.append(own, added).astype(int), next(masks), next(masks), self.guide)
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether the columns are held sparsely. Those that were appended have no say."""
+        is_level = np.array([isinstance(each, Levels) for each in self.encoders])
+        owners = self._owners[~self._appended]
+        n_entries = np.sum(~is_level[owners]) + len(set(owners[is_level[owners]]))
+        return not self.dictionary and len(owners) > _SPARSE_FROM * (n_entries + 1)
 
     @property
     def has_levels(self) -> bool:
@@ -182,6 +223,13 @@ class Table:
     @cached_property
     def _width(self) -> int:
         return len(self.layout().blocks)
+
+    @cached_property
+    def _owners(self) -> Array:
+        """The encoder of each of the own columns."""
+        return self._own([[j] * len(each.names) for j, each in enumerate(self.encoders)]).astype(
+            int
+        )
 
     @cached_property
     def _appended(self) -> Array:
@@ -206,12 +254,20 @@ class CodedRows:
     def shape(self) -> tuple[int, int]:
         return len(self), self.table._width
 
-    def __getitem__(self, rows: slice | Array) -> Array:
+    def __getitem__(self, rows: slice | Array) -> Matrix:
         """Return the model's columns in these rows, (n_rows, n_features)."""
         table, columns = self.table, [read[rows] for read in self.columns]
+        if table.is_sparse:
+            pieces = [
+                each.encode_sparsely(read)
+                if isinstance(each, Levels)
+                else sparse.csr_array(each.encode(read))
+                for each, read in zip(table.encoders, columns, strict=True)
+            ]
+            joined = sparse.csr_array(sparse.hstack(pieces, format="csr"))
+            return joined if table.kept is None else joined[:, table.kept]
         whole = np.empty((len(columns[0]), table._width))
-        n_own = sum(len(each.names) for each in table.encoders)
-        step = _TILE_ROWS if table.dictionary else max(_TILE_CELLS // max(n_own, 1), 256)
+        step = _TILE_ROWS if table.dictionary else max(_TILE_CELLS // max(table._width, 1), 256)
         for tile in slices(len(whole), step):
             pairs = zip(table.encoders, columns, strict=True)
             own = np.hstack([each.encode(read[tile]) for each, read in pairs])
@@ -228,8 +284,7 @@ class CodedRows:
         }
 
 
-def _groups(encoder: Encoder, apart: int) -> list[int]:
+def _is_reference(encoder: Encoder) -> list[bool]:
     if isinstance(encoder, Levels):
-        is_large = len(encoder.levels) - len(encoder.late) >= _OWN_SCALE
-        return [apart if is_large else _FEW_LEVELS] * len(encoder.levels)
-    return [NUMBERS] * len(encoder.names)
+        return [level == encoder.reference for level in encoder.levels]
+    return [False] * len(encoder.names)

@@ -34,6 +34,7 @@ class Settings:
     standardize: bool
     class_weight: Array | str | None  # one weight for each class code, or "balanced"
     anchor_is_prior: bool
+    is_sparse: bool
     gamma: float | str
     temperature: float
     explorer: Explorer

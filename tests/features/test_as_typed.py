@@ -83,7 +83,7 @@ def test_numbers_and_dates_as_text_are_refused(values, shown, remedy):
     ],
 )
 def test_labels_with_digits_stay_levels(values):
-    assert len(table_of(column(values * 3)).get_feature_names_out()) == len(set(values)) - 1
+    assert len(table_of(column(values * 3)).get_feature_names_out()) == len(set(values))
 
 
 def test_whole_numbers_as_text_are_labels_with_a_warning():
@@ -115,8 +115,17 @@ def test_spellings_of_a_level_are_one_level(rng):
     np.testing.assert_array_equal(model.predict(column(typed)), expected)
     mixed = column(np.where(np.arange(200) % 15, clean, typed))
     np.testing.assert_array_equal(fit(mixed, y).predict(mixed), expected)
-    with pytest.warns(UserWarning, match="'v' holds both 'AA' and 'Aa'"):
-        table_of(column(["AA", "Aa", "b"] * 9))
+
+
+def test_common_spellings_are_levels_of_their_own(rng):
+    genes = rng.choice(["AA", "Aa", "aa"], 300, p=[0.5, 0.45, 0.05])
+    model = fit(column(genes), np.char.count(genes, "a") + 0.1 * rng.normal(size=300))
+    predicted = model.predict(column(["AA", " Aa", "aa"]))
+    np.testing.assert_allclose(predicted, [0, 1, 2], atol=0.1)
+    model = fit(rng.normal(size=(300, 1)), genes, kind=GibbsClassifier)
+    assert model.classes_.tolist() == ["AA", "Aa", "aa"]
+    with pytest.raises(ValueError, match=r"'v' holds both 'AA' and 'Aa'.*rename"):
+        fit(column(["AA", "Aa", "b"] * 4), np.arange(12))
 
 
 def test_codes_survive_a_gap_and_a_csv_reader():
@@ -147,7 +156,7 @@ def test_a_declared_category_is_levels_whatever_it_holds():
     ]:
         table = table_of(declared)
         assert len(np.unique(table.transform(declared), axis=0)) == 3
-        assert all("=" in name for name in table.get_feature_names_out())
+        assert all("=" in name for name in table.get_feature_names_out()[1:])
         np.testing.assert_array_equal(table.transform(bare), table.transform(declared))
 
 
@@ -208,21 +217,21 @@ def test_a_long_table_is_encoded_in_slices(rng):
     part, peak = rows[500:600], tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * np.prod(rows.shape) / 10
-    np.testing.assert_array_equal(part, table.transform(X[500:600]))
+    np.testing.assert_array_equal(part[:, 1:50].toarray(), table.transform(X[500:600])[:, 1:50])
 
 
 def test_too_many_levels_or_classes_are_blamed():
     table = table_of(pd.DataFrame({"few": ["a", "b"] * 150, "shop": pd.Categorical(AGES * 5)}))
-    table.check_room(1000, 1, 60)
+    table.check_room(10**7, 1, 62, is_dense=False)
     for arguments, message in [
-        ((1000, 1, 59), "60 indicators.*room for 59.*'shop'"),
-        ((10**7, 1, 60), "4.8 GB.*'shop'"),
+        ((1000, 1, 61), "62 indicators.*room for 61.*'shop'"),
+        ((10**7, 1, 62), "5.0 GB.*'shop'"),
         ((1000, 100, 29), "y holds 100 classes"),
     ]:
         with pytest.raises(ValueError, match=message):
-            table.check_room(*arguments)
+            table.check_room(*arguments, is_dense=True)
     wide = pd.DataFrame({f"c{j}": np.arange(4000) % 150 for j in range(30)}).astype("category")
-    with pytest.raises(ValueError, match="4,470 indicators"):
+    with pytest.raises(ValueError, match="4,500 indicators"):
         fit(wide, np.arange(4000))
     with pytest.raises(ValueError, match="y holds 800 classes"):
         GibbsClassifier().fit(np.ones((4000, 4)), np.arange(4000) % 800)

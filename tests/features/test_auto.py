@@ -58,6 +58,8 @@ def test_coefficients_read_against_the_reference(kind, settings, houses):
     model = fit(*houses, kind, **settings)
     expected = {f"town={town}": EFFECTS[town] for town in ("east", "islet", "west")}
     expected |= {"size": 2, "age": 0, "age is missing": 3, "new": 1, "intercept": 0}
+    if not settings:  # a new level is the average one
+        expected["town is another value"] = np.mean([*EFFECTS.values()])
     assert model.summary().to_frame()["mean"].to_dict() == pytest.approx(expected, abs=0.15)
     assert model.features_.reference_levels == {"town": "north"}
 
@@ -89,13 +91,10 @@ def test_plain_numbers_pass_through(line):
     model, plain = fit(*line), GibbsRegressor(n_draws=64, random_state=0).fit(*line)
     np.testing.assert_allclose(model.coef_, plain.coef_)
     assert model.bound(method="kurtosis", kurtosis=4) == plain.bound(method="kurtosis", kurtosis=4)
-    assert "does not cover a row with a gap" in str(model.certificate())
 
 
-def test_the_certificate_owns_up_to_new_levels(houses):
+def test_new_levels_rule_out_the_unclipped_methods(houses):
     model = fit(*houses)
-    for certificate in (model.certificate(), certify(model, target="predict")):
-        assert "level that training never saw" in str(certificate)
     for method in ("subgaussian", "variance", "median_of_means"):
         with pytest.raises(ValueError, match="unclipped loss"):
             model.certificate(method=method, sigma=1.0)
@@ -104,9 +103,11 @@ def test_the_certificate_owns_up_to_new_levels(houses):
 def test_new_levels_and_gaps_are_predicted(houses):
     X, y = houses
     model, row = fit(X, y), X[:1]
-    usual = model.predict(row.assign(town="north", size=X["size"][:100].median()))
+    usual = np.mean(
+        [model.predict(row.assign(town=t, size=X["size"][:100].median())) for t in EFFECTS]
+    )
     for town in ("atlantis", None):
-        assert model.predict(row.assign(town=town, size=np.nan)) == pytest.approx(usual)
+        assert model.predict(row.assign(town=town, size=np.nan)) == pytest.approx(usual, abs=0.02)
     with pytest.warns(UserWarning, match="column 'town' holds a level that fit did not see"):
         model.predict(X.assign(town=X["town"] + "ern"))
 
@@ -115,7 +116,7 @@ def test_declared_codes_are_levels_whatever_their_type(rng):
     X = pd.DataFrame({"site": pd.Categorical(rng.choice([1, 2, 30], 200))})
     model = fit(X, 1.0 * (X["site"] == 2) + 0.01 * rng.normal(size=200))
     new = pd.DataFrame({"site": [1.0, 2.0, 30.0, np.nan]})
-    np.testing.assert_allclose(model.predict(new), [0, 1, 0, 0], atol=0.02)
+    np.testing.assert_allclose(model.predict(new), [0, 1, 0, 1 / 3], atol=0.02)
 
 
 def test_columns_that_the_anchor_rows_leave_empty(houses):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import trapezoid
 
 from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 from skpacbayes._estimators import certified, linear, tables
@@ -51,14 +52,16 @@ def prints(model, fixed, X):
     is_known = np.tile(np.append(known, True), scaling.n_outputs)
     theta = np.zeros((3, len(is_known)))
     theta[:, is_known] = np.random.default_rng(1).normal(size=(3, is_known.sum()))
-    # That an unseen column leaves the others' density alone is tested with the anchor.
+    # That an appended column leaves the others' density alone is tested with the anchor.
+    columns = np.union1d(anchor.unseen[0], np.flatnonzero(~known))
+    anchor = replace(anchor, unseen=scaling.positions(columns))
     unseen = anchor.unseen_columns(theta, anchor.model)
     return [
         table.get_feature_names_out()[known].tolist(),
-        table.transform(X)[:, known].tolist(),
+        table.read(X)[:][:, known].tolist(),
         (scaling.x_center[known].tolist(), scaling.x_scale[known].tolist(), scaling.y_scale),
         table.get_feature_names_out()[unseen.columns[known[unseen.columns]]].tolist(),
-        (fixed.stake, fixed.quantity.clip),
+        (fixed.stake, fixed.quantity.clip, anchor.prior_scale),
         pytest.approx(anchor.log_density(theta, anchor.model) - unseen.log_density(), rel=1e-10),
     ]
 
@@ -94,6 +97,24 @@ def is_blind(model, terms, n_other=200):
 )
 def test_the_certified_rows_only_append(model, terms):
     assert is_blind(model, terms)
+
+
+def test_an_appended_level_has_the_anchor_scale_of_its_block(terms):
+    model = GibbsRegressor(features="auto", n_draws=16, random_state=0).fit(*make_tables()[1])
+    anchor, names = terms[-1].anchor, model.features_.get_feature_names_out().tolist()
+    late, known = names.index("town=a"), names.index("town=d")
+    units = anchor.model.scaling.units
+    assert units[late] == pytest.approx(anchor.prior_scale * units[known])
+    # Integrating it out gives the density of an anchor that never had it.
+    grid = np.sinh(np.linspace(-9, 9, 2001))
+    theta = np.tile(anchor.gaussian.color(np.ones(len(units))), (len(grid), 1))
+    theta[:, late] = grid
+    without = replace(anchor, unseen=np.append(anchor.unseen, late)[None])
+    logs = [
+        each.log_density(theta, each.model) - each.unseen_columns(theta, each.model).log_density()
+        for each in (anchor, without)
+    ]
+    assert trapezoid(np.exp(logs[0] - logs[1]), grid) == pytest.approx(1, abs=1e-4)
 
 
 def test_the_size_of_a_certified_group_stays_unknown(terms):

@@ -110,7 +110,7 @@ def test_the_dictionary_leaves_room_for_appended_levels(rng, monkeypatch):
     for module in (settings, tables):
         monkeypatch.setattr(module, "MOST_DIRECTIONS", 120)
     monkeypatch.setattr(certified, "split_rows", lambda n, *_: (np.arange(100), np.arange(100, n)))
-    X = pd.DataFrame({"x": rng.normal(size=400), "town": rng.zipf(2, 400).astype(str)})
+    X = pd.DataFrame({"x": rng.normal(size=400), "town": pd.Categorical(rng.zipf(2, 400))})
     model = fit(X, np.abs(X["x"]))
     assert sum(name.startswith("town=") for name in model.summary().labels["feature"]) == (
         X["town"].nunique() - 1

@@ -26,10 +26,12 @@ def test_intervals_cover_at_a_new_level_or_gap(loss, link, rng):
         assert 0.82 < np.mean((low <= link(y)) & (link(y) <= high)) < 0.97
 
 
-def test_a_level_that_only_a_suspect_holds_does_not_widen_them(rng):
+@pytest.mark.parametrize("scale", ["auto", 1.0])
+def test_a_level_that_only_a_suspect_holds_does_not_widen_them(scale, rng):
     X = pd.DataFrame({"size": rng.normal(size=100), "note": ["odd"] + ["a", "b", "c"] * 33})
     y = 100 * X["size"] + 0.1 * rng.normal(size=100)
     X.loc[0, "size"] = -999
-    model = MoMGibbsRegressor(features="auto", n_draws=128, random_state=0).fit(X, y)
+    model = MoMGibbsRegressor(features="auto", repair=False, prior_scale=scale, n_draws=128)
+    model.set_params(random_state=0).fit(X, y)
     assert model.suspect_[0]
     assert np.ptp(model.predict_interval(X[1:2].assign(note="new"))) < 1

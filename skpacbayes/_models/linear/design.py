@@ -20,6 +20,7 @@ from skpacbayes._quantities.margins import split_scores
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array, Matrix
 
+_BLOCK = 4096  # rows
 _CACHED = 2**20  # a dense Z of up to this many elements is simply kept
 # Entries are held to this in float32, so that their squares stay finite. A row so far out is
 # discarded by a robust risk either way, and standardising on it, as the mean does, brings it in.
@@ -222,7 +223,7 @@ class LinearModel(Model):
         scorer = Scorer(lambda part: rows.family.logits(scores(part)), tile_rows)
         if rows.familiar is None or not (cells := rows.unfamiliar()).nnz:
             return scorer
-        coef = scaling.in_user_units(theta, True)[0].T
+        coef = scaling.slopes(theta).T
 
         def extremes(part: slice) -> list[Array]:
             return list(map(rows.family.logits, _extremes(scores, cells, coef, rows.y, part)))
@@ -268,8 +269,17 @@ def _extremes(
 def reduce_scores(
     X: Matrix, theta: Array, scaling: Scaling, reduce: Callable[[Array], Array]
 ) -> Array:
-    """Apply `reduce` to standardised scores, (n_rows, n_scores, n_draws), and join its rows."""
-    scores = make_design(Rows.of(X, np.zeros(X.shape[0])), scaling).scorer(theta)
+    """Apply `reduce` to standardised scores, (n_rows, n_scores, n_draws), and join its rows.
+
+    Unless X is an array, it is read a block at a time, and so may be encoded only then.
+    """
     n_values = (scaling.n_outputs + len(scaling.extras)) * len(theta)
-    parts = slices(X.shape[0], TILE // max(n_values, min(scaling.width, 2048)))
-    return np.concatenate(list(thread_map(lambda part: reduce(scores(part)), parts)))
+
+    def reduced(block: Matrix) -> Array:
+        scores = make_design(Rows.of(block, np.zeros(block.shape[0])), scaling).scorer(theta)
+        parts = slices(block.shape[0], TILE // max(n_values, min(scaling.width, 2048)))
+        return np.concatenate(list(thread_map(lambda part: reduce(scores(part)), parts)))
+
+    if isinstance(X, np.ndarray):
+        return reduced(X)
+    return np.concatenate([reduced(X[rows]) for rows in slices(X.shape[0], _BLOCK)])

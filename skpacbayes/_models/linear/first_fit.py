@@ -39,16 +39,20 @@ _SAMPLE, _SAMPLE_PER_COLUMN = 2**14, 20  # rows that are enough to show the scal
 def first_fit(design: Design, near: FirstFit | None = None, top: float = math.inf) -> FirstFit:
     """Fit the family's `first_loss`. `near` is an earlier fit in the same scaling.
 
-    With no dispersion, the prior's scale is at most `top`. Only that scale is found if there are
+    The prior's scale is at most `top`. With no dispersion, only that scale is found if there are
     several outputs or more columns than rows, and the prior then stands in for the posterior.
     """
     family = design.rows.family
     if not family.has_dispersion:
         return _fit_in_nats(design, top)
-    return fit_ridge(design) if traits(family.first_loss).quadratic else _fit_quasi(design, near)
+    return (
+        fit_ridge(design, top)
+        if traits(family.first_loss).quadratic
+        else _fit_quasi(design, near, top)
+    )
 
 
-def _fit_quasi(design: Design, near: FirstFit | None) -> FirstFit:
+def _fit_quasi(design: Design, near: FirstFit | None, top: float) -> FirstFit:
     """Alternate the fit with ridge on its working responses, which gives Pearson's dispersion.
 
     A smoothed fit would move with the dispersion, and where events are few the two would run away.
@@ -61,7 +65,7 @@ def _fit_quasi(design: Design, near: FirstFit | None) -> FirstFit:
     for _ in range(_MOST_ROUNDS):
         gamma = rows.weights.sum() / (2 * scale**2)
         fit = fit_gaussian(surrogate, adapted_prior(scaling, prior_scale), gamma, fit)
-        ridge = _working_ridge(design, fit.mean)
+        ridge = _working_ridge(design, fit.mean, top)
         # Zeros can be fitted exactly, so only the other rows vouch for a small dispersion.
         spare = max(rows.family.n_inner(rows) - ridge.n_fitted, 0.0)
         floored = max(ridge.scale, blind * 0.5 ** (spare / 2))
@@ -73,13 +77,13 @@ def _fit_quasi(design: Design, near: FirstFit | None) -> FirstFit:
     return replace(ridge, posterior=fit, scale=scale)
 
 
-def _working_ridge(design: Design, theta: Array) -> FirstFit:
+def _working_ridge(design: Design, theta: Array, top: float) -> FirstFit:
     """Fit the responses as they look from `theta`, where the link is taken to be straight."""
     responses, information = design.linearised(design.scores(theta))
     weights = design.rows.weights * information[:, 0]
     typical = float(weights.mean())
     working = replace(design.rows, y=responses[:, 0], weights=weights / typical, family=Real())
-    ridge = fit_ridge(make_design(working, replace(design.scaling, y_center=0.0)))
+    ridge = fit_ridge(make_design(working, replace(design.scaling, y_center=0.0)), top)
     return replace(ridge, scale=ridge.scale * math.sqrt(typical / design.rows.weights.mean()))
 
 

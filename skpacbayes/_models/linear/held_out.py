@@ -63,7 +63,7 @@ def held_out_fit(rows: Rows, layout: Layout, *, fit_intercept: bool) -> HeldOut:
     used, family = rows.take(rows.weights > 0), rows.family
     scaling = fit_scaling(used, fit_intercept=fit_intercept, center=True, spare=rows)
     scaling = scale_blocks(used, scaling, layout)
-    first = first_fit(design := make_design(used, scaling))
+    first = first_fit(design := make_design(used, scaling), top=layout.most_factor)
     fit = first.posterior
     if not family.has_dispersion:
         surrogate = Surrogate(

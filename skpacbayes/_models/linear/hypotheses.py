@@ -25,14 +25,13 @@ from skpacbayes._models.linear.held_out import Fit, held_out_fit
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._models.linear.problem import Problem, make_target
 from skpacbayes._models.linear.sandwich import Sandwich, stretch_for_intervals
-from skpacbayes._models.linear.scaling import Scaling
+from skpacbayes._models.linear.scaling import Scaling, against_references
 from skpacbayes._models.linear.start import Screening, Start, linear_start
 from skpacbayes._models.settings import Settings, count_draws
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 from skpacbayes.samplers._posterior import Posterior
 
-_RARE_EFFECT = 0.25  # the prior sd of a level that the anchor rows lack, in standardised scores
 _N_ANCHOR_DRAWS = 16
 
 
@@ -63,7 +62,9 @@ class LinearClass(HypothesisClass[Start]):
         return LinearClass(self.settings, self.layout.before_appending()), anchor
 
     def with_appended(self, anchor: Any) -> Anchor | None:
-        return anchor if self.familiar is None else widened_anchor(anchor, self.familiar)
+        if self.familiar is None:
+            return anchor
+        return widened_anchor(anchor, self.familiar, self.layout)
 
     def start(self, screening: Screening, anchor: Any) -> Start:
         start = linear_start(screening, self.settings, self.layout)
@@ -72,8 +73,6 @@ class LinearClass(HypothesisClass[Start]):
         # As a prior, the anchor may take an unseen column's unit from the other rows.
         scaling, x_scale = anchor.model.scaling, anchor.model.scaling.x_scale.copy()
         x_scale[anchor.unseen[0]] = start.scaling.x_scale[anchor.unseen[0]]
-        if not self.layout.has_dictionary:  # which has a scale for each category's levels
-            x_scale[np.flatnonzero(self.layout.is_appended)] = 1 / _RARE_EFFECT
         start = start.rescaled(replace(scaling, x_scale=x_scale))
         return replace(start, fixed_prior=anchor.gaussian)
 
@@ -82,7 +81,7 @@ class LinearClass(HypothesisClass[Start]):
         return AnchorFit(*start.scored(~start.outliers, start.theta), noise)
 
     def anchor(self, start: Start | None, share: float) -> Anchor | None:
-        return None if start is None else learn_anchor(start, share)
+        return None if start is None else learn_anchor(start, share, self.layout)
 
     def anchor_draws(self, anchor: Anchor, n_rows: int) -> tuple[Model, Array, float]:
         center, rng = anchor.centers[0], np.random.default_rng(0)
@@ -187,6 +186,8 @@ class LogPosterior:
         loss = WorkingLoss(self.loss, scaling.y_scale, self.scale)
         risk = BatchedRisk(rows, scaling, loss, self.risks, center, np.float64)
         extras = np.tile(center[scaling.n_linear :] + scaling.extras, (len(raw), 1))
+        coef, shift = against_references(raw[..., :-1], scaling.references)
+        raw = np.dstack([coef, raw[..., -1] + shift])
         raw = np.hstack([raw[..., : scaling.width].reshape(len(raw), -1), extras])
         theta = scaling.raw().convert(raw, scaling)
         log_prior = self.prior.log_density(theta) + scaling.raw().log_jacobian(scaling)

@@ -33,14 +33,14 @@ class FirstFit:
     dof: float
 
 
-def fit_ridge(design: Design) -> FirstFit:
-    """Choose the prior's scale, then alternate the ridge fit with its noise variance."""
+def fit_ridge(design: Design, top: float = math.inf) -> FirstFit:
+    """Choose the prior's scale, at most `top`, then alternate the fit with its noise variance."""
     # Weights count as repeats, but small ones do not take degrees of freedom away.
     weights = design.rows.weights / min(design.rows.weights.mean(), 1.0)
     curvature = curvature_of(design, weights)
     prior_scale, scale = _likeliest_scales(design, weights, curvature)
     least = _WIDE_SPREAD * excess_of_columns(len(design), design.scaling) / math.sqrt(design.width)
-    prior_scale = max(prior_scale, least)
+    prior_scale = max(min(prior_scale, top), least)
     prior = adapted_prior(design.scaling, prior_scale)
     theta, residuals = prior.mean, design.targets
     for _ in range(_MOST_STEPS):

@@ -1,6 +1,6 @@
 """Standardised coordinates, and the way between them and the user's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,8 @@ class Scaling:
 
     A parameter vector holds one such θ for each output, end to end; without an intercept there is
     no 1 and no centring. Then come the family's extra parameters, measured from `extras`.
-    `constant` marks columns that were all zeros in these coordinates.
+    `constant` marks columns that were all zeros in these coordinates. `references` are those of
+    `against_references`. Under a sparse prior, `relevance` is each column's chance of mattering.
     """
 
     x_center: Array
@@ -35,6 +36,8 @@ class Scaling:
     fit_intercept: bool
     n_outputs: int
     extras: Array
+    references: Array | None = None
+    relevance: Array | None = None
 
     @property
     def width(self) -> int:
@@ -98,18 +101,35 @@ class Scaling:
         extras = extras + (self.extras - other.extras)
         return np.concatenate([converted.reshape(linear.shape), extras], axis=-1)
 
+    def slopes(self, theta: Array) -> Array:
+        """Return what multiplies the model's own columns, (..., n_outputs, n_columns)."""
+        return replace(self, references=None).in_user_units(theta, True)[0]
+
     def in_user_units(self, theta: Array, is_classifier: bool) -> tuple[Array, Array]:
         """Split parameters, (..., n_parameters), into coefficients and intercepts."""
         outputs = (self.n_outputs,) if is_classifier else ()
         raw = self.convert(theta, self.raw())[..., : self.n_linear]
         raw = raw.reshape(*theta.shape[:-1], *outputs, self.width)
         if self.fit_intercept:
-            return raw[..., :-1], raw[..., -1]
+            coef, shift = against_references(raw[..., :-1], self.references)
+            return coef, raw[..., -1] + shift
         return raw, np.zeros(raw.shape[:-1])
 
     def log_jacobian(self, other: "Scaling") -> float:
         """Return what a log density in `other` gains when it is written in this scaling."""
         return float(np.sum(np.log(self.units) - np.log(other.units)))
+
+
+def against_references(coef: Array, references: Array | None) -> tuple[Array, Array | float]:
+    """Turn levels' own effects into contrasts, or back. Return also what the intercept gains.
+
+    `references` gives each column's reference level as a column, or -1. The reference's place takes
+    the contrast of a new level, whose effect is 0.
+    """
+    if references is None or not (is_own := references == np.arange(len(references))).any():
+        return coef, 0.0
+    contrasts = coef * ~is_own - coef[..., references] * (references >= 0)
+    return contrasts, coef[..., is_own].sum(axis=-1)
 
 
 def fit_scaling(

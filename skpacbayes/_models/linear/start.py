@@ -31,9 +31,6 @@ from skpacbayes._types import Array
 from skpacbayes.losses import LogLoss
 
 _LEVEL, _LEAST_DOF = 0.975, 2.0  # 95% intervals are as wide as Student's
-# On the blocks' scales, which the evidence has chosen already. Most tables need under 3. Hundreds
-# of columns can separate a rare class, and the evidence then seems to have a far mode.
-_MOST_COMMON_FACTOR = 5.0
 
 
 @dataclass(frozen=True)
@@ -146,7 +143,7 @@ def linear_start(screening: Screening, settings: Settings, layout: Layout) -> St
     if settings.prior_scale and rows.family.argument == "margin":  # nothing is left to learn
         first = FirstFit(adapted_prior(scaling, 1.0), 1.0, 1.0, 0.0, len(weighted))
     else:
-        first = first_fit(design, top=_MOST_COMMON_FACTOR if layout.has_dictionary else np.inf)
+        first = first_fit(design, top=layout.most_factor)
     theta, scale = first.posterior.mean, first.scale
     if rows.family.has_dispersion:
         # The noise is itself uncertain. The prior widens with the intervals, which keeps the mean.
