@@ -119,39 +119,41 @@ def _fit_1(old: _Record) -> _Record:
 
 # From format 2 to format 3.
 
+_ADDED_IN_3: dict[str, _Record] = {
+    "weight_request": {"exposure_request": None, "censored_request": None},  # a scorer
+    "ratios": {"ratio_name": "rate ratio", "relevance": None, "level_sds": {}},  # a summary
+    "n_certified": {"scope": ()},  # a certificate
+    "standardize": {"repair": False},  # a linear estimator
+    "standardize clip": {"quantile": None},  # a linear regressor
+    "standardize features_": {"_repair_": None, "_covers_levels_": False},  # a fitted one
+    "estimators_": {"_member_": None},  # a fitted vote
+    "temperature gamma_": {  # any fitted estimator
+        "_subgroups_": [],
+        "_has_one_group_": False,
+        "_borrowed_": None,
+        "_scope_": (),
+        "_copies_": None,
+    },
+}
+
 
 def _object_2(old: _Record) -> _Record:
-    new: _Record = _renamed(_evidence_="_measurement_")(old)
+    """A stored object does not name its class, so each kind is known by an attribute."""
+    names = {"_evidence_": "_measurement_", "coef_": "features_coef_", "_is_kept_": "_kept_at_fit_"}
+    new: _Record = _renamed(**names)(old)
+    for mark, defaults in _ADDED_IN_3.items():
+        if set(mark.split()) <= old.keys():
+            new = defaults | new
     if "weight_request" in old:  # a scorer
         new["risk"] = _risk_2(old["risk"])
-    new = _renamed(coef_="features_coef_", _is_kept_="_kept_at_fit_")(new)
-    if "weight_request" in old:  # a scorer
-        new = {"exposure_request": None, "censored_request": None} | new
-    if {"clip", "fit_intercept"} <= old.keys():  # a linear regressor
-        new["quantile"] = None
-    if "ratios" in old:  # a summary
-        new |= {"ratio_name": "rate ratio", "relevance": None, "level_sds": {}}
-    if "estimators_" in old:  # a fitted vote
-        new.setdefault("_member_", None)
-    if "temperature" in old and ("_fit_" in old or "_evidence_" in old):  # a fitted estimator
-        new = {"_subgroups_": [], "_has_one_group_": False, "_borrowed_": None} | new
-        new["_scope_"] = ()
-        new["_copies_"] = None
     if "_fit_" in old:
         new["_side_inputs_"] = ("exposure",) if new.pop("_has_exposure_", False) else ()
-        new["_fit_"] = _fit_2(old["_fit_"], old["posterior_"])
-    if "features_" in old:  # a linear model, whose measurement did not cover new levels
-        new["_repair_"] = None
-        new["_covers_levels_"], table = False, old["features_"]
-        fit: Any = new["_fit_"]
-        if isinstance(table, dict) and (measurement := fit["measurement"]):
+        new["_fit_"] = fit = _fit_2(old["_fit_"], old["posterior_"])
+        if isinstance(table := old.get("features_"), dict) and fit["measurement"]:
+            # Its measurement did not cover new levels.
             has_levels = any(each.get("flag", True) for each in table["encoders"])
             clause = _assumption("new_levels" if has_levels else "new_gaps", None)
-            measurement["assumptions"] += (clause,)
-    if "standardize" in old:  # a linear estimator
-        new["repair"] = False
-    if "n_certified" in old:  # a certificate
-        new["scope"] = ()
+            fit["measurement"]["assumptions"] += (clause,)
     return new
 
 

@@ -11,7 +11,7 @@ import pytest
 import skpacbayes
 from skpacbayes._storage import _CLASSES, FORMAT
 from tests.stored.decay import decay
-from tests.stored.make_sample import answers, partition_prints
+from tests.stored.make_sample import answers, newest_answers, partition_prints
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -44,8 +44,21 @@ def test_the_stored_sample_opens_whole(number):
     np.testing.assert_allclose(partition_prints(), sample["partitions"])
 
 
-def test_the_stored_certificates_of_format_2():
-    sample = pickle.loads(stored_bytes(2))
+def test_what_format_3_added():
+    sample = pickle.loads(stored_bytes(3))
+    for *case, expected in sample["newest"]:
+        found = newest_answers(*case)
+        for name, value in expected.items():
+            np.testing.assert_allclose(found[name] * 1.0, value * 1.0, rtol=1e-6, err_msg=name)
+    repair, X, repaired = sample["repair"]
+    np.testing.assert_allclose(repair.transform(X), repaired)
+    assert (repaired != X).any()
+    assert str(sample["report"][0]) == sample["report"][1]
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+def test_the_stored_certificates(number):
+    sample = pickle.loads(stored_bytes(number))
     for (model, *_), certificates in zip(sample["estimators"], sample["later"], strict=True):
         assert certificates
         for options, expected in certificates:

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import skpacbayes as sp
 from skpacbayes._storage import FORMAT
-from tests.stored.decay import decay
+from tests.stored.decay import decay, median_loss
 
 
 def answers(model, X, y):
@@ -84,6 +84,47 @@ def later_cases(rng, small):
     return [(model.fit(X, y, **labels), X, y) for model, X, y, labels in cases]
 
 
+def newest_answers(model, X, y, side):
+    """Return what format 3 added, if the model gives it."""
+    found = {"predict": model.predict(X, **{k: v for k, v in side.items() if k == "exposure"})}
+    found["bound"] = model.certificate(target="predict" if hasattr(model, "repair") else None).value
+    if hasattr(model, "find_errors"):
+        report = model.find_errors(X, y, **side)
+        found |= {"places": report.positions, "probabilities": report.probabilities}
+        found |= {"table": model.summary().values, "scores": model.outlier_scores(X, y, **side)}
+    if hasattr(model, "predict_interval") and "exposure" not in side:
+        found["interval"] = model.predict_interval(X[:3])
+    return found
+
+
+def newest_cases(rng, small):
+    """Return a fitted model with its X, y and side inputs for each kind of record of format 3."""
+    X, towns = 50 + 5 * rng.normal(size=(240, 2)), rng.integers(6, size=240)
+    z = (X[:, 0] - 50) / 5
+    y, dirty = z + towns / 3 + np.exp((X[:, 1] - 50) / 5) * rng.normal(size=240), X.copy()
+    dirty[:8, 0], dirty[8:12, 0] = -999, 10 * X[8:12, 0]
+    table = np.array([*dirty.T, np.array(list("abcdef"))[towns]], dtype=object).T
+    times, exposure = np.exp(z + 0.3 * rng.normal(size=240)), rng.uniform(1, 3, 240)
+    counts = rng.poisson(exposure * np.exp(z))
+    ranks, shares = np.digitize(z + rng.logistic(size=240), [-1, 1]), rng.binomial(9, 0.4, 240) / 9
+    cases = [
+        (sp.MoMGibbsRegressor(features="auto", **small), table, y, {}),
+        (sp.MoMGibbsClassifier(prior="sparse", **small), dirty, z + rng.logistic(size=240) > 0, {}),
+        (sp.MoMGibbsClassifier(loss="ordinal", **small), X, ranks, {}),
+        (sp.GibbsRegressor(loss="binomial", **small), X, shares, {}),
+        (
+            sp.MoMGibbsRegressor(loss="weibull", **small),
+            X,
+            times.clip(0, 3),
+            {"censored": times > 3},
+        ),
+        (sp.MoMGibbsRegressor(loss="poisson", **small), X, counts, {"exposure": exposure}),
+        (sp.GibbsRegressor(risk=median_loss, **small), X, times, {}),
+        (sp.GibbsRegressor(**small), X, y, {}),
+    ]
+    return [(model.fit(X, y, **side), X, y, side) for model, X, y, side in cases]
+
+
 def main():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=(60, 2)), np.ones(60)])
@@ -108,12 +149,18 @@ def main():
     records.append(sp.compare_posteriors({"plain": sp.GibbsRegressor(**small)}, X, y, cv=2))
     scorer = sp.metrics.robust_scorer("squared_error").set_score_request(sample_weight=True)
     fitted = [(model.fit(*data), *data) for model, *data in cases] + later_cases(rng, small)
+    newest = newest_cases(rng, small)
+    repair = sp.preprocessing.CellRepair().fit(newest[1][1])
+    report = newest[0][0].find_errors(*newest[0][1:3])
     sample = {
         "scorer": (scorer, scorer(first, X, y)),
         "estimators": [(*each, answers(*each)) for each in fitted],
         "later": [later_answers(model) for model, *_ in fitted],
         "records": records,
         "partitions": partition_prints(),
+        "newest": [(*each, newest_answers(*each)) for each in newest],
+        "repair": (repair, newest[1][1], repair.transform(newest[1][1])),
+        "report": (report, str(report)),
         "certificate": vars(records[0]).copy(),
     }
     with (Path(__file__).parent / f"format_{FORMAT}.pickle").open("xb") as file:
