@@ -215,7 +215,7 @@ def bounds_on_new_rows(estimator, sample, delta, n):
     errors, bound = np.abs(fit.predict(X) - y), partial(fit.bound, delta, target="predict")
     loss = np.mean(np.minimum(errors, fit.clip_) ** 2)
     results = {method: (bound(method=method), loss) for method in ("betting", "kl")}
-    results["error_quantile"] = bound(metric="error_quantile", level=0.8), np.quantile(errors, 0.8)
+    results["error_quantile"] = bound(metric="error_quantile", level=0.5), np.median(errors)
     return results
 
 
@@ -236,7 +236,7 @@ def new_levels(estimator, rng, delta, n=300):
     effects = rng.normal(0, 3, 1000)
 
     def sample(size):
-        levels, x = rng.zipf(1.5, size) % len(effects), rng.normal(size=size)
+        levels, x = rng.zipf(1.9, size) % len(effects), rng.normal(size=size)
         X = pd.DataFrame({"level": [f"level {k}" for k in levels], "x": x})
         return X, effects[levels] + x + rng.normal(0, 0.3, size)
 
