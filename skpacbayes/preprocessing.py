@@ -13,7 +13,7 @@ from skpacbayes._errors.cells_learning import learn_cells
 from skpacbayes._errors.report import ErrorReport, report_errors
 from skpacbayes._estimators.repair import CellReader, TableJudge, repaired
 from skpacbayes._features.cells import frame_or_array, named_columns, read_columns
-from skpacbayes._features.frames import is_frame, row_labels, with_columns
+from skpacbayes._features.frames import as_frame, is_frame, row_labels
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
 
@@ -89,8 +89,8 @@ class CellRepair(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         doubts = self._doubts(X := _dense(X))
         result = repaired(X, doubts)
-        if is_frame(X):
-            return with_columns(result, {})
+        if (frame := as_frame(result)) is not None:
+            return frame.clone().to_native()
         return result.astype(X.dtype if X.dtype.kind == "f" else result.dtype)
 
     def find_errors(self, X: Any, y: Any = None) -> ErrorReport:

@@ -120,7 +120,7 @@ class CellModel:
     held : bool ndarray of shape (n_kinds, n_columns)
         The repairs that the training rows needed.
     bounds : Limits
-        The range of the repaired training rows.
+        The range of the repaired training rows, in the columns of many values.
     holds : bool
         Whether a far value that is not repaired is held to `bounds`, widened by half.
     """

@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 from skpacbayes._errors.cells import KINDS, CellModel, Doubts, doubt, extremes, learn_limits
-from skpacbayes._errors.cells_margins import FAR, RARE, TIE_SHARE, Ties, learn_margins
+from skpacbayes._errors.cells_margins import FAR, FEW, RARE, TIE_SHARE, Ties, learn_margins
 from skpacbayes._errors.cells_panel import (
     LEAST_RATE,
     N_ACCIDENTS,
@@ -70,7 +70,9 @@ def learn_cells(
         X, y = X[weights > 0], None if y is None else y[weights > 0]
     model = _learn(X, None, judged, is_dirty=is_dirty)
     model, found = with_switches(model, X, y, model.judge(X))
-    bounds = learn_limits(_without_lone_ends(found.apply(X)), np.isfinite(model.limits.low))
+    # The range of a few values, such as a rare event's counts, says little about the next one.
+    is_held = np.isfinite(model.limits.low) & (_count_values(X[sample_rows(len(X))]) >= FEW)
+    bounds = learn_limits(_without_lone_ends(found.apply(X)), is_held)
     return replace(model, bounds=bounds, holds=is_dirty or model.is_dirty)
 
 
@@ -94,6 +96,10 @@ def judge_training(
         model = replace(model, switches=none, held=none)
         found = replace(found, repaired=np.zeros_like(found.repaired))
     return model, replace(found, rows=rows[found.rows])
+
+
+def _count_values(X: Array) -> Array:
+    return (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(axis=0) + 1
 
 
 def _without_lone_ends(X: Array) -> Array:
@@ -132,7 +138,7 @@ def _learn(X: Array, y: Array | None, judged: Array | None, *, is_dirty: bool) -
     if y is not None:
         X, judged = np.column_stack([X, y[rows]]), np.append(judged, True)
     X = X[~(totals == X).any(axis=1)]
-    n_values = (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(axis=0) + 1
+    n_values = _count_values(X)
     is_usable = (n_values > 1) & ((~np.isnan(X)).sum(axis=0) >= _FEWEST_ROWS)
     judged = judged & is_usable & (n_values > 2)
     # In a dirty table, each accident is expected once even if these rows happen to lack it.

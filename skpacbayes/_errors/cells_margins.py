@@ -16,7 +16,7 @@ PRICE = 2.0  # nats for each choice that is fitted to a column
 _WILD_SPAN = 16.0  # the range of a wild value's log distance, on both sides together
 _CORE_REACH = 2.5  # lengths of the shortest half, from its middle
 _LEAST_DECAY = 0.1  # sds. Even a hard bound has a tail
-_FEW = 20  # distinct values, below which a column's shape is mostly guessed
+FEW = 20  # distinct values, below which a column's shape is mostly guessed
 
 _LEVELS = (np.arange(25) + 0.5) / 25
 _LOW, _MIDDLE, _HIGH = 4, 12, 20  # the levels near -1, 0 and 1 sd
@@ -116,7 +116,7 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
     outer = _quantiles(np.nan_to_num(scores), votes)
     ends, inner = outer[[0, -1]], outer[[3, -4]]
     decays = np.abs(ends - inner) / np.log(_LEVELS[3] / _LEVELS[0])
-    decays += _LEAST_DECAY * (1 + _FEW / n_distinct)
+    decays += _LEAST_DECAY * (1 + FEW / n_distinct)
     zero = warps.scores(np.zeros(len(each))) - 1e-9
     tails = Tails(
         ends + PRICE * decays * [[-1], [1]], decays, np.where(ends[0] > zero, zero, -np.inf)
@@ -163,10 +163,10 @@ def _straighten(quantiles: Array, n_distinct: Array) -> Warps:
     normal, inner = ndtri(_LEVELS)[:, None, None], slice(1, -1)
     bent = np.arcsinh((quantiles[:, None] - centers) / widths)
     means, sds = bent[inner].mean(axis=0), (bent * normal)[inner].sum(axis=0)
-    sds = np.where(sds > 1e-9, sds / (normal[inner] ** 2).sum(), spread / widths)
+    sds = np.where(sds > 1e-9, sds / (normal[inner] ** 2).sum(), spread / widths).clip(1e-9)
     scores, each = (bent - means) / sds, np.arange(len(median))
     misfits = (scores - normal) ** 2 * n_distinct / len(_LEVELS)
-    prices = PRICE * n_distinct / (n_distinct + _FEW) * (np.arange(len(centers)) > 0)[:, None]
+    prices = PRICE * n_distinct / (n_distinct + FEW) * (np.arange(len(centers)) > 0)[:, None]
     # The outermost quantiles count too, unless the inner ones show them to be errors.
     guess = np.argmin((misfits[inner].sum(axis=0) + prices).round(6), axis=0)
     misfits *= np.abs(scores[:, guess, each][:, None]) < FAR
@@ -192,7 +192,7 @@ def _prefer_cores(
     gains = _log_likelihood(cores, quantiles, n_outside[at] / len(_LEVELS))
     gains -= _log_likelihood(Warps(*fields[:, at]), quantiles, 1 / len(_LEVELS))
     # Errors are a minority. Of a few values, a warp can straighten any set, which proves little.
-    prices = PRICE + _FEW * (is_outside.mean(axis=0) - 1 / n_distinct)
+    prices = PRICE + FEW * (is_outside.mean(axis=0) - 1 / n_distinct)
     is_better = gains * n_distinct > prices
     fields[:, at[is_better]] = np.array(list(vars(cores).values()))[:, is_better]
     return Warps(*fields)

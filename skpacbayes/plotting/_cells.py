@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from skpacbayes._errors.report import MEANINGS, ErrorReport
-from skpacbayes.model_selection._reading import open_up
+from skpacbayes.model_selection._reading import find_errors
 from skpacbayes.plotting._display import Display, plain
 
 _MARKERS = "oPDsX^v<>*"
@@ -63,10 +63,9 @@ class CellDisplay(Display):
         -------
         CellDisplay
         """
-        if not hasattr(estimator, "find_errors"):
-            chain = open_up(estimator, "find_errors", "This display")
-            estimator, X = chain.estimator, chain.transform(X)
-        return cls.from_report(estimator.find_errors(X, y), ax=ax)
+        if hasattr(estimator, "find_errors"):
+            return cls.from_report(estimator.find_errors(X, y), ax=ax)
+        return cls.from_report(find_errors(estimator, X, y), ax=ax)
 
     @classmethod
     def from_report(cls, report: ErrorReport, *, ax: Axes | None = None) -> "CellDisplay":

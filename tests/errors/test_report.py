@@ -52,6 +52,7 @@ def test_a_frame_keeps_all_but_its_wrong_cells():
     pd.testing.assert_frame_equal(given, dirty())
     pd.testing.assert_frame_equal(repaired.drop(columns="age"), expected.drop(columns="age"))
     assert repaired["age"].between(20, 60).all()
+    assert not np.shares_memory(CellRepair().fit_transform(expected)[AREA], expected[AREA])
 
 
 @pytest.mark.parametrize(
