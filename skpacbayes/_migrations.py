@@ -227,6 +227,7 @@ _FORMATS: list[tuple[dict[str, _Step], _Step]] = [
                 _density_2(old) | {"risk": _risk_2(old["risk"])}
             ),
             "unseen_columns": _unseen_2,
+            "capped_deviance": _with(keeps_total=False),
             "numbers": _with(kinds=("numbers", "durations")),
             "dates": _dates_2,
         },

@@ -23,7 +23,8 @@ _WORDING = {
     "new_levels": "The bound does not cover a row with a level that training never saw, or with a "
     "gap in a column that had none. Such a row counts as no loss.",
     "new_gaps": "The bound does not cover a row with a gap, since training saw none.",
-    "period": "As in the training rows, {0}. Nothing is said about earlier or later dates.",
+    "period": "New rows have dates like those of the training rows: {0}. Nothing is said about "
+    "earlier or later dates.",
     "exposure": "New rows have exposures like those of the training rows: {0}.",
     "censored": "New rows are censored as the training rows were. A censored row counts as no "
     "error if the prediction lies beyond its limit, and otherwise by the distance to that limit. "
@@ -71,7 +72,7 @@ _WORDING = {
     "unseen by the fit.",
 }
 _SCOPES = {
-    "period": "for rows whose {0}",
+    "period": "for dates like those in training ({0})",
     "exposure": "for exposures like those in training ({0})",
     "censored": "counting on a censored row only the error that its limit proves",
     "weights": "with weights ignored",

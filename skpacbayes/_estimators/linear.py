@@ -224,7 +224,7 @@ class LinearGibbs(SampledEstimator):
         """Have certificates name the dates, the exposures and the censoring that they are about."""
         periods = self.features_.periods if isinstance(self.features_, Table) else {}
         scope = [
-            Assumption("period", f"{name!r} is from {first} to {last}")
+            Assumption("period", f"{name!r} from {first} to {last}")
             for name, (first, last) in periods.items()
         ]
         if (exposure := rows.side.get("exposure")) is not None:

@@ -29,9 +29,13 @@ _UNCUT, _UNCUT_POSITIVE = 0.95, 0.75
 @stored("capped_deviance")
 @dataclass(frozen=True)
 class CappedDeviance(CappedLoss):
-    """`clip` is the root of the cap, and `scale` a typical error in y's units."""
+    """`clip` is the root of the cap, and `scale` a typical error in y's units.
+
+    If `predict` `keeps_total`, its score is not the mean of the draws' scores.
+    """
 
     plugin: Tweedie  # type: ignore[assignment]
+    keeps_total: bool = True
 
     @property
     def cap(self) -> float:  # type: ignore[override]
@@ -63,6 +67,12 @@ class CappedDeviance(CappedLoss):
                 "target='predict' needs a loss that is convex in the score, and a Tweedie deviance "
                 f"is so only up to power=2; got {self.plugin.power:g}. Fit with "
                 "predict_with='draw', which suits any loss."
+            )
+        if options.is_averaged(measurement) and self.keeps_total and not options.is_bounded:
+            raise ValueError(
+                f"method={options.method!r} bounds the draws and their mean, but under a log link "
+                "predict is shifted to keep the total. For target='predict', use the default "
+                "method, or fit with predict_with='draw'."
             )
         return super().claim(measurement, options)
 

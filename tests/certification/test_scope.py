@@ -33,7 +33,7 @@ def test_the_period_is_named(rng):
     X = pd.DataFrame({"day": pd.date_range("2020-03-01", "2020-12-31")})
     model = GibbsRegressor(features="auto", **QUICK).fit(X, rng.normal(size=len(X)))
     sentence = first_sentence(model, metric="error_quantile", level=0.7)
-    assert "for rows whose 'day' is from 2020-03-01 to 2020-12-31" in sentence
+    assert "dates like those in training ('day' from 2020-03-01 to 2020-12-31)" in sentence
 
 
 def test_the_exposure_is_named(line, rng):
@@ -70,3 +70,10 @@ def test_a_log_link_keeps_the_total(features):
     assert model.predict(X).sum() == pytest.approx(claims.sum(), rel=1e-6)
     scores = model.features_.transform(X) @ model.coef_ + model.intercept_
     np.testing.assert_allclose(np.exp(scores), model.predict(X))
+
+
+def test_jensens_inequality_does_not_reach_a_shifted_mean(line, rng):
+    model = GibbsRegressor(loss="gamma", **QUICK).fit(line[0], rng.gamma(2, size=300))
+    assert np.isfinite(model.bound(method="variance", sigma=2.0))
+    with pytest.raises(ValueError, match="keep the total"):
+        model.bound(method="variance", sigma=2.0, target="predict")
