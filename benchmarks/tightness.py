@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import skpacbayes
 from skpacbayes.bounds import holdout_bound
 
-# Other models under other protocols, and some bound a vote: see docs/benchmarks.md.
+# Other models under other protocols, and some bound a vote: see RESULTS.md.
 PUBLISHED = {
     "breast_cancer": 0.154,
     "haberman": 0.455,
