@@ -29,6 +29,7 @@ _WORDING = {
     "censored": "New rows are censored as the training rows were. A censored row counts as no "
     "error if the prediction lies beyond its limit, and otherwise by the distance to that limit. "
     "Its real error may be larger.",
+    "spellings": "These labels are other spellings of a class, and not classes of their own: {0}.",
     "dropped_level": "The category that {0} drops was known in advance.",
     "curve": "func, p0, bounds and any prior were fixed without looking at these rows: a p0 taken "
     "from y is not. func acts on each row and each set of parameters on its own, and where it is "
@@ -75,6 +76,7 @@ _SCOPES = {
     "period": "for dates like those in training ({0})",
     "exposure": "for exposures like those in training ({0})",
     "censored": "counting on a censored row only the error that its limit proves",
+    "spellings": "taking {0} for another spelling of a class",
     "weights": "with weights ignored",
 }
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +20,9 @@ from skpacbayes._core.options import Disagreement, Options
 from skpacbayes._core.rows import Rows, split_rows
 from skpacbayes._estimators.borrowed import find_borrowed, with_borrowed
 from skpacbayes._estimators.copies import copies_refusal, warn_of_subjects
+from skpacbayes._estimators.inputs import merged_labels
 from skpacbayes._estimators.labelling import ONE_GROUP, read_labelling
+from skpacbayes._features.cells import some
 from skpacbayes._quantities.catalogue import choose_metric, position_of
 from skpacbayes._storage import Stored
 from skpacbayes._types import Array
@@ -99,6 +101,8 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         draft._scope_ = ()
         draft._fit(X, y, sample_weight, **metadata)
         draft._borrowed_ = find_borrowed(draft)
+        if is_classifier(draft) and (merged := merged_labels(draft, y)):
+            draft._scope_ += (Assumption("spellings", some(merged)),)
         if metadata["groups"] is None:
             warn_of_subjects(X)
         self.__dict__ = draft.__dict__

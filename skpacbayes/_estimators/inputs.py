@@ -179,6 +179,13 @@ def labels(estimator: BaseEstimator, y: Any) -> Array:
     return checked
 
 
+def merged_labels(classifier: Any, y: Any) -> list[str]:
+    """Return the labels in y that a fit took for other spellings of its classes."""
+    if classifier.classes_.dtype.kind not in "OU":
+        return []
+    return sorted(map(str, set(np.ravel(_dense("y", y)).tolist()) - set(classifier.classes_)))
+
+
 def encode_labels(y: Array) -> tuple[Array, Array]:
     """Return the sorted classes, and each row's position among them."""
     classes, codes = np.unique(y, return_inverse=True)

@@ -77,3 +77,10 @@ def test_jensens_inequality_does_not_reach_a_shifted_mean(line, rng):
     assert np.isfinite(model.bound(method="variance", sigma=2.0))
     with pytest.raises(ValueError, match="keep the total"):
         model.bound(method="variance", sigma=2.0, target="predict")
+
+
+def test_merged_labels_are_named(line):
+    y = np.where(line[1] > 1, "Yes", "No").astype(object)
+    y[np.flatnonzero(y == "Yes")[:5]] = "yes"
+    model = GibbsClassifier(**QUICK).fit(line[0], y)
+    assert "taking 'yes' for another spelling of a class" in first_sentence(model)
