@@ -3,6 +3,10 @@
 Each bound holds with probability at least ``1 - delta`` over `n` i.i.d. rows. Logarithms are
 natural. Results are rounded upward, and a bound that says nothing is the largest possible loss
 (``inf`` for an unbounded one), never NaN.
+
+A function sees only numbers, so it cannot check its assumptions. The prior and the loss must not
+depend on the rows. `kl` must be exact or too large, which an estimate from a Markov chain is not.
+To report the smallest of G bounds, give each ``delta / G``.
 """
 
 from skpacbayes.bounds._betting import betting_bound

@@ -49,9 +49,8 @@ def certify(
     keeps. It is about `predict` only with ``target="predict"``.
 
     A search widens the bound a little for each candidate that it tried. A pipeline's steps must
-    learn nothing from the rows, or only shift and rescale each column. For a one-hot encoder, the
-    certificate assumes that the categories were known in advance, and for a function of yours,
-    that it treats each row on its own.
+    learn nothing from the rows, or only shift, rescale or one-hot encode each column. For a
+    function of yours, the certificate assumes that it treats each row on its own.
 
     The certificate follows the threshold of a `FixedThresholdClassifier`. Through a
     `TransformedTargetRegressor`, whose function must be fixed, it is on the transformed scale.
@@ -87,6 +86,22 @@ def certify(
     -----
     UserWarning
         If a search's splitter declares time order, so that rows are not independent.
+
+    Notes
+    -----
+    These steps are accepted, also in a `ColumnTransformer` or a `FeatureUnion`. A subclass is not.
+
+    - `Normalizer`, `Binarizer`, `PolynomialFeatures`, `FunctionTransformer`, the two hashers, the
+      two random projections, the two chi-squared samplers and `PolynomialCountSketch`.
+    - If their settings leave nothing to learn: `RBFSampler`, `SplineTransformer`, `SimpleImputer`,
+      `CountVectorizer`, `MissingIndicator` and `OrdinalEncoder`.
+    - `OneHotEncoder` and `DictVectorizer`, before a linear estimator without `features` or a
+      default vote. With listed categories, the first may come before anything.
+    - `StandardScaler`, `RobustScaler`, `MinMaxScaler` and `MaxAbsScaler`, just before a linear
+      estimator that standardises, has no `features` and does not repair new rows.
+
+    A model that was fitted beforehand is looked for in parameters, attributes, containers, bound
+    methods, closures, defaults and named globals. One in a data frame or a cache is not found.
 
     Examples
     --------
