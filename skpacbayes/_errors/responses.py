@@ -11,6 +11,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._errors.cells import KINDS, Doubts
 from skpacbayes._errors.responses_laws import explain_labels, explain_others
 from skpacbayes._errors.responses_leverage import Spreads
+from skpacbayes._errors.responses_mixture import rates_of_rows
 from skpacbayes._errors.responses_search import explain_numbers, is_central
 from skpacbayes._models.hypotheses import HypothesisClass
 from skpacbayes._storage import stored
@@ -92,7 +93,9 @@ class ResponseModel:
     def _judge(self, rows: Rows) -> Verdict:
         with np.errstate(all="ignore"):
             held, excess, law = self.predictor(rows), self.spreads.excess(rows), self.law
-            joint = law.log_likelihoods(rows, held, excess) + np.log(self.rates)[1 * (excess > 1)]
+            joint = law.log_likelihoods(rows, held, excess) + np.log(
+                rates_of_rows(self.rates, excess)
+            )
             kinds = 1 + joint[:, 1:].argmax(axis=1)
             log_odds, suggested = law.log_odds(rows, held, joint), law.suggested(rows, held, kinds)
         return Verdict(log_odds, np.array(self.law.kinds)[kinds], suggested, excess > 1)

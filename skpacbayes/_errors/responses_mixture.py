@@ -19,7 +19,7 @@ VISIBLE = 2.5  # the normal score from which an accident shows, and is modelled 
 N_STEPS = 4  # of EM, before explanations are compared
 _LEAST_RATE = 1e-4  # of an accident that the table gives no evidence for
 _LEAST_FAR_RATE = 0.02  # the same, for a response that is unrelated to a far row of X
-_GROSS = 5.0  # the excess from which a row's distance itself counts against it
+GROSS = 5.0  # the excess from which a row's distance itself counts against it
 _PRIOR_ROWS = 24
 _RATE_STEPS = 8
 _SETTLED = 0.002  # the share of the rows whose verdict may still change
@@ -68,7 +68,7 @@ class ResponseLaw(ABC):
         sizes = self.normal_scores(rows, held).clip(1e-3, 30)
         shows, tail = (
             np.log(-np.expm1(-((sizes / VISIBLE) ** 6))),
-            np.log((excess / _GROSS).clip(1)),
+            np.log((excess / GROSS).clip(1)),
         )
         logs[:, 1] += shows * (excess <= 1)
         logs[:, 2:] += shows[:, None]
@@ -109,32 +109,37 @@ class View:
             densities = np.exp(logs - top[:, None])
             counts = self.counts * (is_far | ~law.exempt(self.rows))
             rates, n_learned = _learn_rates(law, densities, is_far, counts)
-            joint = logs + np.log(rates)[1 * is_far]
+            priors = rates_of_rows(rates, self.excess)
+            joint = logs + np.log(priors)
             right, earlier = expit(-law.log_odds(self.rows, held, joint)), right
             is_settled = np.mean((earlier > 0.5) != (right > 0.5)) <= _SETTLED
             is_minority = (self.counts * ~is_far) @ (right - 0.5) <= 0 or not np.any(right > 0.5)
             if is_settled or is_minority:
                 break
-        totals = top + np.log(np.sum(densities * rates[1 * is_far], axis=1))
+        totals = top + np.log(np.sum(densities * priors, axis=1))
         # The prior on the share of wrong rows is a Beta law, worth a few right rows. Each
         # parameter adds two, since it helps the fit to choose which rows to drop.
         n_prior = min(_PRIOR_ROWS, len(right) / 2) + 2 * held.n_fitted
-        prior = n_prior * math.log(np.mean(right > 0.5) + 1e-9) - CHARGE * (
+        prior = n_prior * math.log(np.average(right > 0.5, weights=self.counts) + 1e-9) - CHARGE * (
             n_learned + law.n_learned + self.size
         )
         evidence = -math.inf if is_minority else counts @ totals + prior
-        return Explanation(self, held, law, rates, right, evidence, is_settled)
+        return Explanation(self, held, law, rates, right, totals, evidence, is_settled)
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """Where EM ended. `rates` has a row for the near rows of X, and one for the far rows."""
+    """Where EM ended. `rates` has a row for the near rows of X, and one for the far rows.
+
+    `right` is each row's probability of being so, and `totals` are their log likelihoods.
+    """
 
     view: View
     held: HeldOut
     law: Any
     rates: Array
     right: Array
+    totals: Array
     evidence: float
     is_settled: bool
 
@@ -151,6 +156,13 @@ class Explanation:
 
 def likeliest(explanations: list[Explanation]) -> Explanation:
     return max(reversed(explanations), key=lambda each: each.evidence)
+
+
+def rates_of_rows(rates: Array, excess: Array) -> Array:
+    """Return each row's prior. What strikes the far rows also strikes some that are nearly far."""
+    priors = rates[1 * (excess > 1)]
+    priors[:, 1] += np.where(excess > 1, 0.0, excess.clip(max=1) ** 4 * (1 - rates[1, 0]))
+    return priors / priors.sum(axis=1, keepdims=True)
 
 
 def log_wild(gaps: Array, scale: Array | float) -> Array:

@@ -18,6 +18,7 @@ from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
 _FACTORS = np.array([1, 10, 100, 1000, 0.1, 0.01, 0.001, -1])
+_SOONER = 1.3  # under a log link an accident must show sooner, since a few sds are a large factor
 _COMMON = 0.1  # of the rows, for a point mass inside y's range; at an end a tenth of that will do
 # Where S_U bends and how widely, in scales of the residual. The first is the normal law. None has
 # two very long tails, since cutting both helps the fit and does not shift the mean.
@@ -170,7 +171,8 @@ class NumberLaw(ResponseLaw):
         bend, width, mean, sd = self.shape
         surer = replace(held, variances=np.minimum(held.variances, self.scale.noise**2 / 4))
         z = (warp(rows.y, self.support.knee) - held.scores[:, 0]) / self.scale(rows, surer)
-        return np.abs(np.arcsinh((z - bend) / width) - mean) / sd
+        sizes = np.abs(np.arcsinh((z - bend) / width) - mean) / sd
+        return sizes * (_SOONER if rows.family.right_law == "log" else 1)
 
     def without_weights(self, found: Explanation) -> "NumberLaw":
         if not self.scale.by_weight:

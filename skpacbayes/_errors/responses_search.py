@@ -5,6 +5,7 @@ fits are straight, in the table's own columns. A richer model then takes over fr
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._errors.responses_leverage import NORMAL_MAD, dense, knees, read_columns, warp
 from skpacbayes._errors.responses_mixture import (
     CHARGE,
+    GROSS,
     N_STEPS,
     VISIBLE,
     Explanation,
@@ -77,17 +79,19 @@ class _Warped:
 
 
 def explain_numbers(rows: Rows, excess: Array, model: HypothesisClass[Any]) -> Explanation:
-    """Weights are precisions if the right rows' noise follows them, and otherwise count rows."""
-    search = _Search(rows, excess, model)
-    if np.ptp(rows.weights):
-        best = search.run(None)
-        kept = (best.right > 0.5) & ~best.law.exempt(rows)
-        sizes = np.abs(warp(rows.y, best.law.support.knee) - best.held.scores[:, 0])[kept]
-        shares = np.ones(len(sizes)) / max(len(sizes), 1)
-        # Precisions give a slope of -1/2, and counts one of 0.
-        if kept.any() and log_slope(np.log(rows.weights[kept]), sizes, shares, len(sizes)) < -1 / 4:
-            return best
-    return search.run(rows.weights * rows.weights.sum() / (rows.weights @ rows.weights))
+    """Weights count rows, unless the right rows' noise follows them and that explains as much."""
+    search, weights = _Search(rows, excess, model), rows.weights
+    counts = weights * weights.sum() / (weights @ weights)  # they sum to Kish's effective number
+    counted = search.run(counts)
+    if not np.ptp(weights):
+        return counted
+    best = search.run(None)
+    kept = (best.right > 0.5) & ~best.law.exempt(rows)
+    if not kept.any() or counts @ best.totals + _PATTERN < counted.evidence:
+        return counted
+    sizes = np.abs(warp(rows.y, best.law.support.knee) - best.held.scores[:, 0])[kept]
+    slope = log_slope(np.log(weights[kept]), sizes, np.full(len(sizes), 1 / len(sizes)), len(sizes))
+    return best if slope < -1 / 4 else counted  # precisions give -1/2, and counts give 0
 
 
 class _Search:
@@ -119,15 +123,20 @@ class _Search:
         """Each row stands for `counts` rows. With None, the weights are precisions instead."""
         self.counts, knee, refits, found = counts, self.plain_knee, self.refits, []
         if self.is_affine:
-            found = self._straight(0 * self.knees, knee)
-            if self.knees.any() or self.knee != knee:
+            for each in self._straight(0 * self.knees, knee):
+                found.append(each)
+                if is_clear := len(found) == 1 and self._is_clear(each):
+                    break
+            if self.knees.any() or (self.knee != knee and not is_clear):
                 found += self._straight(self.knees, self.knee)
             found = [self._accidental(found)]
             if len(self.columns) == self.rows.n_columns:
                 return found[0]
-            refits = [
-                (refits[0][0], found[0].right if found[0].evidence > -math.inf else self.near)
-            ]
+            # The richer model may reach rows that are ordinary in y, even if they are a bit far.
+            right = found[0].right if found[0].evidence > -math.inf else self.near
+            odd = self._is_ordinary(found[0]) & (self.excess <= GROSS)
+            starts = [right, np.maximum(right, odd)][: 1 + odd.any()]
+            refits = [(refits[0][0], start) for start in starts]
         for fit, start in refits:
             found.append(self._view(_Warped(fit, knee) if knee else fit, knee).explain(1.0 * start))
         return self._accidental(found)
@@ -138,33 +147,43 @@ class _Search:
         counts = np.ones(len(self.rows)) if self.counts is None else self.counts
         return View(self.rows, fit, learn, self.excess, counts)
 
-    def _straight(self, column_knees: Array, knee: float) -> list[Explanation]:
+    def _straight(self, column_knees: Array, knee: float) -> Iterator[Explanation]:
         """Run EM from ever more rows, for as long as some are accused."""
         Z, t = _design(self.rows, self.columns, column_knees), warp(self.rows.y, knee)
         view = self._view(lambda rows: ridge(Z, t, rows.weights, self.columns, column_knees), knee)
         view = replace(view, size=3 * bool(column_knees.any() or knee != self.plain_knee))
         is_atom = np.isin(self.rows.y, self.support.atoms)
         usual = self.near & (is_atom | is_central(t, ~is_atom))
-        found: list[Explanation] = []
         tried = np.zeros(len(t), dtype=bool)
 
-        def explain(start: Array) -> None:
-            if np.any(start & ~tried):
-                found.append(view.explain(1.0 * start))
-                tried[:] = start | (found[-1].right > 0.5)
+        def starts() -> Iterator[Array]:
+            # A y that is far from the others may be an accident, or the effect of a rare level.
+            for rows in [usual, self.near][: 1 + (np.sum(self.near & ~usual) > 1)]:
+                among = rows & ~is_atom & ~self.is_clump
+                if among.sum() > 2 * Z.shape[1] + 4 and np.any(rows & ~tried):
+                    sizes = np.where(rows & is_atom, 0.0, np.inf)
+                    sizes[among] = _s_residuals(Z[among], t[among], view.counts[among])
+                    yield from (sizes <= VISIBLE, sizes <= PLAUSIBLE)
+                if rows is usual and usual.any():
+                    yield usual
+            yield np.ones(len(t), dtype=bool)
 
-        # A y that is far from the others may be an accident, or the effect of a rare level.
-        for rows in [usual, self.near][: 1 + (np.sum(self.near & ~usual) > 1)]:
-            among = rows & ~is_atom & ~self.is_clump
-            if among.sum() > 2 * Z.shape[1] + 4 and np.any(rows & ~tried):
-                sizes = np.where(rows & is_atom, 0.0, np.inf)
-                sizes[among] = _s_residuals(Z[among], t[among], view.counts[among])
-                explain(sizes <= VISIBLE)
-                explain(sizes <= PLAUSIBLE)
-            if rows is usual:
-                explain(usual)
-        explain(np.ones(len(t), dtype=bool))
-        return found
+        for start in starts():
+            if np.any(start & ~tried):
+                yield (found := view.explain(1.0 * start))
+                tried = start | (found.right > 0.5)
+
+    def _is_clear(self, first: Explanation) -> bool:
+        """Say if the accused are gross beside a y that is not skewed, and no fit can reach them."""
+        kept, t = first.right > 0.5, warp(self.rows.y, first.law.support.knee)
+        if (
+            first.evidence == -math.inf
+            or self._is_ordinary(first).any()
+            or knees(t[kept, None]).any()
+        ):
+            return False
+        errors, if_fitted = t - first.held.scores[:, 0], t - first.view.fit(self.rows).scores[:, 0]
+        return bool(np.all(np.abs(if_fitted[~kept]) > np.abs(errors[~kept]) / 3))
 
     def _accidental(self, found: list[Explanation]) -> Explanation:
         """Return the likeliest explanation, less the accused rows that X accounts for.
@@ -173,22 +192,27 @@ class _Search:
         explains them better, or if X tells them from the others, as it does a second regime.
         """
         best = likeliest(found).settled()
-        kept, t = best.right > 0.5, warp(self.rows.y, best.law.support.knee)
-        if kept.all() or best.evidence == -math.inf:
-            return best
-        center, spread = best.law.normals[0]
-        odd = ~kept & ~self.is_clump & self.near
-        odd &= np.abs(t - center) <= PLAUSIBLE * min(t[kept].std(), 2 * spread)
+        kept, odd = best.right > 0.5, self._is_ordinary(best) & self.near
         if odd.any() and not _is_predictable(self.Z[kept | odd], odd[kept | odd]):
-            odd &= self._bent(best, t, odd).right > 0.5
+            odd &= self._bent(best, odd).right > 0.5
         if not odd.any():
             return best
         return replace(best.view.explain(np.maximum(best.right, odd), 1), evidence=best.evidence)
 
-    def _bent(self, best: Explanation, t: Array, odd: Array) -> Explanation:
+    def _is_ordinary(self, best: Explanation) -> Array:
+        """Mark the accused rows whose y is plausible, and that are not near copies of others."""
+        kept, t = best.right > 0.5, warp(self.rows.y, best.law.support.knee)
+        if best.evidence == -math.inf:
+            return np.zeros_like(kept)
+        center, spread = best.law.normals[0]
+        is_plausible = np.abs(t - center) <= PLAUSIBLE * min(t[kept].std(), 2 * spread)
+        return ~kept & ~self.is_clump & is_plausible
+
+    def _bent(self, best: Explanation, odd: Array) -> Explanation:
         """Let the mean bend along the fitted values, if that is likelier."""
         if not isinstance(line := best.held.predictor, _Straight):
             return best
+        t = warp(self.rows.y, best.law.support.knee)
         index = np.arcsinh(_standardised(line(self.rows).scores, best.right > 0.5))
         Z = np.hstack([line.read(self.rows), index, index**2, index**3])
         view = replace(
@@ -256,9 +280,10 @@ def is_central(t: Array, among: Array | slice = slice(None)) -> Array:
 
 def _core_scale(sizes: Array, median: float) -> float:
     """Return the sd of the inner hump of `sizes`, grown from their `median` outward."""
-    scale = 0.0
+    scale, ordered = 0.0, np.sort(sizes)
     for _ in range(2 * N_STEPS):
-        scale = np.median(sizes[sizes <= max(VISIBLE * scale, median)]) / NORMAL_MAD
+        count = max(ordered.searchsorted(max(VISIBLE * scale, median), "right"), 1)
+        scale = (ordered[(count - 1) // 2] + ordered[count // 2]) / (2 * NORMAL_MAD)
     return max(scale, median / VISIBLE)
 
 

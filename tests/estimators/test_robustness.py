@@ -112,7 +112,7 @@ def test_a_rare_class_is_not_outliers(gap, risk, rng):
 @pytest.mark.parametrize(
     ("name", "transform", "low", "high"),
     [
-        ("robustbase/starsCYG", abs, 2, 3.3),
+        ("robustbase/starsCYG", abs, 2.3, 3),
         ("MASS/phones", abs, 1, 1.25),
         ("MASS/Animals", np.log, 0.65, 0.8),
     ],
@@ -128,7 +128,7 @@ def test_hbk():
     y = X.pop("Y")
     model = MoMGibbsRegressor(repair=False, random_state=0).fit(X, y)
     assert set(np.argsort(-model.outlier_scores(X, y))[:10]) == set(range(10))
-    assert np.flatnonzero(model.suspect_).tolist() == list(range(10))
+    assert np.flatnonzero(model.screened_).tolist() == list(range(10))
 
 
 def test_flips_that_outnumber_a_rare_class(rng):
