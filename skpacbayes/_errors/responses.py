@@ -67,6 +67,7 @@ class ResponseModel:
     predictor: Any
     law: Any
     rates: Array
+    spill: float
 
     def judge(self, rows: Rows) -> Verdict:
         """Judge rows that have the columns of the fit, whether they were in it or are new."""
@@ -94,7 +95,7 @@ class ResponseModel:
         with np.errstate(all="ignore"):
             held, excess, law = self.predictor(rows), self.spreads.excess(rows), self.law
             joint = law.log_likelihoods(rows, held, excess) + np.log(
-                rates_of_rows(self.rates, excess)
+                rates_of_rows(self.rates, self.spill, excess)
             )
             kinds = 1 + joint[:, 1:].argmax(axis=1)
             log_odds, suggested = law.log_odds(rows, held, joint), law.suggested(rows, held, kinds)
@@ -117,7 +118,7 @@ def judge_responses(
         best = _EXPLAIN[rows.family.right_law](some, excess, model)
     if best.evidence == -math.inf:
         return Verdict.of_trusted(rows), None
-    judge = ResponseModel(spreads, best.held.predictor, best.law, best.rates)
+    judge = ResponseModel(spreads, best.held.predictor, best.law, best.rates, best.spill)
     verdict = judge.judge(rows)
     for members in rows.family.strata(rows):  # a class with no row left would vanish
         if verdict.is_wrong[members].all():

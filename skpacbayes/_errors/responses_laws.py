@@ -27,7 +27,7 @@ from skpacbayes._models.linear.held_out import HeldOut
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
-_MOST_OF_A_CLASS = 0.45  # that wrong labels may supply; more is a class that X hardly predicts
+_MOST_OF_A_CLASS = 1 / 3  # that wrong labels may supply; more is a class that X hardly predicts
 _STEEPER = 2.0  # wrong labels flatten a fit, so their search sets out from a steeper one
 _STRONGEST = 12  # columns; an interaction that bends a fit has strong main effects
 
@@ -61,9 +61,7 @@ class LabelLaw(ResponseLaw):
         plain = cls._fit(logits, y, np.zeros((0, n_classes)))
         laws = [(*cls._fit(logits, y, np.ones((1, n_classes))), 2)]
         each = cls._fit(logits, y, np.eye(n_classes))
-        if np.all(
-            each[1].rates * len(y) <= _MOST_OF_A_CLASS * np.bincount(y, None, n_classes) + 0.5
-        ):
+        if np.all(each[1].rates * (1 - each[1].shares) <= _MOST_OF_A_CLASS * each[1].shares):
             laws.append((*each, 1 + n_classes))
         cost, law = min(
             ((cost + CHARGE * size, law) for cost, law, size in laws), key=lambda pair: pair[0]

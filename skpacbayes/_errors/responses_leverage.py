@@ -12,7 +12,7 @@ from skpacbayes._types import Array, Matrix
 
 NORMAL_MAD = 0.6745  # the median absolute value of a standard normal
 _TIED = 0.02  # the most that one value counts for, so that a code cannot pass for the bulk
-_FAR = 4.0  # robust sds
+_FAR = 4.25  # robust sds
 _GAP = 1.5  # the ratio of a far row's distance to that of 95% of the nearer ones
 _SKEWED = 2.0  # the ratio of a column's upper half to its lower, between the outer deciles
 _TILE = 2**18  # cells that are held densely at a time

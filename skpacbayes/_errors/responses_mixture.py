@@ -20,7 +20,7 @@ N_STEPS = 4  # of EM, before explanations are compared
 _LEAST_RATE = 1e-4  # of an accident that the table gives no evidence for
 _LEAST_FAR_RATE = 0.02  # the same, for a response that is unrelated to a far row of X
 GROSS = 5.0  # the excess from which a row's distance itself counts against it
-_PRIOR_ROWS = 24
+_PRIOR_ROWS = 60
 _RATE_STEPS = 8
 _SETTLED = 0.002  # the share of the rows whose verdict may still change
 
@@ -65,7 +65,7 @@ class ResponseLaw(ABC):
         Very far out, X has a Pareto tail if it is right, and is wild if y is unrelated to it.
         """
         logs, exempt = self.log_densities(rows, held), self.exempt(rows)
-        sizes = self.normal_scores(rows, held).clip(1e-3, 30)
+        sizes = self.normal_scores(rows, held).clip(0.02, 30)
         shows, tail = (
             np.log(-np.expm1(-((sizes / VISIBLE) ** 6))),
             np.log((excess / GROSS).clip(1)),
@@ -100,6 +100,7 @@ class View:
     def explain(self, right: Array, n_steps: int = N_STEPS) -> "Explanation":
         """Run EM from each row's probability of being right."""
         is_far = self.excess > 1
+        closeness = np.minimum(self.excess, 1 / self.excess.clip(1)) ** 4  # to the limit
         for _ in range(n_steps):
             # A wild value would outweigh any small weight.
             held = self.fit(replace(self.rows, weights=self.rows.weights * right * (right > 0.5)))
@@ -109,7 +110,8 @@ class View:
             densities = np.exp(logs - top[:, None])
             counts = self.counts * (is_far | ~law.exempt(self.rows))
             rates, n_learned = _learn_rates(law, densities, is_far, counts)
-            priors = rates_of_rows(rates, self.excess)
+            spill = (1 - right) @ (closeness * is_far) / (closeness.sum() + 1)
+            priors = rates_of_rows(rates, spill, self.excess)
             joint = logs + np.log(priors)
             right, earlier = expit(-law.log_odds(self.rows, held, joint)), right
             is_settled = np.mean((earlier > 0.5) != (right > 0.5)) <= _SETTLED
@@ -124,7 +126,7 @@ class View:
             n_learned + law.n_learned + self.size
         )
         evidence = -math.inf if is_minority else counts @ totals + prior
-        return Explanation(self, held, law, rates, right, totals, evidence, is_settled)
+        return Explanation(self, held, law, rates, spill, right, totals, evidence, is_settled)
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,7 @@ class Explanation:
     held: HeldOut
     law: Any
     rates: Array
+    spill: float
     right: Array
     totals: Array
     evidence: float
@@ -158,10 +161,10 @@ def likeliest(explanations: list[Explanation]) -> Explanation:
     return max(reversed(explanations), key=lambda each: each.evidence)
 
 
-def rates_of_rows(rates: Array, excess: Array) -> Array:
-    """Return each row's prior. What strikes the far rows also strikes some that are nearly far."""
+def rates_of_rows(rates: Array, spill: float, excess: Array) -> Array:
+    """Return each row's prior. A nearly far row has up to `spill` more of being unrelated to X."""
     priors = rates[1 * (excess > 1)]
-    priors[:, 1] += np.where(excess > 1, 0.0, excess.clip(max=1) ** 4 * (1 - rates[1, 0]))
+    priors[:, 1] += np.where(excess > 1, 0.0, spill * excess.clip(max=1) ** 4)
     return priors / priors.sum(axis=1, keepdims=True)
 
 

@@ -19,10 +19,12 @@ from skpacbayes._types import Array
 
 _FACTORS = np.array([1, 10, 100, 1000, 0.1, 0.01, 0.001, -1])
 _SOONER = 1.3  # under a log link an accident must show sooner, since a few sds are a large factor
+# Added to a covariate's variance. With no signal, held-out scores vary only by their own rows' y.
+_LEAST_SPREAD = 0.02
 _COMMON = 0.1  # of the rows, for a point mass inside y's range; at an end a tenth of that will do
 # Where S_U bends and how widely, in scales of the residual. The first is the normal law. None has
 # two very long tails, since cutting both helps the fit and does not shift the mean.
-_SKEWS = [(4, 2), (2.5, 1), (1, 1.5), (1.5, 0.5), (0.8, 0.6)]
+_SKEWS = [(4, 2), (2.5, 1), (1, 1.5), (1.5, 0.5), (1.3, 0.2), (0.8, 0.6)]
 _SHAPES = np.array([(0, 1e3), (0, 3), (0, 1.5), *_SKEWS, *((-a, b) for a, b in _SKEWS)])
 _SHAPE_SIZES = np.count_nonzero(_SHAPES - _SHAPES[0], axis=1) + (_SHAPES[:, 1] < 1e3)
 
@@ -194,7 +196,7 @@ def log_slope(along: Array, sizes: Array, shares: Array, total: float) -> float:
     # result then has a variance of 0.4, and follows the log of the scale with a slope of 0.7.
     logs = np.log(sizes + _median(sizes, shares) / NORMAL_MAD / 5 + 1e-100)
     along = along - shares @ along
-    cross, spread = shares @ (along * logs), shares @ along**2 + 1e-9
+    cross, spread = shares @ (along * logs), shares @ along**2 + _LEAST_SPREAD
     gain = total * cross**2 / spread / (2 * 0.4)
     return cross / spread / 0.7 * (1 - CHARGE / gain) if gain > CHARGE else 0.0
 

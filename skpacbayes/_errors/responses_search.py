@@ -282,7 +282,7 @@ def _core_scale(sizes: Array, median: float) -> float:
     """Return the sd of the inner hump of `sizes`, grown from their `median` outward."""
     scale, ordered = 0.0, np.sort(sizes)
     for _ in range(2 * N_STEPS):
-        count = max(ordered.searchsorted(max(VISIBLE * scale, median), "right"), 1)
+        count = max(int(ordered.searchsorted(max(VISIBLE * scale, median), "right")), 1)
         scale = (ordered[(count - 1) // 2] + ordered[count // 2]) / (2 * NORMAL_MAD)
     return max(scale, median / VISIBLE)
 

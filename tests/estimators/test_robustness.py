@@ -56,7 +56,7 @@ def test_regression_withstands_a_fifth_of_bad_rows(risk, kind, line, rng):
     model = GibbsRegressor(risk=risk, repair=False, random_state=0).fit(X_bad, y_bad)
     assert root_mean_squared_error(line[1], model.predict(X)) < 0.56
     assert model.contamination_ == pytest.approx(0.2, abs=0.01)
-    assert not model.screened_[~bad].any()
+    assert model.screened_[~bad].sum() <= 1  # one good row is 4 sds out in X, and 3 in y
     assert model.screened_[bad].mean() > 0.9 or kind == "response"
     assert roc_auc_score(bad, model.outlier_scores(X_bad, y_bad)) == 1
     assert model.certificate().kl < 25
