@@ -7,20 +7,17 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_softmax, softmax
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._errors.responses_leverage import dense
 from skpacbayes._errors.responses_mixture import (
     CHARGE,
-    LOG_RANGE,
     N_STEPS,
-    VISIBLE,
     Explanation,
     ResponseLaw,
     View,
     likeliest,
-    log_wild,
 )
 from skpacbayes._models.hypotheses import HypothesisClass
 from skpacbayes._models.linear.held_out import HeldOut
@@ -29,6 +26,7 @@ from skpacbayes._types import Array
 
 _MOST_OF_A_CLASS = 1 / 3  # that wrong labels may supply; more is a class that X hardly predicts
 _STEEPER = 2.0  # wrong labels flatten a fit, so their search sets out from a steeper one
+_CONCENTRATED = 1.8  # the normal score within which rows are kept, on the way to a first fit
 _STRONGEST = 12  # columns; an interaction that bends a fit has strong main effects
 
 
@@ -57,9 +55,12 @@ class LabelLaw(ResponseLaw):
         A missing interaction looks like wrong labels, so the first is credited with the best one.
         """
         near = near | (right > 0.5)
-        logits, y, n_classes = _logits(held)[near], rows.y[near], rows.n_classes
+        logits, y, n_classes = _logits(rows, held)[near], rows.y[near], rows.n_classes
         plain = cls._fit(logits, y, np.zeros((0, n_classes)))
         laws = [(*cls._fit(logits, y, np.ones((1, n_classes))), 2)]
+        if rows.family.is_ordered:  # a wrong label shows most at the two ends of the scale
+            ends = np.isin(np.arange(n_classes), [0, n_classes - 1])
+            laws.append((*cls._fit(logits, y, 1.0 * ends[None]), 2))
         each = cls._fit(logits, y, np.eye(n_classes))
         if np.all(each[1].rates * (1 - each[1].shares) <= _MOST_OF_A_CLASS * each[1].shares):
             laws.append((*each, 1 + n_classes))
@@ -109,18 +110,18 @@ class LabelLaw(ResponseLaw):
         return np.array([1 - self.rates.sum(), 1e-4, self.rates.sum()])
 
     def log_densities(self, rows: Rows, held: HeldOut) -> Array:
-        right = self._logs(_logits(held))[np.arange(len(rows)), rows.y]
+        right = self._logs(_logits(rows, held))[np.arange(len(rows)), rows.y]
         wrong = np.log((self.rates + 1e-12) / np.sum(self.rates + 1e-12))[rows.y]
         return np.column_stack([right, np.log(self.shares)[rows.y], wrong])
 
     def log_odds(self, rows: Rows, held: HeldOut, joint: Array) -> Array:
         """A label that is drawn at random may be the right one."""
-        same = self._logs(_logits(held))[np.arange(len(rows)), rows.y]
+        same = self._logs(_logits(rows, held))[np.arange(len(rows)), rows.y]
         wrong = np.logaddexp(joint[:, 1], joint[:, 2] + np.log(-np.expm1(same)))
         return wrong - np.logaddexp(joint[:, 0], joint[:, 2] + same)
 
     def suggested(self, rows: Rows, held: HeldOut, kinds: Array) -> Array:
-        return self._logs(_logits(held)).argmax(axis=1)
+        return self._logs(_logits(rows, held)).argmax(axis=1)
 
 
 def explain_labels(rows: Rows, excess: Array, model: HypothesisClass[Any]) -> Explanation:
@@ -133,9 +134,10 @@ def explain_labels(rows: Rows, excess: Array, model: HypothesisClass[Any]) -> Ex
     return likeliest([first, view.explain(np.maximum(first.right, ~near), 2)])
 
 
-def _logits(held: HeldOut) -> Array:
+def _logits(rows: Rows, held: HeldOut) -> Array:
     """Return a score for each class, flattened by its uncertainty (MacKay 1992)."""
-    scores = held.scores / np.sqrt(1 + math.pi / 8 * held.variances)
+    logits = rows.family.logits(held.scores[..., None])[..., 0]
+    scores = logits / np.sqrt(1 + math.pi / 8 * held.variances)
     return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
 
 
@@ -170,79 +172,51 @@ def _gain_of_a_product(rows: Rows, log_chances: Array) -> float:
 @stored("own_law")
 @dataclass(frozen=True)
 class OwnLaw(ResponseLaw):
-    """A family's own law, widened by `dispersion`. The root of its deviance serves as a residual.
+    """A family's own law against its own accidents. `scales` are what it learns for them."""
 
-    `unit` is the noise as a change of the first score, and `marks` are quantiles of that score.
-    A censored response that the model allows has a deviance near 0, and so is never doubted.
-    """
+    scales: tuple[float, ...]
+    kinds: tuple[str, ...]
+    sizes: tuple[int, ...]
 
-    unit: float
-    marks: Array
-    dispersion: float
-    least_peak: float
-    n_learned: float
-
-    kinds = ("right", "wild", "wild")
-    sizes = (0, 1, 1)
+    n_learned = 0
 
     @classmethod
     def learn(cls, rows: Rows, held: HeldOut, right: Array) -> "OwnLaw":
-        kept = right >= min(0.5, right.max())
-        unit = math.sqrt(np.median(held.variances[kept, 0]) * kept.sum() / max(held.n_fitted, 1))
-        marks = np.quantile(held.scores[kept, 0], np.linspace(0.05, 0.95, 10))
-        own, peaks = cls(unit, marks, 1.0, -np.inf, 0)._own_and_peaks(rows, held)
-        dispersion = 2 * float(np.mean((peaks - own)[kept]))
-        is_wider = kept.sum() * (dispersion - 1 - math.log(max(dispersion, 1))) / 2 > CHARGE
-        least_peak = float(np.quantile(peaks[kept], 0.05)) - LOG_RANGE
-        return cls(unit, marks, dispersion if is_wider else 1.0, least_peak, is_wider)
+        scales = rows.family.error_scales(rows, held.scores, right >= min(0.5, right.max()))
+        count = rows.family.n_accidents
+        return cls(scales, ("right", *["wild"] * count), (0, *[1] * count))
+
+    def _rivals(self, rows: Rows, held: HeldOut) -> list[Array]:
+        return rows.family.rivals(rows, held.scores, held.variances[:, 0], self.scales)
 
     def normal_scores(self, rows: Rows, held: HeldOut) -> Array:
-        own, peaks = self._own_and_peaks(rows, held)
-        return np.sqrt(2 * (peaks - own) / self.dispersion)
-
-    def _own_and_peaks(self, rows: Rows, held: HeldOut) -> tuple[Array, Array]:
-        """Return each y's log density at its scores, and at the first score that suits it best."""
-        places, steps = np.zeros((len(rows), 1)), np.linspace(-1, 1, 7)
-        for width in 2 * LOG_RANGE / 3.0 ** np.arange(6):
-            tried = places + width * steps
-            logs = _log_density(rows, held, held.scores[:, :1] + self.unit * np.sinh(tried))
-            places = np.take_along_axis(tried, logs.argmax(axis=1)[:, None], axis=1)
-        own = _log_density(rows, held, held.scores[:, :1])[:, 0]
-        return own, np.maximum(logs.max(axis=1).clip(self.least_peak), own)
+        return self._rivals(rows, held)[0]
 
     def log_densities(self, rows: Rows, held: HeldOut) -> Array:
-        own, peaks = self._own_and_peaks(rows, held)
-        widening = self.dispersion + held.variances[:, 0] / self.unit**2
-        z = np.sqrt(2 * (peaks - own) / self.dispersion)
-        right = peaks - (peaks - own) / widening - np.log(widening) / 2
-        wild = peaks + log_wild(z, VISIBLE) + math.log(2 * math.pi / self.dispersion) / 2
-        others = _log_density(rows, held, np.tile(self.marks, (len(rows), 1)))
-        unrelated = np.logaddexp(logsumexp(others, axis=1) - math.log(len(self.marks)), wild)
-        return np.column_stack([right, unrelated - math.log(2), wild])
+        return np.fmax(np.column_stack(self._rivals(rows, held)[1:]), -1e100)
 
     def suggested(self, rows: Rows, held: HeldOut, kinds: Array) -> Array:
-        if not rows.n_classes:
-            return rows.family.mean(held.scores[:, 0])
-        each = (replace(rows, y=np.full(len(rows), code)) for code in range(rows.n_classes))
-        return np.hstack([_log_density(one, held, held.scores[:, :1]) for one in each]).argmax(1)
+        return rows.family.mean(held.scores[:, 0])
 
 
 def explain_others(rows: Rows, excess: Array, model: HypothesisClass[Any]) -> Explanation:
-    """Run EM from a fit that is concentrated on its best rows, and from all rows."""
-    fit, near = model.refits(rows, excess <= 1)[0]
-    view, kept = View(rows, fit, OwnLaw.learn, excess, np.ones(len(rows))), near
-    for _ in range(N_STEPS - 1):
+    """Run EM from a fit that is concentrated on its best rows, from the usual, and from all."""
+    (refit, near), known = model.refits(rows, excess <= 1)[0], {}
+
+    def fit(weighted: Rows) -> HeldOut:
+        """The runs often meet, and a fit of nearly the same weights serves as well."""
+        if (key := (weighted.weights > 0).tobytes()) not in known:
+            known[key] = refit(weighted)
+        return known[key]
+
+    view = View(rows, fit, OwnLaw.learn, excess, np.ones(len(rows)))
+    usual = near & rows.family.is_usual(rows)
+    kept = usual = usual if usual.any() else near
+    for _ in range(N_STEPS - 2):
         held = fit(replace(rows, weights=rows.weights * kept))
         sizes = OwnLaw.learn(rows, held, 1.0 * kept).normal_scores(rows, held)
-        kept = near & (sizes <= max(0.6 * VISIBLE, np.median(sizes[near])))
-    found = [view.explain(1.0 * kept)]
-    return likeliest(
-        [*found, view.explain(np.ones(len(rows)))] if found[0].accuses else found
-    ).settled()
-
-
-def _log_density(rows: Rows, held: HeldOut, first: Array) -> Array:
-    """Return the family's log densities with `first`, (n_rows, m), in place of the first score."""
-    scores = np.repeat(held.scores[..., None], first.shape[1], axis=2)
-    scores[:, 0] = first
-    return np.fmax(rows.family.log_density(scores, rows), -1e100)
+        kept = near & (sizes <= max(_CONCENTRATED, np.median(sizes[near])))
+    found = [view.explain(1.0 * start) for start in (kept, usual)]
+    if found[1].accuses and not usual.all():
+        found.append(view.explain(np.ones(len(rows))))
+    return likeliest(found).settled()

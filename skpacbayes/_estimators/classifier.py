@@ -30,6 +30,15 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
     class_weight: Any
 
     def _learn_targets(self, y: Any) -> tuple[Array, Array, Array | str | None]:
+        if (
+            is_ordinal(self.loss)
+            and np.asarray(y).dtype.kind == "f"
+            and np.any(np.asarray(y) % 1 > 0)
+        ):
+            raise ValueError(
+                "Unknown label type: continuous. The classes of loss='ordinal' cannot be "
+                "fractions. Multiply half steps by 2, or use a regressor for a quantity."
+            )
         checked = labels(self, y)
         self.classes_, codes = encode_labels(checked)
         if (order := class_order(self.loss, y, self.classes_)) is not None:

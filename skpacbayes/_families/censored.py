@@ -16,8 +16,14 @@ from scipy.special import log_ndtr
 from skpacbayes._checks import row_numbers
 from skpacbayes._core.measurement import Terms
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.family import AnchorFit, Units, family_of
-from skpacbayes._families.likelihood import Likelihood
+from skpacbayes._families.family import AnchorFit, Units, WorkingLoss, family_of
+from skpacbayes._families.likelihood import (
+    USUAL,
+    WILD,
+    Likelihood,
+    RowLikelihood,
+    center_and_spread,
+)
 from skpacbayes._families.noise import LEAST_SCALE, Noise
 from skpacbayes._families.real import Real
 from skpacbayes._quantities.capped_discrepancy import discrepancy_terms
@@ -26,6 +32,9 @@ from skpacbayes._types import Array
 from skpacbayes.losses import SquaredError, Weibull, _CensoredLoss, _Tobit
 
 _MEDIAN = math.log(math.log(2))  # of the log of a unit exponential
+_GUMBEL, _NORMAL = stats.gumbel_l(-_MEDIAN), stats.norm()
+_LIMITS = stats.t(4)  # the law of the limits at which right rows are censored, in robust sds
+_NOISIER = 0.02
 _REACH = 300.0  # no exponent goes past this
 _SHORTEST = 1e-100
 _STRAIGHT = 30.0  # the log hazard from which the Weibull's loss is continued as a straight line
@@ -38,6 +47,7 @@ class Censored(Likelihood):
     def __init__(self, plugin: Any, n_classes: int = 0) -> None:
         super().__init__(plugin)
         self.is_time, self.is_weibull = not isinstance(plugin, _Tobit), isinstance(plugin, Weibull)
+        self.law = _GUMBEL if self.is_weibull else _NORMAL
         self.ratio_name = "time ratio" if self.is_time else None
 
     def check(self, rows: Rows) -> None:
@@ -73,11 +83,24 @@ class Censored(Likelihood):
     def log_density(self, scores: Array, rows: Rows) -> Array:
         return self._log_density(scores[:, 0], scores[0, 1].clip(-_REACH, _REACH), rows)
 
-    def losses(self, scores: Array, rows: Rows, units: Units) -> Array:
-        """The scale is measured from its floor, so that no loss is negative or has a unit."""
-        least = units.extras[0] + math.log(LEAST_SCALE)
-        logs = self._log_density(scores[:, 0], scores[0, 1].clip(least, _REACH), rows)
-        return np.subtract(-least * (flags(rows) == 0)[:, None], logs, out=logs)
+    def bind(self, loss: WorkingLoss, rows: Rows, units: Units) -> RowLikelihood:
+        """Few events can be fitted exactly by chance, and the scale would collapse.
+
+        So the rows share one made-up residual, which fades as fast as that chance does.
+        """
+        spare = max(int(np.sum(flags(rows) == 0)) - rows.n_columns - 1, 0)
+        guard = max(math.sqrt(0.5**spare / max(len(rows), 1)), LEAST_SCALE)
+        return super().bind(replace(loss, scale=guard * math.exp(units.extras[0])), rows, units)
+
+    def losses(self, scores: Array, rows: Rows, scale: float) -> Array:
+        """`scale` is a row's part of that residual. Measured from it, no loss has a unit."""
+        log_ratios = (scores[0, 1] - math.log(scale)).clip(-_STRAIGHT, _REACH)
+        logs = self._log_density(scores[:, 0], log_ratios + math.log(scale), rows)
+        logs += math.log(scale) * (flags(rows) == 0)[:, None]
+        return np.subtract(np.exp(-2 * log_ratios) / 2, logs, out=logs)
+
+    def step_lengths(self, scores: Array) -> Array:
+        return super().step_lengths(scores) * [np.exp(scores[0, 1, 0].clip(-12, 0)), 1]
 
     def _log_density(self, first: Array, log_scales: Array, rows: Rows) -> Array:
         """Return that of the linked y, over the standard law's peak; or a censored row's chance."""
@@ -108,7 +131,7 @@ class Censored(Likelihood):
         return np.square(self.excused(self.link(rows.y)[:, None] - first, rows))
 
     def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
-        return CensoredNoise(self.plugin, max(math.exp(scores[0, 1]), LEAST_SCALE * unit))
+        return CensoredNoise(self.plugin, math.exp(min(scores[0, 1], _REACH)))
 
     def deviances(self, first: Array, log_scale: float, rows: Rows) -> Array:
         """Return twice the log likelihood that each row would gain at its best first score."""
@@ -117,6 +140,44 @@ class Censored(Likelihood):
 
     def distances(self, noise: Any, rows: Rows, scores: Array) -> Array:
         return np.sqrt(self.deviances(scores, math.log(noise.scale), rows))
+
+    def is_usual(self, rows: Rows) -> Array:
+        return self._excesses(rows, *self._margin(rows)) <= USUAL
+
+    def _margin(self, rows: Rows) -> tuple[float, float]:
+        """Return the centre of the recorded values, and their spread or the observed rows'."""
+        linked, is_seen = self.link(rows.y), flags(rows) == 0
+        own = center_and_spread(linked[is_seen] if is_seen.any() else linked)[1]
+        return float(np.median(linked)), max(
+            stats.median_abs_deviation(linked, scale="normal"), own
+        )
+
+    def _excesses(self, rows: Rows, center: float, spread: float) -> Array:
+        return np.abs(self.excused((self.link(rows.y)[:, None] - center) / spread, rows)[:, 0])
+
+    def error_scales(self, rows: Rows, scores: Array, is_right: Array) -> tuple[float, ...]:
+        return self._margin(rows)
+
+    def rivals(
+        self, rows: Rows, scores: Array, variances: Array, scales: tuple[float, ...]
+    ) -> list[Array]:
+        """A few right rows have twice the noise.
+
+        A censored row that is wild has a wild limit, and so an ordinary limit speaks for its row.
+        """
+        sides, linked, law = flags(rows), self.link(rows.y), self.law
+        size = np.sqrt(np.exp(2 * scores[:, 1]) + variances / law.var())
+        z = (linked - scores[:, 0]) / size
+
+        def under(law: Any, factor: float = 1.0) -> Array:
+            cases = [law.logsf(z / factor), law.logcdf(z / factor)]
+            density = law.logpdf(z / factor) - np.log(factor * size)
+            return np.select([sides > 0, sides < 0], cases, density)
+
+        right = np.logaddexp(under(law), math.log(_NOISIER) + under(law, 2.0))
+        excesses = self._excesses(rows, *scales)
+        oddness = (WILD.logpdf(excesses) - _LIMITS.logpdf(excesses)) * (sides != 0)
+        return [np.sqrt(self.deviances(linked - z, 0.0, rows)), right, under(WILD) + oddness]
 
     def terms(
         self, anchor: Rows, fit: AnchorFit | None, clip: float | None, threshold: float
@@ -151,8 +212,7 @@ class CensoredNoise(Noise):
 
     def _law(self, spread: Array) -> tuple[Censored, Any, Array]:
         family = Censored(self.plugin)
-        law = stats.gumbel_l(-_MEDIAN) if family.is_weibull else stats.norm()
-        return family, law, np.hypot(self.scale, spread / law.std())[:, None]
+        return family, family.law, np.hypot(self.scale, spread / family.law.std())[:, None]
 
     def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
         nodes, masses = np.polynomial.hermite_e.hermegauss(15)

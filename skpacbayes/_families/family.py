@@ -111,6 +111,7 @@ class Family(ABC):
     side_inputs: tuple[str, ...] = ()
     argument: str | None = None
     has_dispersion = False
+    is_ordered = False  # of classes
     right_law = "own"
     ratio_name: str | None = None
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from skpacbayes._core.measurement import Terms
 from skpacbayes._core.rows import Rows
@@ -17,6 +18,8 @@ from skpacbayes.losses import SquaredError
 
 _STEP = 1e-3  # of a central difference, in standardised scores
 _LEAST_INFORMATION = 1e-6
+USUAL = 4.0  # robust sds
+WILD = stats.cauchy(scale=5.0)  # the law of a wild residual, in sds of the right ones
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class RowLikelihood(WorkingLoss):
 
     def __call__(self, t: Array) -> Array:
         scores = self.units.of(t if t.ndim == 3 else t[..., None], self.rows.offset)
-        losses = self.rows.family.losses(scores, self.rows, self.units)
+        losses = self.rows.family.losses(scores, self.rows, self.scale)
         return losses if t.ndim == 3 else losses[:, 0]
 
 
@@ -41,6 +44,7 @@ class Likelihood(Family):
     By default the first score predicts y, and its capped squared error is certified.
     """
 
+    n_accidents = 1
     most_spread = np.inf  # of the smoothing
 
     def __init__(self, plugin: Any, n_classes: int = 0) -> None:
@@ -53,8 +57,8 @@ class Likelihood(Family):
         `scores`, (n_rows, n_scores, n_draws), are in the user's units, and are left alone.
         """
 
-    def losses(self, scores: Array, rows: Rows, units: Units) -> Array:
-        """Return the nats that a risk sums up. Subtract what does not depend on the scores."""
+    def losses(self, scores: Array, rows: Rows, scale: float) -> Array:
+        """Return the nats that a risk sums up, none negative. `scale` is that of the bound loss."""
         return -self.log_density(scores, rows)
 
     def link(self, y: Array) -> Array:
@@ -81,13 +85,21 @@ class Likelihood(Family):
         """Central differences along each score, and along each pair of them."""
         size, at = scores.shape[1], partial(self._spread_out, loss, spread)
         first, second = np.triu_indices(size, 1)
-        steps = _STEP * np.hstack([np.eye(size), np.eye(size)[:, first] + np.eye(size)[:, second]])
+        lengths = self.step_lengths(scores)
+        steps = lengths[:, None] * np.hstack(
+            [np.eye(size), np.eye(size)[:, first] + np.eye(size)[:, second]]
+        )
         middle, high, low = at(scores), at(scores + steps), at(scores - steps)
-        bends = (high + low - 2 * middle) / _STEP**2
+        bends = high + low - 2 * middle
         hessians = bends[:, :size, None] * np.eye(size)
         mixed = (bends[:, size:] - bends[:, first] - bends[:, second]) / 2
         hessians[:, first, second] = hessians[:, second, first] = mixed
-        return middle[:, 0], (high - low)[:, :size] / (2 * _STEP), hessians
+        slopes = (high - low)[:, :size] / (2 * lengths)
+        return middle[:, 0], slopes, hessians / np.outer(lengths, lengths)
+
+    def step_lengths(self, scores: Array) -> Array:
+        """Return a change in each standardised score over which the loss is nearly a parabola."""
+        return np.full(scores.shape[1], _STEP)
 
     def smoothed_losses(
         self, loss: WorkingLoss, scores: Array, y: Array, spread: Array | None
@@ -115,7 +127,36 @@ class Likelihood(Family):
         losses = loss(scores)
         return losses.clip(max(float(np.median(losses)), 1 / 8))  # half an sd costs ⅛ nat
 
+    # What a robust fit needs to judge the responses.
+
+    def is_usual(self, rows: Rows) -> Array:
+        """Mark the responses on which a search for the wrong ones may start."""
+        center, spread = center_and_spread(self.link(rows.y))
+        return np.abs(self.link(rows.y) - center) <= USUAL * spread
+
+    def error_scales(self, rows: Rows, scores: Array, is_right: Array) -> tuple[float, ...]:
+        """Learn what `rivals` needs from held-out `scores`, (n_rows, n_scores)."""
+        return (center_and_spread((self.link(rows.y) - scores[:, 0])[is_right])[1],)
+
+    def rivals(
+        self, rows: Rows, scores: Array, variances: Array, scales: tuple[float, ...]
+    ) -> list[Array]:
+        """Return each y's normal score, and its log density if it is right and after each accident.
+
+        `variances` are those of the first scores. By default `log_density` must be normalised.
+        """
+        gaps, size = self.link(rows.y) - scores[:, 0], np.sqrt(scales[0] ** 2 + variances)
+        right = self.log_density(scores[..., None], rows)[:, 0]
+        return [np.abs(gaps) / size, right, WILD.logpdf(gaps / size) - np.log(size)]
+
     def terms(
         self, anchor: Rows, fit: AnchorFit | None, clip: float | None, threshold: float
     ) -> Terms:
         return regressor_terms(capped_loss(SquaredError(), clip, anchor.y), anchor)
+
+
+def center_and_spread(values: Array) -> tuple[float, float]:
+    """Return the median, and a robust sd that leaves out any values tied with it."""
+    center = float(np.median(values))
+    gaps = np.abs(values[values != center] - center)
+    return center, float(np.median(gaps) / stats.norm.ppf(0.75)) if len(gaps) else 1.0

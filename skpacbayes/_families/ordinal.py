@@ -28,7 +28,7 @@ _log_loss = LogLoss()  # minus the log of the logistic function
 class OrderedClasses(Likelihood):
     """The proportional odds model (McCullagh 1980)."""
 
-    ratio_name = "odds ratio"
+    is_ordered, right_law, ratio_name = True, "label", "odds ratio"
     most_spread = 1.0  # beyond this a score is uncertain with the cut-points, and not against them
 
     def __init__(self, plugin: Any, n_classes: int = 0) -> None:

@@ -8,13 +8,13 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import entr, expit, logit
+from scipy.special import entr, expit, logit, ndtr
 
 from skpacbayes._core.measurement import Terms
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.family import AnchorFit, Units, WorkingLoss, family_of
 from skpacbayes._families.likelihood import Likelihood
-from skpacbayes._families.noise import Noise, additive_noise
+from skpacbayes._families.noise import LEAST_SCALE, Noise, additive_noise
 from skpacbayes._quantities.capped_discrepancy import discrepancy_terms
 from skpacbayes._storage import stored
 from skpacbayes._types import Array, Matrix
@@ -30,7 +30,7 @@ _LEVELS = (np.arange(100) + 0.5) / 100
 class Shares(Likelihood):
     """Quasi-binomial regression (Wedderburn 1974)."""
 
-    has_dispersion, ratio_name = True, "odds ratio"
+    has_dispersion, n_accidents, ratio_name = True, 3, "odds ratio"
 
     def check(self, rows: Rows) -> None:
         if n_outside := np.count_nonzero((rows.y < 0) | (rows.y > 1)):
@@ -54,7 +54,7 @@ class Shares(Likelihood):
         return Units(center * math.log((trials @ rows.y + half) / (trials @ (1 - rows.y) + half)))
 
     def n_inner(self, rows: Rows) -> int:
-        return int(np.count_nonzero((rows.y > 0) & (rows.y < 1)))
+        return int(np.count_nonzero(_is_inner(rows.y)))
 
     def discrepancies(self, first: Array, rows: Rows) -> Array:
         """Return the deviance of each share, as if it were that of one trial."""
@@ -65,7 +65,7 @@ class Shares(Likelihood):
     def log_density(self, scores: Array, rows: Rows) -> Array:
         return self.discrepancies(scores[:, 0], rows) * (_trials(rows)[:, None] / -2)
 
-    def losses(self, scores: Array, rows: Rows, units: Units) -> Array:
+    def losses(self, scores: Array, rows: Rows, scale: float) -> Array:
         return self.discrepancies(scores[:, 0], rows) * _trials(rows)[:, None]
 
     def linearised(self, rows: Rows, units: Units, scores: Array) -> tuple[Array, Array]:
@@ -89,6 +89,46 @@ class Shares(Likelihood):
             additive_noise(angles, seen - angles, np.ones(len(rows)), dof, unit, rows)
         )
 
+    def is_usual(self, rows: Rows) -> Array:
+        """Shares of exactly 0 or 1 are left out, if they are the fewer."""
+        is_inner = _is_inner(rows.y)
+        return is_inner | (is_inner.mean() < 0.5)
+
+    def error_scales(self, rows: Rows, scores: Array, is_right: Array) -> tuple[float, ...]:
+        """Return the dispersion, which a 0 or a 1 cannot show to be small, and a factor for sizes.
+
+        Where nearly all shares are 0 or 1, a rare outcome cannot be told from a wrong one.
+        """
+        deviances = self.losses(scores[..., None], rows, 1.0)[is_right, 0]
+        if not len(inner := deviances[_is_inner(rows.y)[is_right]]):
+            return 1.0, 0.0
+        dispersion = min(deviances.sum() / len(inner), max(inner.mean(), 1))
+        return max(dispersion, LEAST_SCALE**2), min(2 * float(_is_inner(rows.y).mean()), 1.0)
+
+    def rivals(
+        self, rows: Rows, scores: Array, variances: Array, scales: tuple[float, ...]
+    ) -> list[Array]:
+        """A share may be any at all, or at the wrong end, or that of the failures.
+
+        Between 0 and 1 the densities are those of 2 √trials arcsin √y.
+        """
+        first, trials, is_inner = scores[:, 0], _trials(rows), _is_inner(rows.y)
+        dispersions = scales[0] + trials * expit(first) * expit(-first) * variances
+        ends = 2 * trials * LogLoss()(np.outer([-1, 1], first)) / dispersions
+        totals = np.sum(np.exp(-ends / 2) + ndtr(np.sqrt(ends)), axis=0) - 1
+        squares = self.discrepancies(np.outer(first, [1, -1]), rows).T * trials / dispersions
+        right, turned = -(squares + is_inner * np.log(2 * math.pi * dispersions)) / 2 - np.log(
+            totals
+        )
+        wild = -np.log(np.where(is_inner, 2 * math.pi * np.sqrt(trials), 4))
+        return [
+            np.sqrt(scales[1] * squares[0]),
+            right,
+            wild,
+            np.log(rows.y == (first < 0), dtype=float),
+            turned,
+        ]
+
     def auto_clip(self, rows: Rows) -> float:
         """Return the root of a deviance that one share for all of these rows seldom exceeds."""
         common = self.units(replace(rows, weights=np.ones(len(rows))), center=True).center
@@ -103,6 +143,10 @@ class Shares(Likelihood):
 
 def _trials(rows: Rows) -> Array:
     return rows.side["trials"] if rows.side else np.ones(len(rows))
+
+
+def _is_inner(shares: Array) -> Array:
+    return (shares > 0) & (shares < 1)
 
 
 def _angles(shares: Array) -> Array:

@@ -78,6 +78,7 @@ class GammaDisplay(Display):
         delta: float = 0.05,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
         n_jobs: int | None = None,
         ax: Axes | None = None,
         **options: Any,
@@ -95,7 +96,7 @@ class GammaDisplay(Display):
             Fixed without looking at the data. None is seven values from 0.01 to 10 times that of
             ``gamma="auto"``.
         delta : float in (0, 1), default=0.05
-        sample_weight, groups : array-like of shape (n_rows,), default=None
+        sample_weight, groups, censored : array-like of shape (n_rows,), default=None
             For `fit`. Through a pipeline or a search, they go by metadata routing.
         n_jobs : int, default=None
             Fits to run at once.
@@ -118,7 +119,7 @@ class GammaDisplay(Display):
         def measure(settings: dict[str, float]) -> tuple[float, Certificate, float]:
             model = clone(template)
             _outermost(model)[0].set_params(**settings)
-            fit_with(model, X, y, groups=groups, sample_weight=sample_weight)
+            fit_with(model, X, y, groups=groups, sample_weight=sample_weight, censored=censored)
             # An estimator on its own takes the user's word for members that were fitted elsewhere.
             issue = (
                 model.certificate

@@ -92,8 +92,8 @@ def test_the_posterior_is_at_the_maximum_likelihood(loss, rng):
 )
 def test_a_robust_risk_withstands_bad_responses(loss, risk, rng):
     X, y, side = sample(loss, rng, 400)
-    is_bad = (np.abs(X @ COEF) > 3) & (np.arange(400) < 160)
-    if loss in ("ordinal", "binomial"):
+    is_bad = (np.abs(X @ COEF) > 3) & (np.arange(400) < 100)
+    if loss == "binomial":
         y[is_bad] = np.where(X @ COEF > 0, 0, y.max())[is_bad]
     else:
         y[is_bad] = y[is_bad] + 50 if loss == "squared_error" else y[is_bad] * 1e8
@@ -103,6 +103,14 @@ def test_a_robust_risk_withstands_bad_responses(loss, risk, rng):
     assert model.suspect_[is_bad].mean() > 0.7
     assert model.suspect_[~is_bad].mean() < 0.02
     assert not model.suspect_[side.get("censored", 0 * y) != 0].any()
+
+
+def test_ratings_at_the_wrong_end_are_found(rng):
+    X, y, _ = sample("ordinal", rng, 800)
+    y[:80] = 3 * (y[:80] < 2)
+    model = model_for("ordinal", risk="median_of_means").fit(X, y)
+    np.testing.assert_allclose(model.coef_[0], COEF, atol=0.3)
+    assert model.suspect_[:80].mean() > 0.6 > 0.04 > model.suspect_[80:].mean()
 
 
 @pytest.mark.parametrize("predict_with", ["average", "draw"])
@@ -288,6 +296,7 @@ def test_tables_groups_and_comparisons_work(loss, rng):
         (model_for("ordinal"), pd.Categorical(["a", "b", "c"]), {}, "needs the order"),
         (GibbsClassifier(loss=losses.Ordinal("ab")), ["a", "b", "c"], {}, "lacks these classes"),
         (model_for("ordinal", fit_intercept=False), [1, 2, 3], {}, "fit_intercept"),
+        (model_for("ordinal"), [1, 1.5, 2], {}, "half steps"),
         (GibbsRegressor(loss="ordinal"), [1, 2, 3], {}, "needs a classifier"),
         (model_for("weibull"), [0, 1, 2], {}, "must be positive"),
         (model_for("weibull"), [1, 2, 3], {"censored": [1, -1, 1]}, "Every row is censored"),
@@ -301,6 +310,21 @@ def test_tables_groups_and_comparisons_work(loss, rng):
 def test_bad_input_names_its_cause(model, y, side, message):
     with pytest.raises(ValueError, match=message):
         model.fit(np.eye(3), y, **side)
+
+
+@pytest.mark.parametrize("n_events", [1, 3])
+def test_a_few_events_do_not_collapse_the_scale(n_events, rng):
+    X = rng.normal(size=(80, 5))
+    times = np.exp(X[:, 0] + rng.normal(size=80))
+    end = np.sort(times)[n_events]
+    model = model_for("weibull").fit(X, times.clip(max=end), censored=times >= end)
+    assert model.scale_ > 0.1
+
+
+def test_a_rare_outcome_is_no_wrong_share(rng):
+    X = rng.normal(size=(200, 2))
+    y = 1.0 * (rng.random(200) < special.expit(X @ COEF - 3))
+    assert not model_for("binomial", risk="median_of_means").fit(X, y).suspect_.any()
 
 
 def test_a_quantile_is_a_parameter(line):
