@@ -103,6 +103,10 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         draft._borrowed_ = find_borrowed(draft)
         if is_classifier(draft) and (merged := merged_labels(draft, y)):
             draft._scope_ += (Assumption("spellings", some(merged)),)
+            warn(
+                f"In y, {some(merged)} is read as another spelling of a commoner class. If it is a "
+                "class of its own, give it a label that differs by more than case or spacing."
+            )
         if metadata["groups"] is None:
             warn_of_subjects(X)
         self.__dict__ = draft.__dict__

@@ -48,6 +48,7 @@ from skpacbayes._models.linear.design import reduce_scores
 from skpacbayes._models.linear.hypotheses import LinearClass
 from skpacbayes._models.settings import Settings
 from skpacbayes._threads import worker_threads
+from skpacbayes._traits import traits
 from skpacbayes._types import Array, Matrix
 
 
@@ -117,7 +118,7 @@ class LinearGibbs(SampledEstimator):
             raise ValueError(
                 "class_weight and sample_weight together give every row a weight of zero."
             )
-        judge, doubts, repairs, price = self._judge_cells(rows, settings, fraction)
+        judge, doubts, repairs, price = self._judge_cells(rows, fraction)
         if repairs:
             fraction = check_anchor_fraction(self, has_more_to_learn=True)
         rows, split, (features_rng, rng) = self._split(rows, groups, subgroups, fraction)
@@ -170,14 +171,19 @@ class LinearGibbs(SampledEstimator):
         """Whole numbers are quantities, unless a user's encoder may take them for levels."""
         return not any(input_tags(step).categorical for _, step in walk(self.features, parameters))
 
+    @property
+    def _may_repair(self) -> bool:
+        wanted = check_flag("repair", self.repair, words=("auto",))
+        return traits(self._risk()).robust if wanted == "auto" else wanted
+
     def _judge_cells(
-        self, rows: Rows, settings: Settings, fraction: float
+        self, rows: Rows, fraction: float
     ) -> tuple[TableJudge | None, Doubts, bool, float]:
         """Judge all rows. Return also whether `predict` repairs, and the price of that choice."""
         wanted = check_flag("repair", self.repair, words=("auto",))
         if wanted is True and not fraction:
             raise ValueError("anchor_fraction=0 leaves no rows on which to learn repair=True.")
-        if not (has_cells(rows.X) and (settings.is_robust if wanted == "auto" else wanted)):
+        if not (has_cells(rows.X) and self._may_repair):
             return None, Doubts.join([]), False, 0.0
         judge, doubts = TableJudge.for_fit(rows, reads_codes=self._reads_codes)
         if wanted is True or not fraction:
@@ -224,8 +230,8 @@ class LinearGibbs(SampledEstimator):
         """Have certificates name the dates, the exposures and the censoring that they are about."""
         periods = self.features_.periods if isinstance(self.features_, Table) else {}
         scope = [
-            Assumption("period", f"{name!r} from {first} to {last}")
-            for name, (first, last) in periods.items()
+            Assumption("period", f"{name!r} from {first} to {last}" + ", or missing" * has_gaps)
+            for name, (first, last, has_gaps) in periods.items()
         ]
         if (exposure := rows.side.get("exposure")) is not None:
             scope.append(Assumption("exposure", f"{exposure.min():.3g} to {exposure.max():.3g}"))

@@ -361,7 +361,7 @@ def _warn_if_beyond_period(table: Any, X: Any) -> None:
         return
     for name, is_beyond in table._coded(frame_or_array(X)).beyond_period().items():
         if is_beyond.any():
-            first, last = table.periods[name]
+            first, last, _ = table.periods[name]
             warn(
                 f"In {is_beyond.sum()} of the {len(is_beyond)} rows, column {name!r} lies beyond "
                 f"the training period, {first} to {last}. Their intervals assume that its trend "

@@ -62,10 +62,14 @@ class Table:
         }
 
     @property
-    def periods(self) -> dict[str, tuple[str, str]]:
-        """The first and the last date of the training rows, as text, for each column of dates."""
+    def periods(self) -> dict[str, tuple[str, str, bool]]:
+        """Each column's first and last date in training, as text, and whether it had gaps."""
         return {
-            each.name: (each.describe(each.period[0]), each.describe(each.period[1]))
+            each.name: (
+                each.describe(each.period[0]),
+                each.describe(each.period[1]),
+                bool(each.flag),
+            )
             for each in self.encoders
             if isinstance(each, Dates) and each.period
         }

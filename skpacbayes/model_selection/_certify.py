@@ -129,7 +129,12 @@ def certify(
                 "FixedThresholdClassifier. Give the estimator threshold= instead."
             )
     # The linear anchor is the same for sparse and dense rows. Other learners' fits need not be.
-    if not isinstance(estimator, LinearGibbs) or estimator.features_ is not None:
+    # Nor is the repair, which leaves sparse rows alone.
+    if (
+        not isinstance(estimator, LinearGibbs)
+        or estimator.features_ is not None
+        or estimator._may_repair
+    ):
         added += [Assumption("sparse_output", s) for s in audit.switches]
     measurement = estimator._measurement()
     _check_categories(audit.assumptions, estimator, measurement)

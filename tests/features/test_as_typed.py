@@ -204,7 +204,7 @@ def test_a_zone_that_was_stored_as_an_object_opens(zone, stored):
 
 def test_the_period_is_that_of_all_training_rows():
     table = fit(column(DAYS), np.arange(60)).features_
-    assert table.periods == {"v": ("2020-11-02", "2020-12-31")}
+    assert table.periods == {"v": ("2020-11-02", "2020-12-31", False)}
     new = column(["2020-11-01", "2020-11-02", None, "2020-12-31", "2021-01-01"])
     assert table.read(new).beyond_period()["v"].tolist() == [True, False, False, False, True]
 
