@@ -250,9 +250,11 @@ def test_spellings_of_a_class_or_a_group_are_one(two_classes):
     typed = np.where(is_odd, np.where(y, "yes ", " NO"), clean)
     groups = np.repeat([f"p{k}" for k in range(100)], 3)
     expected = fit(X, clean, kind=GibbsClassifier, groups=groups)
-    model = fit(
-        X, typed, kind=GibbsClassifier, groups=np.where(is_odd, np.char.upper(groups), groups)
-    )
+    with pytest.warns(UserWarning, match="' NO', 'yes ' is read as another spelling"):
+        model = fit(
+            X, typed, kind=GibbsClassifier, groups=np.where(is_odd, np.char.upper(groups), groups)
+        )
+    assert "' NO', 'yes '" in str(model.certificate())
     assert model.classes_.tolist() == ["No", "Yes"]
     assert model.bound() == expected.bound()
     assert model.score(X, typed) == expected.score(X, clean)
