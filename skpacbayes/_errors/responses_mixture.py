@@ -68,7 +68,7 @@ class ResponseLaw(ABC):
         sizes = self.normal_scores(rows, held).clip(0.02, 30)
         shows, tail = (
             np.log(-np.expm1(-((sizes / VISIBLE) ** 6))),
-            np.log((excess / GROSS).clip(1)),
+            2 * np.log((excess / GROSS).clip(1)),
         )
         logs[:, 1] += shows * (excess <= 1)
         logs[:, 2:] += shows[:, None]
@@ -198,8 +198,8 @@ def _rates(
     while True:
         for _ in range(_RATE_STEPS):
             found = rates * ((counts / (densities @ rates)) @ densities)
-            found[0] += 1
-            rates = np.maximum(found * is_free / (found @ is_free), floors)
+            found += np.where(sizes, -0.5, 1)  # one or two rows are a poor witness to a rate
+            rates = np.maximum(found * is_free / (found.clip(0) @ is_free), floors)
         rates /= rates.sum()
         spare = (rates - floors).clip(0) * (sizes > 0)
         left = 1 - densities * spare / (densities @ rates)[:, None]

@@ -21,6 +21,7 @@ _FACTORS = np.array([1, 10, 100, 1000, 0.1, 0.01, 0.001, -1])
 _SOONER = 1.3  # under a log link an accident must show sooner, since a few sds are a large factor
 # Added to a covariate's variance. With no signal, held-out scores vary only by their own rows' y.
 _LEAST_SPREAD = 0.02
+_WIDER = 0.01  # the odds of a right residual that is twice as wide, since no tail is known well
 _COMMON = 0.1  # of the rows, for a point mass inside y's range; at an end a tenth of that will do
 # Where S_U bends and how widely, in scales of the residual. The first is the normal law. None has
 # two very long tails, since cutting both helps the fit and does not shift the mean.
@@ -151,7 +152,8 @@ class NumberLaw(ResponseLaw):
         z = (t - held.scores) / scales - bend
         normal = (np.arcsinh(z / width) - mean) / sd
         stretch = slopes / (sd * scales * np.hypot(z, width))
-        factors = _log_normal(normal) + np.log(stretch) - (support.step * stretch) ** 2 / 24
+        bell = np.logaddexp(_log_normal(normal), _log_normal(normal / 2) + math.log(_WIDER / 2))
+        factors = bell - math.log1p(_WIDER) + np.log(stretch) - (support.step * stretch) ** 2 / 24
         factors[rows.y == 0, 1:] = -np.inf
 
         t, errors = t[:, :1], t[:, :1] - held.scores

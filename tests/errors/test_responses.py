@@ -172,3 +172,11 @@ def test_a_family_is_judged_by_its_own_law(size, rng):
         X, np.where(bad, -size - rng.uniform(0, 5, 300), y), Censored(losses.SquaredError())
     )
     assert found == list(np.flatnonzero(bad))
+
+
+def test_two_accidents_do_not_convict_an_unlucky_row(rng):
+    X = rng.normal(size=(200, 2))
+    y = X @ [1.0, 2.0] + rng.normal(size=200)  # the noise of row 78 is 3.6
+    assert wrong(X, y) == []
+    y[[3, 50]] += 30
+    assert wrong(X, y) == [3, 50]

@@ -32,6 +32,16 @@ def test_breast_cancer():
     np.testing.assert_array_less(np.mean(rows, axis=0), [0.01, 0.10])
 
 
+def test_the_prior_does_not_widen_once_flips_are_gone():
+    X, y, bad = contaminate(*load_breast_cancer(return_X_y=True), kind="flip", random_state=0)
+    plain, robust = (
+        kind(n_draws=64, repair=False, random_state=0).fit(X, y)
+        for kind in (GibbsClassifier, MoMGibbsClassifier)
+    )
+    assert robust.suspect_[bad].mean() > 0.7
+    assert robust.prior_scale_ < 1.3 * plain.prior_scale_
+
+
 def test_diabetes():
     rows = []
     for X, X_test, y, y_test in five_splits(load_diabetes):

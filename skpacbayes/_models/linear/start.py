@@ -144,6 +144,12 @@ def linear_start(screening: Screening, settings: Settings, layout: Layout) -> St
         first = FirstFit(adapted_prior(scaling, 1.0), 1.0, 1.0, 0.0, len(weighted))
     else:
         first = first_fit(design, top=layout.most_factor)
+    is_flipped = screening.outliers & ~screening.far
+    if rows.n_classes and not settings.prior_scale and is_flipped.any():
+        # Without its wrong labels, and the right ones that look like them, a table seems separable.
+        noisy = make_design(screening.rows.take(is_flipped | ~screening.outliers), scaling)
+        most = first_fit(noisy, top=layout.most_factor).prior_scale
+        first = replace(first, prior_scale=min(first.prior_scale, most))
     theta, scale = first.posterior.mean, first.scale
     if rows.family.has_dispersion:
         # The noise is itself uncertain. The prior widens with the intervals, which keeps the mean.
