@@ -121,25 +121,38 @@ class _Search:
 
     def run(self, counts: Array | None) -> Explanation:
         """Each row stands for `counts` rows. With None, the weights are precisions instead."""
-        self.counts, knee, refits, found = counts, self.plain_knee, self.refits, []
-        if self.is_affine:
-            for each in self._straight(0 * self.knees, knee):
-                found.append(each)
-                if is_clear := len(found) == 1 and self._is_clear(each):
-                    break
-            if self.knees.any() or (self.knee != knee and not is_clear):
-                found += self._straight(self.knees, self.knee)
-            found = [self._accidental(found)]
-            if len(self.columns) == self.rows.n_columns:
+        self.counts, knee = counts, self.plain_knee
+        if not self.is_affine:
+            views = ((self._view(fit, knee), start) for fit, start in self.refits)
+            return self._accidental([view.explain(1.0 * start) for view, start in views])
+        found = []
+        for each in self._straight(0 * self.knees, knee):
+            found.append(each)
+            if is_clear := len(found) == 1 and self._is_clear(each):
+                break
+        if self.knees.any() or (self.knee != knee and not is_clear):
+            found += self._straight(self.knees, self.knee)
+        best = self._accidental(found)
+        return best if len(self.columns) == self.rows.n_columns else self._richer(best)
+
+    def _richer(self, straight: Explanation) -> Explanation:
+        """Let the model's own fit try the accused that are ordinary in y, or fill a region of X.
+
+        A region that it reaches is right, however badly its edge is missed.
+        """
+        fit, knee, among = self.refits[0][0], self.plain_knee, self.near & ~self.is_clump
+        view = self._view(_Warped(fit, knee) if knee else fit, knee)
+        right = straight.right if straight.evidence > -math.inf else 1.0 * self.near
+        region = np.zeros_like(among)
+        region[among] = among.any() and _predicted(self.Z[among], right[among] < 0.5)
+        odd = region | (self._is_ordinary(straight) & (self.excess <= GROSS))
+        found = [view.explain(np.maximum(right, odd))]
+        if region.any() and found[0].evidence > -math.inf:
+            t = warp(self.rows.y, knee)
+            misses, gaps = (t - found[0].held.scores[:, 0])[region], t[region] - np.median(t[~odd])
+            if np.median(np.abs(misses)) < np.median(np.abs(gaps)) / 3:
                 return found[0]
-            # The richer model may reach rows that are ordinary in y, even if they are a bit far.
-            right = found[0].right if found[0].evidence > -math.inf else self.near
-            odd = self._is_ordinary(found[0]) & (self.excess <= GROSS)
-            starts = [right, np.maximum(right, odd)][: 1 + odd.any()]
-            refits = [(refits[0][0], start) for start in starts]
-        for fit, start in refits:
-            found.append(self._view(_Warped(fit, knee) if knee else fit, knee).explain(1.0 * start))
-        return self._accidental(found)
+        return self._accidental([straight, *found, *([view.explain(right)] if odd.any() else [])])
 
     def _view(self, fit: Fit, knee: float) -> View:
         support = replace(self.support, knee=knee)
@@ -193,7 +206,7 @@ class _Search:
         """
         best = likeliest(found).settled()
         kept, odd = best.right > 0.5, self._is_ordinary(best) & self.near
-        if odd.any() and not _is_predictable(self.Z[kept | odd], odd[kept | odd]):
+        if odd.any() and not _predicted(self.Z[kept | odd], odd[kept | odd]).any():
             odd &= self._bent(best, odd).right > 0.5
         if not odd.any():
             return best
@@ -224,16 +237,17 @@ class _Search:
         return likeliest([best, *(view.explain(start, 2) for start in starts)])
 
 
-def _is_predictable(Z: Array, marks: Array) -> bool:
-    """Return whether a kernel ridge clearly tells the marked rows from the others, held out."""
+def _predicted(Z: Array, marks: Array) -> Array:
+    """Return the marked rows that a kernel ridge expects, if it clearly tells them apart."""
     share, least = marks.mean(), _PATTERN + marks.sum() / 3
     if -len(marks) * (xlogy(share, share) + xlogy(1 - share, 1 - share)) <= least:
-        return False
+        return np.zeros_like(marks)
     points = _standardised(Z, slice(None))
     distances = _distances(points)
     features = np.hstack([points, np.exp(-1.5 * distances / (np.median(distances) + 1e-9))])
     chances = ridge(features, 1.0 * marks, np.ones(len(marks))).scores[:, 0].clip(share / 10, 0.95)
-    return np.log(np.where(marks, chances / share, (1 - chances) / (1 - share))).sum() > least
+    gain = np.log(np.where(marks, chances / share, (1 - chances) / (1 - share))).sum()
+    return marks & (chances > share) & (gain > least)
 
 
 def ridge(Z: Array, t: Array, weights: Array, *labels: Array) -> HeldOut:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._errors.responses import judge_responses
+from skpacbayes._errors.responses import Verdict, judge_responses
 from skpacbayes._features.cells import read_columns
 from skpacbayes._features.frames import is_frame
 from skpacbayes._features.learn import learn_table, projected_widths, with_dictionary, with_pools
@@ -68,8 +68,8 @@ def fit_table(
         n_reserved = max(min(n_reserved, most), _width(table))
         anchor = anchor.with_columns(table.encode(anchor_columns))
         anchor = rows.family.absorb_weights(anchor.take(anchor.weights > 0)).detached()
-        suspects = partial(_suspects, settings=settings)
-        table = with_dictionary(table, anchor, room, n_reserved, suspects, rng)
+        judge = partial(_judge, settings=settings)
+        table = with_dictionary(table, anchor, room, n_reserved, judge, rng)
     table = table.with_appended(columns)
     return table, table.encode(columns), price
 
@@ -78,10 +78,10 @@ def _width(table: Table) -> int:
     return len(table.layout().blocks)
 
 
-def _suspects(rows: Rows, layout: Layout, settings: Settings) -> Array:
+def _judge(rows: Rows, layout: Layout, settings: Settings) -> Verdict:
     if not (settings.is_robust or settings.screen):
-        return np.zeros(len(rows), dtype=bool)
-    return judge_responses(rows, LinearClass(settings, layout))[0].is_wrong
+        return Verdict.of_trusted(rows)
+    return judge_responses(rows, LinearClass(settings, layout))[0]
 
 
 def _room(n_rows: float, n_outputs: int) -> int:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -72,13 +73,13 @@ def with_dictionary(
     rows: Rows,
     room: int,
     n_reserved: int,
-    suspects: Callable[[Rows, Layout], Array],
+    judge: Callable[[Rows, Layout], Any],
     rng: np.random.Generator,
 ) -> Table:
     """Add curves and interactions, to make at most `room` columns in all.
 
-    `rows` hold what `table` encodes, which may grow to `n_reserved` columns. `suspects` finds the
-    rows to leave out.
+    `rows` hold what `table` encodes, which may grow to `n_reserved` columns. `judge` gives the
+    `Verdict` on the rows.
     """
     rows = rows.with_columns(rows.read().toarray()) if table.is_sparse else rows
     free = int((1 - _SPARE_SHARE) * room) - n_reserved
@@ -88,14 +89,17 @@ def with_dictionary(
         free = room - rows.n_columns
     size = min(free, _size(rows))
 
-    def without(mask: Array) -> Table:
-        parts = learn_dictionary(rows.take(~mask), size, copy.deepcopy(rng))
-        return replace(table, dictionary=parts)
+    def learned_on(some: Rows) -> Table:
+        return replace(table, dictionary=learn_dictionary(some, size, copy.deepcopy(rng)))
 
-    # A straight model takes curvature for outliers, so its suspects only shape a first dictionary.
-    first = without(straight := suspects(rows, table.layout()))
-    curved = suspects(replace(rows, X=first.expand(rows.X)), first.layout())
-    final = first if np.array_equal(curved, straight) else without(curved)
+    # A straight model takes a steep region for outliers. So the first dictionary sees the suspects
+    # that are near in X, drawn in to the range of the trusted y.
+    found = judge(rows, table.layout())
+    usual = rows.y[~found.is_wrong]
+    tamed = replace(rows, y=rows.y.clip(usual.min(), usual.max()))
+    first = learned_on(tamed.take(~(found.is_wrong & found.far)))
+    curved = judge(replace(rows, X=first.expand(rows.X)), first.layout()).is_wrong
+    final = learned_on(rows.take(~curved)) if np.any(curved | found.is_wrong) else first
     if not final.dictionary:
         return final
     trusted = replace(rows, X=final.expand(rows.X)).take(~curved)
