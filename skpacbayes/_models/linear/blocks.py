@@ -46,9 +46,10 @@ _RULES_SHARE = 0.3
 # cost in accuracy. The share is reached only from so many rows: few give a poor guide.
 _GUIDED_SHARE, _GUIDED_ROWS = 0.25, 1000
 _MOST_OWN_COUNT, _MOST_COUNT = 4.0, 30.0  # for a block of the table's, and of the dictionary's
-# The prior of a category's sd, in parameters: up to so many contrasts are never shrunk more than
-# one ridge for the whole table would shrink them.
-_COMMON_COUNT = 2.0
+# The prior of a category's sd is worth so many parameters. It fades beyond a few levels, which are
+# often a designed factor; many are a sample from a population of their own.
+_COMMON_COUNT, _FEW_LEVELS = 8.0, 6
+_MOST_LIFT = 0.8  # of the effective count, or precise data could never show that an sd is small
 _LONGEST_STEP = 3.0  # in log odds or log means, beyond which a linearisation says little
 # A common factor on the blocks' scales. Most tables need under 3. Hundreds of columns can separate
 # a rare class, and the evidence then seems to have a far mode.
@@ -235,7 +236,8 @@ class BlockFit:
         common variance, by a Laplace prior on its logarithm.
         """
         is_added, is_number, guide = self._codes < 0, self._codes == NUMBERS, self._layout.guide
-        shares, made_up = np.ones(len(counts)), np.full(len(counts), _FIRST_COUNT)
+        fading = np.where(self._codes > NUMBERS, np.minimum(_FEW_LEVELS / self._ranks, 1.0), 1.0)
+        shares, made_up = np.ones(len(counts)), _FIRST_COUNT * fading
         sizes = np.where(is_number, self._ranks, np.sqrt(self._ranks))
         total, count = np.sum((squares / sizes)[~is_added]), counts[~is_added].sum()
         # As in ridge, a common variance below 1 is charged one parameter.
@@ -254,8 +256,9 @@ class BlockFit:
             shares[self._codes == RULES] = _RULES_SHARE
         centers = np.array([guide.get(code, _FIRST_SHARE * noise) for code in self._codes])
         squares, counts = shares * (squares + made_up * centers), counts + made_up
-        pull = _COMMON_COUNT * ~is_added * np.any(self._codes > NUMBERS)
-        variances = np.clip(common, squares / (counts + pull), squares / (counts - pull).clip(1e-9))
+        pull = _COMMON_COUNT * fading * ~is_added * np.any(self._codes > NUMBERS)
+        lift = np.minimum(pull, _MOST_LIFT * counts)
+        variances = np.clip(common, squares / (counts + pull), squares / (counts - lift))
         return variances.clip(1e-30, _MOST_VARIANCE)
 
     def _select(self, earlier: Array, squares: Array, counts: Array, unit: float) -> float:
