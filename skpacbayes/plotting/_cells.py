@@ -45,7 +45,7 @@ class CellDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any = None, *, ax: Axes | None = None
+        cls, estimator: Any, X: Any, y: Any = None, *, ax: Axes | None = None, **side: Any
     ) -> "CellDisplay":
         """Draw the doubted values of any rows.
 
@@ -58,14 +58,16 @@ class CellDisplay(Display):
         y : array-like of shape (n_rows,), default=None
             If it is given, the responses are judged too.
         ax : matplotlib Axes, default=None
+        **side : array-like of shape (n_rows,)
+            What `fit` was given beside y, such as ``censored``.
 
         Returns
         -------
         CellDisplay
         """
         if hasattr(estimator, "find_errors"):
-            return cls.from_report(estimator.find_errors(X, y), ax=ax)
-        return cls.from_report(find_errors(estimator, X, y), ax=ax)
+            return cls.from_report(estimator.find_errors(X, y, **side), ax=ax)
+        return cls.from_report(find_errors(estimator, X, y, **side), ax=ax)
 
     @classmethod
     def from_report(cls, report: ErrorReport, *, ax: Axes | None = None) -> "CellDisplay":
