@@ -8,7 +8,15 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 from skpacbayes._errors.cells import KINDS, CellModel, Doubts, doubt, extremes, learn_limits
-from skpacbayes._errors.cells_margins import FAR, FEW, RARE, TIE_SHARE, Ties, learn_margins
+from skpacbayes._errors.cells_margins import (
+    FAR,
+    FEW,
+    RARE,
+    TIE_SHARE,
+    Ties,
+    find_steps,
+    learn_margins,
+)
 from skpacbayes._errors.cells_panel import (
     LEAST_RATE,
     N_ACCIDENTS,
@@ -193,14 +201,16 @@ def _learn_panel(X: Array, columns: Array, judged: Array, least_rate: float) -> 
     rates = np.full((N_ACCIDENTS, len(columns)), _FIRST_RATE)
     rates[UNIT] = has_unit.mean(axis=0)
     votes, ones = np.minimum(1, max(TIE_SHARE * len(X), 1) / equals), np.ones(len(columns))
+    # No cell is predicted more sharply than its column is rounded.
+    roundings = judged * find_steps(np.sort(X, axis=0)) * warps.slopes(warps.median) / 2
     means, weights = np.zeros_like(X), np.ones(len(X))
     for _ in range(_PASSES):
         scores, is_lost = warps.scores(trusted), np.isnan(trusted)
-        law = _fit_gaussian(np.where(is_lost, means, scores), weights)
+        law = _fit_gaussian(np.where(is_lost, means, scores), weights, roundings)
         panel = Panel(columns, judged, warps, tails, ties, law, ones, ones, units, rates)
         means, scales = panel.predict(scores, is_lost)
         sizes = np.where(is_lost, 0, np.abs(scores - means) / scales)
-        panel = _fit_residuals(panel, sizes, votes * ~is_lost)
+        panel = _fit_residuals(panel, sizes, votes * ~is_lost, roundings)
         weights = (FAR / (sizes / panel.scales)[:, judged].max(axis=1, initial=FAR)) ** 2
         cells, ratios = panel.examine(X)
         panel = replace(
@@ -232,13 +242,14 @@ def _clear_zeros(ties: Ties, X: Array, scores: Array) -> Ties:
     )
 
 
-def _fit_gaussian(X: Array, weights: Array) -> Gaussian:
+def _fit_gaussian(X: Array, weights: Array, least_sd: Array | float = 0.0) -> Gaussian:
     weights = weights / weights.sum()
-    mean = weights @ X
-    sd = np.sqrt(weights @ (X - mean) ** 2)
+    mean = np.clip(weights @ X, *extremes(X))  # so that a constant is filled with itself, exactly
+    own = np.sqrt(weights @ (X - mean) ** 2)
+    sd = np.maximum(own, least_sd)
     sd[sd == 0] = 1
     Z = (X - mean) / sd
-    correlations = (Z.T * weights) @ Z + _shrinkage(*X.shape) * np.eye(X.shape[1])
+    correlations = (Z.T * weights) @ Z + np.diag(_shrinkage(*X.shape) + 1 - (own / sd) ** 2)
     return Gaussian(mean, sd, np.linalg.inv(correlations))
 
 
@@ -248,7 +259,8 @@ def _shrinkage(n_rows: int, n_columns: int) -> float:
 
 def _learn_filler(X: Array) -> Gaussian:
     is_lost, weights = np.isnan(X), np.ones(len(X))
-    filled = np.where(is_lost, np.nansum(X, axis=0) / (~is_lost).sum(axis=0).clip(1), X)
+    means = np.nansum(X, axis=0) / (~is_lost).sum(axis=0).clip(1)
+    filled = np.where(is_lost, np.nan_to_num(np.clip(means, *extremes(X)), neginf=0), X)
     rows = np.flatnonzero(is_lost.any(axis=1))
     for _ in range(2 if len(rows) else 0):
         guesses = _fit_gaussian(filled, weights).predict(X[rows], is_lost[rows])[0]
@@ -256,7 +268,7 @@ def _learn_filler(X: Array) -> Gaussian:
     return _fit_gaussian(filled, weights)
 
 
-def _fit_residuals(panel: Panel, sizes: Array, weights: Array) -> Panel:
+def _fit_residuals(panel: Panel, sizes: Array, weights: Array, least: Array) -> Panel:
     """Fit each column's Student-t to the sizes of its residuals, by the likelihood on a grid."""
     n_rows, n_columns = sizes.shape
     bins = np.log(sizes.clip(_SIZES[0], _SIZES[-1]) / _SIZES[0]) / _STEP + 0.5
@@ -266,7 +278,9 @@ def _fit_residuals(panel: Panel, sizes: Array, weights: Array) -> Panel:
     best = np.argmax(counts.reshape(n_columns, -1) @ _LOG_T - np.abs(np.log(_DFS / 3)), axis=1)
     # A new row's residual is larger than a fitted one's, by the degrees of freedom that were used.
     used = n_columns - _shrinkage(*sizes.shape) * panel.law.precision.trace()
-    return replace(panel, scales=_SCALES[best] / max(1 - used / n_rows, 0.2), dfs=_DFS[best])
+    least = least * np.sqrt(panel.law.precision.diagonal()) / panel.law.sd
+    scales = np.maximum(_SCALES[best] / max(1 - used / n_rows, 0.2), least)
+    return replace(panel, scales=scales, dfs=_DFS[best])
 
 
 def _fit_rates(panel: Panel, cells: Examined, ratios: Array, n_rows: int, least: float) -> Array:

@@ -109,7 +109,11 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
 
     quantiles = _quantiles(values, weights)
     warps = _prefer_cores(
-        _straighten(quantiles, n_distinct), values, weights, quantiles, n_distinct
+        _straighten(quantiles, n_distinct, find_steps(values)),
+        values,
+        weights,
+        quantiles,
+        n_distinct,
     )
     scores = warps.scores(values)
     votes = np.where(is_end, 1 / counts, weights) * (np.abs(scores) < FAR)
@@ -137,6 +141,13 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
     return warps, tails, Ties(codes, common, shares, no_totals), equals
 
 
+def find_steps(values: Array) -> Array:
+    """Return a small gap between each sorted column's distinct values, which shows its rounding."""
+    gaps = np.diff(values, axis=0)
+    gaps = np.sort(np.where(gaps > 0, gaps, np.nan), axis=0)
+    return np.nan_to_num(gaps[(gaps > 0).sum(axis=0) // 4, np.arange(values.shape[1])], nan=1.0)
+
+
 def _quantiles(values: Array, weights: Array) -> Array:
     """Return the quantiles at `_LEVELS` of each column of sorted, weighted values."""
     shares = np.cumsum((weights / weights.sum(axis=0)).T)
@@ -145,10 +156,10 @@ def _quantiles(values: Array, weights: Array) -> Array:
     return values.T.ravel()[np.searchsorted(shares, [wanted - 1e-9, wanted + 1e-9])].mean(axis=0)
 
 
-def _straighten(quantiles: Array, n_distinct: Array) -> Warps:
+def _straighten(quantiles: Array, n_distinct: Array, steps: Array) -> Warps:
     """Choose the warp that brings each column's quantiles nearest to a normal law's."""
     first, low, median, high, last = quantiles[[0, _LOW, _MIDDLE, _HIGH, -1]]
-    spread = np.where(high > low, high - low, np.where(last > first, last - first, 1.0)) / 2
+    spread = np.maximum(high - low, steps) / 2
     below, above = (np.where(side > 0, side, spread) for side in (median - low, high - median))
     side, near = np.minimum(below, above), np.minimum(np.abs(low), np.abs(high))
     bends = [(0 * median, np.where(near > 0, near, side)), (first, below), (last, above)]
@@ -163,7 +174,10 @@ def _straighten(quantiles: Array, n_distinct: Array) -> Warps:
     normal, inner = ndtri(_LEVELS)[:, None, None], slice(1, -1)
     bent = np.arcsinh((quantiles[:, None] - centers) / widths)
     means, sds = bent[inner].mean(axis=0), (bent * normal)[inner].sum(axis=0)
-    sds = np.where(sds > 1e-9, sds / (normal[inner] ** 2).sum(), spread / widths).clip(1e-9)
+    # One step from the median is never far, however rare it is.
+    sds = np.maximum(
+        sds / (normal[inner] ** 2).sum(), steps / np.hypot(widths, median - centers) / 2
+    ).clip(1e-9)
     scores, each = (bent - means) / sds, np.arange(len(median))
     misfits = (scores - normal) ** 2 * n_distinct / len(_LEVELS)
     prices = PRICE * n_distinct / (n_distinct + FEW) * (np.arange(len(centers)) > 0)[:, None]
@@ -187,7 +201,9 @@ def _prefer_cores(
         return warps
     values, quantiles, n_distinct = values[:, at], quantiles[:, at], n_distinct[at]
     is_outside = np.abs(values - middle[at]) > reach[at]
-    cores = _straighten(_quantiles(values, weights[:, at] * ~is_outside), n_distinct)
+    cores = _straighten(
+        _quantiles(values, weights[:, at] * ~is_outside), n_distinct, find_steps(values)
+    )
     fields = np.array(list(vars(warps).values()))
     gains = _log_likelihood(cores, quantiles, n_outside[at] / len(_LEVELS))
     gains -= _log_likelihood(Warps(*fields[:, at]), quantiles, 1 / len(_LEVELS))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skpacbayes._errors import cells as cells_module
 from skpacbayes._errors.cells import KINDS, learn_limits
-from skpacbayes._errors.cells_learning import judge_training, learn_cells
+from skpacbayes._errors.cells_learning import _learn_filler, judge_training, learn_cells
 from skpacbayes._errors.cells_panel import Gaussian
 from skpacbayes._errors.cells_switches import _Ridge, standardise
 from skpacbayes._storage import _flatten, _rebuild
@@ -158,6 +158,17 @@ def test_a_wrong_unit_is_learned_and_undone(factor, share):
     model = learn_cells(X * scale)
     assert set(listed(model.judge(X * scale)).values()) == {"unit"}
     assert_allclose(model.repair(new * scale), new, rtol=0.04)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-3, 700])
+def test_the_rare_neighbours_of_a_dominant_value_are_real(unit):
+    engines = np.repeat([1, 3, 4, 2], [5, 1, 2, 692]) * unit
+    assert not learn_cells(np.column_stack([people(700), engines])).is_dirty
+
+
+def test_a_constant_is_filled_with_itself_exactly():
+    X = np.column_stack([people(), np.repeat([np.nan, 0.1], [5, 295])])
+    assert set(_learn_filler(X).predict(X, np.isnan(X))[0][:, -1]) == {0.1}
 
 
 def test_a_third_of_a_column_can_be_wrong():
