@@ -2,15 +2,18 @@
 
 Private records are stored under a tag, not a class path, so modules can move. Changing the fields
 of a record needs a new format number, a step in `_migrations.py`, and a new stored sample.
+A public class is pickled by its public name, for the same reason.
 """
 
 import dataclasses
 import operator
+import pkgutil
+import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, SupportsIndex, TypeVar
 
 from skpacbayes._migrations import migrate
-from skpacbayes._public_name import PickledByPublicName
 from skpacbayes._version import __version__
 
 FORMAT = 3
@@ -18,6 +21,40 @@ FORMAT = 3
 _Record = TypeVar("_Record", bound=type)
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
+
+
+def _is_ours(defined: Any) -> bool:
+    return defined.__module__.partition(".")[0] == __package__
+
+
+class PickledByPublicName:
+    """Base class of the public classes that are defined in private modules.
+
+    The pickle calls the standard library alone, so any release can read as far as the state.
+    """
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        kind, usual = type(self), super().__reduce_ex__(protocol)
+        package = kind.__module__.partition("._")[0]
+        if not _is_ours(kind) or getattr(sys.modules[package], kind.__name__, None) is not kind:
+            return usual
+        return object.__new__, (_ClassAt(f"{package}:{kind.__name__}"),), *usual[2:]
+
+    def __copy__(self) -> Any:
+        # copy.copy would hand the stand-in above to object.__new__ as it is.
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+
+@dataclass(frozen=True)
+class _ClassAt:
+    """A stand-in that is unpickled as the class at `path`."""
+
+    path: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self.path,)
 
 
 def stored(tag: str) -> Callable[[_Record], _Record]:

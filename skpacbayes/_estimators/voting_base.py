@@ -33,20 +33,18 @@ from skpacbayes._estimators.parameters import check_jobs, check_one_draw, check_
 from skpacbayes._estimators.parts import absorbs_nan, input_tags, is_dropped
 from skpacbayes._estimators.voting_members import (
     LEAST_PILOT_ROWS,
+    Route,
     Training,
+    asks_for_groups,
+    check_metadata,
     check_prior,
     default_members,
+    find_routes,
     fit_given,
     fit_weighted,
     given_members,
-    named_members,
-)
-from skpacbayes._estimators.voting_metadata import (
-    Route,
-    asks_for_groups,
-    check_metadata,
-    find_routes,
     member_routing,
+    named_members,
 )
 from skpacbayes._families.classes import Classes
 from skpacbayes._families.family import Family

@@ -8,8 +8,7 @@ import numpy as np
 from scipy import stats
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.noise_columns import ColumnSizes, fit_column_sizes
-from skpacbayes._families.noise_profile import Profile, fit_profile
+from skpacbayes._families.noise_profile import ColumnSizes, Profile, fit_column_sizes, fit_profile
 from skpacbayes._storage import stored
 from skpacbayes._types import Array, Matrix
 

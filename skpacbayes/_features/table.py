@@ -10,10 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._features.cells import Cells, frame_or_array, named_columns, read_column, some
-from skpacbayes._features.dictionary import Part
+from skpacbayes._features.dictionary import Part, Rules
 from skpacbayes._features.encoders import Dates, Encoder, Levels
 from skpacbayes._features.frames import is_frame
-from skpacbayes._features.rules import Rules
 from skpacbayes._models.linear.blocks import NUMBERS, RULES, Layout
 from skpacbayes._models.linear.scaling import against_references
 from skpacbayes._storage import stored

@@ -10,11 +10,17 @@ from skpacbayes._checks import check_number
 from skpacbayes._core.measurement import Measurement, Terms
 from skpacbayes._core.quantity import Quantity
 from skpacbayes._core.rows import Rows
-from skpacbayes._quantities.auc import AUC, misranked_share
-from skpacbayes._quantities.brier import BRIER_GAUGE, Brier
 from skpacbayes._quantities.capped_loss import CappedLoss
-from skpacbayes._quantities.class_error import BalancedError, ClassError, describe_predictions
 from skpacbayes._quantities.class_losses import class_gauges
+from skpacbayes._quantities.class_metrics import (
+    AUC,
+    BRIER_GAUGE,
+    BalancedError,
+    Brier,
+    ClassError,
+    describe_predictions,
+    misranked_share,
+)
 from skpacbayes._quantities.error_quantile import ErrorQuantile, constant_errors, error_gauge
 from skpacbayes._quantities.error_rate import ErrorRate, tandem_error
 from skpacbayes._quantities.steps import Steps

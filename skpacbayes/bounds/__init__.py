@@ -9,8 +9,7 @@ depend on the rows. `kl` must be exact or too large, which an estimate from a Ma
 To report the smallest of G bounds, give each ``delta / G``.
 """
 
-from skpacbayes.bounds._betting import betting_bound
-from skpacbayes.bounds._bounded import catoni_bound, kl_bound, mcallester_bound
+from skpacbayes.bounds._bounded import betting_bound, catoni_bound, kl_bound, mcallester_bound
 from skpacbayes.bounds._contamination import clean_risk_bound, worst_case_losses
 from skpacbayes.bounds._divergences import finite_chi2, finite_kl, gaussian_chi2, gaussian_kl
 from skpacbayes.bounds._finite import holdout_bound, occam_bound, tandem_bound

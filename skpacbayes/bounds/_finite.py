@@ -13,8 +13,8 @@ from skpacbayes.bounds._arguments import (
     check_risk,
     round_up,
 )
-from skpacbayes.bounds._binomial import largest_rate
 from skpacbayes.bounds._bounded import invert_kl, kl_bound
+from skpacbayes.bounds._intervals import largest_rate
 
 
 def occam_bound(

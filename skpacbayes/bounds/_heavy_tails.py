@@ -17,7 +17,7 @@ from skpacbayes.bounds._arguments import (
     check_values,
     round_up,
 )
-from skpacbayes.bounds._binomial import log_rate_at_level
+from skpacbayes.bounds._intervals import log_rate_at_level
 
 # The power s in E[(1 - s) U^-s] <= 1, for a p-value U. It must not depend on the data.
 _POWER = 0.9

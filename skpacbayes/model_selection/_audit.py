@@ -17,9 +17,9 @@ from skpacbayes._core.measurement import Assumption
 from skpacbayes._estimators.borrowed import anchored_parts, borrowed, describe
 from skpacbayes._estimators.parts import fits, is_dropped, walk
 from skpacbayes._types import Array
-from skpacbayes.model_selection._row_wise import check_row_wise
 from skpacbayes.model_selection._steps import (
     REMEDY,
+    check_row_wise,
     check_stateless,
     ignores_positions,
     scaler_slopes,

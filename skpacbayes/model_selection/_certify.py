@@ -17,8 +17,7 @@ from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._warnings import warn
 from skpacbayes.model_selection._audit import Audit, check_anchored
 from skpacbayes.model_selection._targets import check_fixed, transform_name
-from skpacbayes.model_selection._threshold import TUNED_REMEDY, second_class_threshold
-from skpacbayes.model_selection._unwrap import unwrap
+from skpacbayes.model_selection._unwrap import TUNED_REMEDY, second_class_threshold, unwrap
 
 
 def certify(

@@ -11,7 +11,7 @@ from sklearn.utils import column_or_1d
 
 from skpacbayes._core.measurement import Assumption
 from skpacbayes._types import Array
-from skpacbayes.model_selection._row_wise import check_holds_no_model, check_row_wise
+from skpacbayes.model_selection._steps import check_holds_no_model, check_row_wise
 
 _WHERE = "the TransformedTargetRegressor"
 _REMEDY = (

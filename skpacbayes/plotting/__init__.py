@@ -11,8 +11,7 @@ from skpacbayes.plotting._effect import EffectDisplay
 from skpacbayes.plotting._fit import FitDisplay
 from skpacbayes.plotting._gamma import GammaDisplay
 from skpacbayes.plotting._outliers import OutlierDisplay
-from skpacbayes.plotting._pairs import PairsDisplay
-from skpacbayes.plotting._posterior import PosteriorDisplay
+from skpacbayes.plotting._posterior import PairsDisplay, PosteriorDisplay
 from skpacbayes.plotting._sampler import SamplerDisplay
 
 __all__ = [

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from skpacbayes._certificates.record import Certificate
 from skpacbayes._checks import check_number
-from skpacbayes._public_name import PickledByPublicName
+from skpacbayes._storage import PickledByPublicName
 from skpacbayes._types import Array
 from skpacbayes.model_selection._scores import metric_name
 

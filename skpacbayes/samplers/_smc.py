@@ -13,7 +13,7 @@ from skpacbayes._core.model import Target
 from skpacbayes._core.proposal import Cloud, Proposal, weight_ess
 from skpacbayes._core.seal import Plan, seal
 from skpacbayes._migrations import migrate_plugin
-from skpacbayes._public_name import PickledByPublicName
+from skpacbayes._storage import PickledByPublicName
 from skpacbayes._types import Array
 from skpacbayes.samplers._temper import Pilot, recenter, refit, temper, within_budget
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from skpacbayes.bounds import betting_bound, holdout_bound, median_of_means_bound
-from skpacbayes.bounds._binomial import log_rate_at_level
 from skpacbayes.bounds._bounded import invert_kl, log_xi
+from skpacbayes.bounds._intervals import log_rate_at_level
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from skpacbayes._families.classes import Classes
 from skpacbayes._families.real import Real
 from skpacbayes._models.linear import design
 from skpacbayes._models.linear.scaling import fit_scaling
-from skpacbayes._quantities.brier import BRIER_GAUGE
+from skpacbayes._quantities.class_metrics import BRIER_GAUGE
 from skpacbayes._quantities.margins import margins
 
 pytestmark = pytest.mark.filterwarnings("ignore")

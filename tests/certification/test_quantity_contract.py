@@ -9,9 +9,7 @@ import pytest
 
 from skpacbayes._certificates.issue import issue_certificate
 from skpacbayes._core.options import BOUNDED_METHODS, Options
-from skpacbayes._quantities.auc import AUC
-from skpacbayes._quantities.brier import Brier
-from skpacbayes._quantities.class_error import BalancedError, ClassError
+from skpacbayes._quantities.class_metrics import AUC, BalancedError, Brier, ClassError
 from skpacbayes._quantities.error_quantile import ErrorQuantile
 from tests.certification.twins import fit_case
 

@@ -24,7 +24,7 @@ from skpacbayes import (
 )
 from skpacbayes._core import run as core
 from skpacbayes._fitting import start
-from skpacbayes._fitting.alerts import warn_if_degenerate
+from skpacbayes._fitting.fit import warn_if_degenerate
 from skpacbayes.datasets import contaminate
 from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.losses import Quantile

@@ -1,4 +1,4 @@
-"""A function of the user's, as a fit sees it."""
+"""A function of the user's, as a fit sees it, and the signs that its fit has gone wrong."""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,7 +16,6 @@ from skpacbayes._core.seal import SealedRun
 from skpacbayes._families.family import AnchorFit
 from skpacbayes._families.noise import noise_of_good_rows
 from skpacbayes._models.curve.anchor import CurveAnchor, anchor_chart
-from skpacbayes._models.curve.cautions import cautions_of_fit, cautions_of_reach
 from skpacbayes._models.curve.charting import ChartFitter
 from skpacbayes._models.curve.density import BoundDensity, CurveDensity
 from skpacbayes._models.curve.function import Curve, x_of
@@ -24,6 +23,7 @@ from skpacbayes._models.curve.held_out import curve_refits
 from skpacbayes._models.curve.model import CurveModel
 from skpacbayes._models.curve.prior import CurvePrior, prior_at_p0
 from skpacbayes._models.curve.probing import check_draws
+from skpacbayes._models.curve.search import neighbour_correlation
 from skpacbayes._models.curve.start import CurveStart, curve_start
 from skpacbayes._models.hypotheses import Findings, HypothesisClass, Posed
 from skpacbayes._models.linear.held_out import Fit
@@ -42,6 +42,13 @@ _EASY, _FEW_DRAWS = 0.05, 512
 _N_ANCHOR_DRAWS = 16
 # Nats in favour of the mean, the start's mode and the highest draw, which a rough risk flatters.
 _HEAD_STARTS = np.array([0.15, 0.0, -2.0])
+_ALIKE, _SURELY = 0.5, 2.5  # the neighbours' correlation, and its standard errors
+_VISIBLE = 0.01  # of the variance of y
+_NO_BETTER = 3.0  # nats over a constant, for each further parameter
+_OPEN = 3.0  # scales of the prior that a 90% interval spans; the prior's own spans 13
+_OPEN_AND_FLAT = 0.1  # where the curve has no slope either; a step has none, and is determined
+_UNREACHED = math.log(1e3)  # the posterior's density over the chart's
+_BETTER_START = "Try another p0, or give bounds."
 
 
 @dataclass(frozen=True)
@@ -167,3 +174,47 @@ def _central(density: BoundDensity, mode: Array, params: Array, heights: Array) 
     highest = params[np.argmax(heights + stretch(params))]
     offers = np.vstack([params.mean(axis=0), mode, highest])
     return offers[np.argmax(density(offers) + stretch(offers) + _HEAD_STARTS)]
+
+
+def cautions_of_fit(start: CurveStart, params: Array) -> list[str]:
+    """Say what the start and the draws `params` show to be wrong with the curve."""
+    squares, curve = start.squares, start.squares.curve
+    trusted, cautions = ~start.tangent.outliers, []
+    y, residuals = start.rows.y[trusted], (start.rows.y - start.modes.fitted[0])[trusted]
+    n_rows, n_params = len(y), len(curve.p0)
+    if n_rows <= n_params:
+        return [f"{n_rows} rows cannot show the noise about a curve of {n_params} parameters."]
+    spans = np.ptp(np.quantile(params, [0.05, 0.95], axis=0), axis=0)
+    left = residuals.var() / y.var() if y.var() else 0.0
+    alike = neighbour_correlation(squares.x[..., trusted], residuals - residuals.mean())
+    if left > math.exp(-2 * _NO_BETTER * (n_params - 1) / n_rows) and left > 0.5:
+        cautions.append(
+            f"The best curve found fits hardly better than a constant. Either {curve.title} does "
+            f"not describe the data, or the search has missed its best parameters. {_BETTER_START}"
+        )
+    elif left > _VISIBLE and alike > max(_ALIKE, _SURELY / math.sqrt(n_rows)):
+        cautions.append(
+            f"The residuals of neighbouring rows are alike (correlation {alike:.2f}), so the "
+            f"intervals are too narrow. Either {curve.title} does not describe the data, or the "
+            f"search has missed its best parameters. Plot the fit. {_BETTER_START}"
+        )
+    is_open = spans > np.where(start.undetermined, _OPEN_AND_FLAT, _OPEN) * start.prior.scale
+    if start.has_default_prior and is_open.any():
+        names = ", ".join(np.array(curve.names)[is_open])
+        cautions.append(
+            f"The data do not determine {names}, so the default prior decides where the intervals "
+            "end. Give bounds or a prior, or use fewer parameters. If x is far from 0, as years "
+            "are, subtract a round number from it."
+        )
+    return cautions
+
+
+def cautions_of_reach(log_ratios: Array) -> list[str]:
+    """`log_ratios` are the posterior's log densities over the chart's, at the refits."""
+    if np.mean(log_ratios > _UNREACHED) <= 1 / len(log_ratios) and log_ratios[0] < _UNREACHED:
+        return []
+    return [
+        "The posterior bends into regions that the sampler has not reached, so the intervals may "
+        "be too narrow. The certificate is still valid. Give bounds, write the curve with other "
+        "parameters, or pass sampler=TemperedSMC(effort=5)."
+    ]

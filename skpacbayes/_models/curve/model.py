@@ -16,8 +16,7 @@ from scipy.special import ndtr
 from skpacbayes._core.gaussian import standard_log_density
 from skpacbayes._core.model import Model, Scorer
 from skpacbayes._core.rows import Rows
-from skpacbayes._models.curve.amplitudes import Basis
-from skpacbayes._models.curve.descent import Squares
+from skpacbayes._models.curve.descent import Basis, Squares
 from skpacbayes._models.curve.function import TILE, Curve, x_of
 from skpacbayes._threads import slices
 from skpacbayes._types import Array

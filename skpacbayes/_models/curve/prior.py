@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.integrate import tanhsinh
 
-from skpacbayes._models.curve.amplitudes import Basis
-from skpacbayes._models.curve.descent import Descent, Squares
+from skpacbayes._models.curve.descent import Basis, Descent, Squares
 from skpacbayes._models.curve.function import Curve
 from skpacbayes._storage import stored
 from skpacbayes._traits import traits

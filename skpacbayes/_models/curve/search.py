@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from skpacbayes._models.curve.amplitudes import find_amplitudes
-from skpacbayes._models.curve.descent import Descent, Squares
+from skpacbayes._models.curve.descent import Descent, Squares, find_amplitudes
 from skpacbayes._models.curve.function import Curve
 from skpacbayes._types import Array
 
