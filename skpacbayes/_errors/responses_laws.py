@@ -58,12 +58,11 @@ class LabelLaw(ResponseLaw):
         logits, y, n_classes = _logits(rows, held)[near], rows.y[near], rows.n_classes
         plain = cls._fit(logits, y, np.zeros((0, n_classes)))
         laws = [(*cls._fit(logits, y, np.ones((1, n_classes))), 2)]
-        if rows.family.is_ordered:  # a wrong label shows most at the two ends of the scale
-            ends = np.isin(np.arange(n_classes), [0, n_classes - 1])
-            laws.append((*cls._fit(logits, y, 1.0 * ends[None]), 2))
-        each = cls._fit(logits, y, np.eye(n_classes))
-        if np.all(each[1].rates * (1 - each[1].shares) <= _MOST_OF_A_CLASS * each[1].shares):
-            laws.append((*each, 1 + n_classes))
+        # On an ordered scale, a wrong label shows most at the two ends.
+        for ties in [np.eye(n_classes), np.eye(n_classes)[[0, -1]]][: 1 + rows.family.is_ordered]:
+            each = cls._fit(logits, y, ties)
+            if np.all(each[1].rates * (1 - each[1].shares) <= _MOST_OF_A_CLASS * each[1].shares):
+                laws.append((*each, 1 + len(ties)))
         cost, law = min(
             ((cost + CHARGE * size, law) for cost, law, size in laws), key=lambda pair: pair[0]
         )
