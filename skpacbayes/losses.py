@@ -402,7 +402,7 @@ class Ordinal(_LabelLoss):
     """The log loss of ordered classes, under cumulative logits: the proportional odds model.
 
     A classifier with this loss has one coefficient for each column, and a positive one means higher
-    classes: P(y ≤ ``classes_[k]``) is the logistic function of ``cut_points_[k] - X @ coef_[0]``.
+    classes: P(y ≤ ``order_[k]``) is the logistic function of ``cut_points_[k] - X @ coef_[0]``.
 
     Parameters
     ----------

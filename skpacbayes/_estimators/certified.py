@@ -56,6 +56,11 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
     def _measurement(self) -> Measurement:
         """Return the measurement of the fit, or raise if it can have no certificate."""
 
+    @property
+    def _coded_classes(self) -> Array:
+        """The classes in the order of their codes. A regressor has none."""
+        return getattr(self, "order_", getattr(self, "classes_", np.empty(0)))
+
     @abstractmethod
     def _disagreement(self, X: Any) -> Disagreement:
         """Measure the draws against `predict` on unlabelled rows."""
@@ -249,7 +254,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
             raise ValueError(self._copies_)
         if keywords["target"] is None:
             keywords["target"] = "predict" if keywords["method"] == "tandem" else "draws"
-        classes = self.classes_.tolist() if hasattr(self, "classes_") else []
+        classes = self._coded_classes.tolist()
         quantity = choose_metric(measurement, classes, metric, label, level)
         check_not_overridden(self, keywords["target"], metric)
         if subgroup is not None:

@@ -42,8 +42,13 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         checked = labels(self, y)
         self.classes_, codes = encode_labels(checked)
         if (order := class_order(self.loss, y, self.classes_)) is not None:
-            self.classes_, codes = self.classes_[order], np.argsort(order)[codes]
-        return checked, codes, class_weight_table(self.class_weight, self.classes_)
+            self.order_, codes = self.classes_[order], np.argsort(order)[codes]
+        return checked, codes, class_weight_table(self.class_weight, self._coded_classes)
+
+    @property
+    def _codes(self) -> Array:
+        """The code of each of `classes_`, which scikit-learn's scorers need sorted."""
+        return known_labels(self._coded_classes, self.classes_)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, **metadata: Any) -> None:
         super()._fit(X, y, sample_weight, **metadata)
@@ -62,7 +67,7 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         return self._reduce(X, lambda tile: reduce(logits(tile, units)), theta)
 
     def _encode(self, y: Any) -> Array:
-        return known_labels(self.classes_, labels(self, y))
+        return known_labels(self._coded_classes, labels(self, y))
 
     @property
     def _is_soft(self) -> bool:
@@ -82,13 +87,16 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         For the hinge and 0-1 losses they are the shares of the draws' vote. With
         ``predict_with="draw"`` they are those of the one draw.
         """
-        X = self._matrix(X)
-        return self._over_draws(X, partial(mean_probabilities, soft=self._is_soft), self._shipped)
+        X, mean = self._matrix(X), partial(mean_probabilities, soft=self._is_soft)
+        return self._over_draws(X, mean, self._shipped)[:, self._codes]
+
+    def _by_code(self, X: Any) -> Array:
+        return self.predict_proba(X)[:, np.argsort(self._codes)]
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class of each row, or the one that `threshold` picks."""
-        winners = pick_classes(self.predict_proba(X), self._fit_.threshold)
-        return self.classes_[winners]
+        winners = pick_classes(self._by_code(X), self._fit_.threshold)
+        return self._coded_classes[winners]
 
     def decision_function(self, X: Any) -> Array:
         """Return the log of `predict_proba`; for two classes, the log odds of the second.
@@ -100,16 +108,19 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         fit = self._fit_
         cut = math.log(fit.threshold) - math.log(1 - fit.threshold)
         if fit.draw is None:
-            return log_scores(self.predict_proba(X)) - cut
-        scores = self._over_draws(self._matrix(X), lambda tile: tile[..., 0], self._shipped)
-        return scores if scores.shape[1] > 1 else scores[:, 0] - cut * self._is_soft
+            scores = log_scores(self._by_code(X)) - cut
+        else:
+            scores = self._over_draws(self._matrix(X), lambda tile: tile[..., 0], self._shipped)
+            scores = scores if scores.shape[1] > 1 else scores[:, 0] - cut * self._is_soft
+        codes = self._codes
+        return scores[:, codes] if scores.ndim > 1 else scores * (codes[1] - codes[0])
 
     def predict_draws(self, X: Any) -> Array:
         """Return each draw's probabilities or vote, of shape (n_draws, n_rows, n_classes)."""
         each = self._over_draws(
             self._matrix(X), lambda s: class_probabilities(s, soft=self._is_soft)
         )
-        return np.moveaxis(each, 2, 0)
+        return np.moveaxis(each[:, self._codes], 2, 0)
 
     def outlier_scores(self, X: Any, y: ArrayLike) -> Array:
         """Return how strongly the posterior mean prefers another class to each row's label.

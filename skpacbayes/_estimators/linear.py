@@ -311,7 +311,7 @@ class LinearGibbs(SampledEstimator):
         errors, names = self._fit_.errors, self._column_names
         responses = None if rows is None or errors is None else errors.doubts(rows)
         if responses is not None and hasattr(self, "classes_"):
-            labels = self.classes_.astype(object)
+            labels = self._coded_classes.astype(object)
             values, suggested = labels[responses.values], labels[responses.suggested]
             responses = replace(responses, values=values, suggested=suggested)
         index, y_name = row_labels(X), str([*column_names(y), "y"][0])
@@ -348,7 +348,7 @@ class LinearGibbs(SampledEstimator):
         posterior, scaling = self.posterior_, self.posterior_._scaling
         extras = (posterior._theta[:, scaling.n_linear :] + scaling.extras).T
         own = {"intercept": posterior.intercept.ravel()} if scaling.fit_intercept else {}
-        return self._family.constants(own, extras, list(getattr(self, "classes_", ())))
+        return self._family.constants(own, extras, list(self._coded_classes))
 
     def _reduce(self, X: Matrix, reduce: Any, theta: Array | None = None) -> Array:
         """Apply `reduce` to tiles of standardised scores, (n_rows, n_scores, n_draws).

@@ -319,8 +319,9 @@ class GibbsClassifier(LinearClassifier):
     class_weight : dict or "balanced", default=None
         As in scikit-learn. It changes the fit, but the certificate counts every row once.
     threshold : float in (0, 1), default=0.5
-        With two classes, `predict` says ``classes_[1]`` strictly above this probability, and
-        certificates follow it. A change takes effect at the next `fit`.
+        With two classes, `predict` says ``classes_[1]``, or under "ordinal" the higher class,
+        strictly above this probability, and certificates follow it. A change takes effect at the
+        next `fit`.
     screen, repair, prior, prior_scale, gamma, temperature, sampler, n_draws
         The posterior and its sampler, as in `GibbsRegressor`.
     fit_intercept, standardize, features, anchor_fraction, predict_with
@@ -331,7 +332,9 @@ class GibbsClassifier(LinearClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        Sorted or, with "ordinal", from the lowest to the highest.
+        Sorted, as are the columns of `predict_proba`.
+    order_ : ndarray of shape (n_classes,)
+        With "ordinal": the classes from the lowest to the highest.
     coef_, features_coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
         The mean of the draws' coefficients. With `features` they belong to its output.
     intercept_ : ndarray of shape (1,) or (n_classes,)
@@ -427,7 +430,7 @@ class MoMGibbsClassifier(LinearClassifier):
 
     Attributes
     ----------
-    classes_, coef_, features_coef_, intercept_, cut_points_
+    classes_, order_, coef_, features_coef_, intercept_, cut_points_
         As in `GibbsClassifier`.
     posterior_, gamma_, prior_scale_, suspect_, screened_, contamination_, features_
         As in `GibbsRegressor`.

@@ -113,7 +113,7 @@ def _unwrap_cutter(cutter: Any) -> Chain:
 
 
 def second_class_threshold(chain: Chain) -> float:
-    """Return the probability of ``classes_[1]`` at which the wrapper's `predict` changes."""
+    """Return the probability of the class with code 1 at which the wrapper's `predict` changes."""
     cutter, estimator = chain.cutter, chain.estimator
     _check_steps_saw_the_same_rows(chain)
     classes = estimator.classes_.tolist() if hasattr(estimator, "classes_") else []
@@ -121,7 +121,8 @@ def second_class_threshold(chain: Chain) -> float:
         raise ValueError(f"{_REFUSAL}: it needs two classes, and its model has {len(classes)}.")
     if cutter.pos_label is not None and cutter.pos_label not in classes:
         raise ValueError(f"{_REFUSAL}: pos_label={cutter.pos_label!r} is not one of {classes}.")
-    is_second = cutter.pos_label is None or cutter.pos_label == classes[1]
+    positive = classes[1] if cutter.pos_label is None else cutter.pos_label
+    is_second = positive == estimator._coded_classes[1]
     on_scores = cutter.response_method == "decision_function"
     given = cutter.threshold
     if isinstance(given, str) and given == "auto":

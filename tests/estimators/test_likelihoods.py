@@ -1,6 +1,7 @@
 """Ordered classes, shares and censored responses."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,10 @@ import polars as pl
 import pytest
 import sklearn
 from scipy import optimize, special, stats
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import FixedThresholdClassifier, cross_val_score
 
 import skpacbayes
 from skpacbayes import GibbsClassifier, GibbsRegressor, GibbsVotingRegressor, losses
@@ -21,6 +24,7 @@ from skpacbayes._families.likelihood import Likelihood
 from skpacbayes._fitting import fit as fitting
 from skpacbayes._quantities.steps import step_gauges
 from skpacbayes.metrics import robust_scorer
+from skpacbayes.model_selection._certify import certify
 
 LOSSES = ["ordinal", "binomial", "squared_error", "weibull", "lognormal"]
 COEF, CUTS, LEVELS = np.array([2.0, -1.0]), [-2.0, 0.0, 2.5], ["poor", "fair", "good", "best"]
@@ -206,11 +210,43 @@ def test_classes_keep_their_declared_order(typed, rng):
     loss = losses.Ordinal(LEVELS) if typed is np.asarray else "ordinal"
     model = GibbsClassifier(loss=loss, **QUICK).fit(X, y := typed(np.take(LEVELS, codes)))
     plain = model_for("ordinal").fit(X, codes)
-    assert model.classes_.tolist() == LEVELS
-    np.testing.assert_array_equal(model.predict_proba(X), plain.predict_proba(X))
+    assert model.order_.tolist() == LEVELS
+    np.testing.assert_array_equal(
+        model.predict_proba(X), plain.predict_proba(X)[:, np.argsort(LEVELS)]
+    )
     assert robust_scorer("ordinal")(model, X, y) == pytest.approx(
         robust_scorer("log_loss")(plain, X, codes)
     )
+
+
+@pytest.mark.parametrize("predict_with", ["average", "draw"])
+@pytest.mark.parametrize("names", [["low", "medium", "high"], ["low", "high"]])
+def test_scorers_read_named_classes_as_they_read_numbers(names, predict_with, rng):
+    X = rng.normal(size=(200, 2))
+    codes = np.digitize(3 * X[:, 0] + rng.logistic(size=200), [-2, 2][: len(names) - 1])
+    named = pd.Categorical.from_codes(codes, names, ordered=True)
+    model = GibbsClassifier(loss="ordinal", predict_with=predict_with, n_draws=64, random_state=0)
+    ours, theirs = clone(model).fit(X, named), clone(model).fit(X, codes)
+    assert ours.classes_.tolist() == sorted(names)
+    for name in ("accuracy", "neg_log_loss", "roc_auc_ovr" if len(names) > 2 else "roc_auc"):
+        score = get_scorer(name)
+        assert score(ours, X, named) == pytest.approx(score(theirs, X, codes))
+    low = ours.bound(metric="class_error", label="low")
+    assert low == theirs.bound(metric="class_error", label=0)
+    np.testing.assert_array_equal(ours.predict_draws(X)[..., 1], theirs.predict_draws(X)[..., 0])
+
+
+@pytest.mark.parametrize(("method", "cut"), [("predict_proba", 0.9), ("decision_function", 2.0)])
+def test_a_wrappers_threshold_follows_the_order(method, cut, rng):
+    X = rng.normal(size=(200, 2))
+    codes = 1 * (3 * X[:, 0] > rng.logistic(size=200))
+    named = pd.Categorical.from_codes(codes, ["low", "high"], ordered=True)
+    model = GibbsClassifier(loss="ordinal", n_draws=64, random_state=0)
+    wrap = partial(FixedThresholdClassifier, model, threshold=cut, response_method=method)
+    ours, theirs = wrap().fit(X, named), wrap(pos_label=0).fit(X, codes)
+    np.testing.assert_array_equal(ours.predict(X) == "high", theirs.predict(X))
+    missed = certify(ours, metric="class_error", label="low").value
+    assert missed == certify(theirs, metric="class_error", label=0).value
 
 
 def test_one_draws_cut_points_give_its_probabilities(rng):
