@@ -7,6 +7,7 @@ format.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +26,7 @@ _CACHED_BLOCKS = 4096
 # A cell whose mean is extreme seldom joins the median block. With this many cells in a packed block
 # that costs about 1% of efficiency. Few blocks get more, so that their partitions differ.
 _PACKED_CELLS, _LEAST_PACKED_CELLS = 8, 64
+_LEAST_RUN = 300  # medians for each block, from which a selection network repays its many calls
 
 
 @dataclass(frozen=True)
@@ -62,29 +64,51 @@ class Blocks:
 
     def mean_of_medians(self, cell_means: Iterable[Array]) -> Array:
         """Return one risk for each draw, given (n_cells, n_draws) for each stretch in turn."""
-        if self.mixes:
-            cells = np.concatenate(list(cell_means))
-            blocks = (self._by_partition([mix @ cells], mix.shape[0]) for mix in self.mixes)
-            return np.concatenate([_medians(means) for means in blocks]).mean(axis=0)
-        return _medians(self._by_partition(cell_means, self.n_means)).mean(axis=0)
-
-    def _by_partition(self, pieces: Iterable[Array], n_means: int) -> Array:
-        """Join the pieces as (n_partitions, n_draws, n_blocks), while each is in the cache."""
-        n_partitions, first = n_means // self.n_blocks, 0
-        for piece in pieces:
-            if first == 0:
-                means = np.empty((n_partitions, piece.shape[1], self.n_blocks), piece.dtype)
-            shaped = piece.reshape(n_partitions, -1, piece.shape[1]).transpose(0, 2, 1)
-            means[..., first : first + shaped.shape[2]] = shaped
-            first += shaped.shape[2]
-        return means
+        if not self.mixes:
+            means = [each.reshape(self.n_partitions, -1, each.shape[1]) for each in cell_means]
+            return _medians(means).mean(axis=0, dtype=float)
+        cells = np.concatenate(list(cell_means))
+        blocks = ((mix @ cells).reshape(-1, self.n_blocks, cells.shape[1]) for mix in self.mixes)
+        return np.concatenate([_medians([each]) for each in blocks]).mean(axis=0, dtype=float)
 
 
-def _medians(means: Array) -> Array:
-    middle = means.shape[-1] // 2
+def _medians(pieces: list[Array]) -> Array:
+    """Return medians over the blocks of all pieces, each (n_partitions, n_blocks, n_draws)."""
+    (n_partitions, _, n_draws), n_blocks = pieces[0].shape, sum(each.shape[1] for each in pieces)
+    middle = n_blocks // 2
+    if n_blocks % 2 and n_partitions * n_draws >= _LEAST_RUN * n_blocks:
+        runs = [run for each in pieces for run in each.swapaxes(0, 1)]
+        for low, high in _median_network(n_blocks):  # NaN sorts last
+            runs[low], runs[high] = (
+                np.fmin(runs[low], runs[high]),
+                np.maximum(runs[low], runs[high]),
+            )
+        return runs[middle]
+    means = np.empty((n_partitions, n_draws, n_blocks), pieces[0].dtype)
+    np.concatenate([each.swapaxes(1, 2) for each in pieces], axis=2, out=means)
     means.partition(middle, axis=-1)
     medians = means[..., middle].astype(float)
-    return medians if means.shape[-1] % 2 else (medians + means[..., :middle].max(axis=-1)) / 2
+    return medians if n_blocks % 2 else (medians + means[..., :middle].max(axis=-1)) / 2
+
+
+@cache
+def _median_network(size: int) -> list[tuple[int, int]]:
+    """Return the comparisons of Batcher's odd-even merge sort on which the median depends."""
+    powers = [2**k for k in range((size - 1).bit_length())]
+    pairs = [
+        (low, low + gap)
+        for merged in powers
+        for gap in reversed(powers[: merged.bit_length()])
+        for first in range(gap % merged, size - gap, 2 * gap)
+        for low in range(first, min(first + gap, size - gap))
+        if low // (2 * merged) == (low + gap) // (2 * merged)
+    ]
+    needed, kept = {size // 2}, []
+    for pair in reversed(pairs):
+        if needed.intersection(pair):
+            needed.update(pair)
+            kept.append(pair)
+    return kept[::-1]
 
 
 def shuffled_order(n_rows: int) -> Array:

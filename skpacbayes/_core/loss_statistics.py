@@ -51,6 +51,7 @@ def loss_statistics(
 
     # float32 counts errors exactly, in half the memory.
     dtype = np.float32 if n < 2**24 and kind is bool else np.float64
+    is_even = np.ptp(weights) == 0
 
     def add_up(run: slice) -> tuple[int, Array, Array, Array]:
         first, last = np.searchsorted(edges, [run.start, run.stop - 1], side="right") - 1
@@ -60,8 +61,9 @@ def loss_statistics(
             losses = losses_of(part)
             _add_to_blocks(sums, losses, edges[first : last + 2] - part.start)
             if losses.dtype != bool:
-                histogram += _histogram(losses, weights)
-                capped += np.minimum(losses, 1, out=losses).sum(axis=0)
+                masses = weights[0] if is_even else np.tile(weights, len(losses))
+                np.add.at(histogram, _bins(losses).ravel(), masses)
+                capped += losses.clip(-np.inf, 1, out=losses).sum(axis=0)  # faster than minimum
         return first, sums, capped, histogram
 
     sums, capped = np.zeros((len(edges) - 1, len(weights)), dtype), np.zeros(len(weights))
@@ -108,11 +110,8 @@ def _add_to_blocks(sums: Array, losses: Array, edges: Array) -> None:
         sums[block] += np.add.reduce(values[cuts[block] : cuts[block + 1]], dtype=dtype)
 
 
-def _histogram(losses: Array, weights: Array) -> Array:
+def _bins(losses: Array) -> Array:
     bins = np.clip(losses, 2.0**-20, 2.0**30).view(np.int64)
     bins += (1 << _DROPPED_BITS) - 1 - (_FIRST_BIN << _DROPPED_BITS)
     bins >>= _DROPPED_BITS
-    size = _LAST_BIN - _FIRST_BIN + 1
-    if np.ptp(weights) == 0:
-        return np.bincount(bins.ravel(), minlength=size) * weights[0]
-    return np.bincount(bins.ravel(), np.tile(weights, len(bins)), minlength=size)
+    return bins

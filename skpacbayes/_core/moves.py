@@ -81,11 +81,10 @@ def _leap(
     """Return the end of the trajectory, and the Gaussian energy that the kicks added."""
     basis = force.basis
     start = (z, velocity) if basis is None else (z @ basis, velocity @ basis)
-    position, speed = start
-    for _ in range(rung.n_leaps):
-        position, speed = _rotate(position, speed, angles / 2)
+    position, speed = _rotate(*start, angles / 2)
+    for leap in range(1, rung.n_leaps + 1):
         speed += rung.beta * angles * force.kick(position, proposal)
-        position, speed = _rotate(position, speed, angles / 2)
+        position, speed = _rotate(position, speed, angles if leap < rung.n_leaps else angles / 2)
     heat = _energy(position) + _energy(speed) - _energy(start[0]) - _energy(start[1])
     if basis is None:
         return position, heat

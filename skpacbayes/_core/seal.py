@@ -49,7 +49,7 @@ def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
     proposal = plan.proposal
     cloud = Cloud.draw(target, proposal, plan.n_draws, rng)
     beta, log_normaliser = 0.0, 0.0
-    record = np.zeros((2, len(plan.rungs)))
+    record = np.ones((2, len(plan.rungs)))
     for step, rung in enumerate(plan.rungs):
         log_weights = (rung.beta - beta) * cloud.log_ratio
         log_normaliser += float(logsumexp(log_weights)) - math.log(plan.n_draws)
@@ -58,7 +58,7 @@ def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
         for _ in range(rung.n_moves):
             moved = move(cloud, target, proposal, rung, rng)
             cloud = moved.cloud
-            record[1, step] += moved.acceptance / rung.n_moves
+            record[1, step] -= (1 - moved.acceptance) / rung.n_moves
     cloud = refresh(cloud, target, proposal, rng)
     log_target = cloud.log_ratio + proposal.white_log_density(cloud.z)
     theta, pick = proposal.gaussian.color(cloud.z), int(rng.integers(len(cloud)))

@@ -46,7 +46,7 @@ from skpacbayes._features.table import Table
 from skpacbayes._models.linear.blocks import Layout
 from skpacbayes._models.linear.design import reduce_scores
 from skpacbayes._models.linear.hypotheses import LinearClass
-from skpacbayes._models.settings import Settings
+from skpacbayes._models.settings import Settings, check_size
 from skpacbayes._threads import worker_threads
 from skpacbayes._traits import traits
 from skpacbayes._types import Array, Matrix
@@ -118,6 +118,8 @@ class LinearGibbs(SampledEstimator):
             raise ValueError(
                 "class_weight and sample_weight together give every row a weight of zero."
             )
+        if self.features is None:  # otherwise the columns are not known yet
+            check_size(rows, settings)
         judge, doubts, repairs, price = self._judge_cells(rows, fraction)
         if repairs:
             fraction = check_anchor_fraction(self, has_more_to_learn=True)

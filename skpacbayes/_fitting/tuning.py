@@ -131,7 +131,10 @@ class _Reference:
     def _heights(self, mask: Array, risks: list[Any]) -> Array:
         """Return γR̂ on the rows `mask`, (n_reaches, n_probes)."""
         start, rows = self._start, self._start.rows.take(mask)
-        risk = BatchedRisk(rows, start.scaling, start.loss, risks, self._center, np.float64)
+        # Margins stay near 1, so float32 rounds their losses by far less than the allowance.
+        is_light = rows.family.argument == "margin" and start.loss.traits.formula
+        dtype = np.float32 if is_light else np.float64
+        risk = BatchedRisk(rows, start.scaling, start.loss, risks, self._center, dtype)
         return _row_gamma(start) * risk(self._probes).reshape(len(_REACHES), -1)
 
 

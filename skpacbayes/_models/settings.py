@@ -13,6 +13,9 @@ from skpacbayes.samplers._smc import Explorer
 MOST_PARAMETERS = 20_000
 MOST_DIRECTIONS = 3_000  # the proposal is dense in every direction that the rows can inform
 MOST_CLOUD = 10**8  # draws times parameters
+# A row costs its entries times the parameters in the curvature, and about as much in the sampler as
+# 1,000 more parameters would. This many such products take some twenty minutes on one core.
+MOST_WORK, _SAMPLING_WORK = 2 * 10**12, 1000
 _STORED_PER_DRAW = 400  # block sums, while the draws are measured
 # (draws, up to this many rows times outputs)
 _DRAWS_BY_SIZE = ((4096, 5_000), (2048, 25_000), (1024, 100_000), (512, 250_000))
@@ -81,6 +84,13 @@ def check_size(rows: Rows, settings: Settings) -> None:
             f"This model has {width * n_outputs:,} parameters ({n_columns:,} columns, "
             f"{n_outputs} output(s)). The limit is {MOST_DIRECTIONS:,}, or {MOST_PARAMETERS:,} "
             f"when rows times outputs is at most {MOST_DIRECTIONS:,}. {remedy}"
+        )
+    n_entries = rows.X.size / rows.X.shape[0] + settings.fit_intercept  # a sparse row has few
+    row_work = n_entries * n_outputs * (min(width, n_rows) * n_outputs + _SAMPLING_WORK)
+    if n_rows * row_work > MOST_WORK:
+        raise ValueError(
+            f"{n_rows:,} rows would take too long with {width * n_outputs:,} parameters: the limit "
+            f"is {int(MOST_WORK / row_work):,} rows. Fit a random sample, or use fewer columns."
         )
 
 

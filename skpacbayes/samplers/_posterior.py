@@ -25,7 +25,8 @@ class Posterior(Stored):
         particle reached.
     diagnostics : dict
         For each rung of the sealed run: ``beta``, ``weight_ess`` (a share of the draws),
-        ``n_moves`` and ``acceptance``. After the emcee explorer also ``emcee_acceptance``,
+        ``n_moves`` and ``acceptance``, which is 1 if the draws needed no move.
+        After the emcee explorer also ``emcee_acceptance``,
         ``emcee_autocorrelation_time`` (the longest, in steps), ``emcee_is_short`` (whether the
         chain is too short to show that time, which may then be longer), and the thinned chain as
         ``emcee_coef`` and ``emcee_intercept``, or ``emcee_params``, with leading axes

@@ -18,6 +18,7 @@ from skpacbayes._types import Array
 from skpacbayes.samplers._temper import Pilot, recenter, refit, temper, within_budget
 
 _PILOT_SIZE = 256
+_LADDER_PILOT_SIZE = 128  # enough where the pilot cannot refit the proposal
 _LEAST_ESS = 0.6
 _CLOSE = 0.7  # the share of effective draws from a guess that needs no search
 _MOST_REFITS = 3
@@ -131,7 +132,8 @@ class TemperedSMC(Explorer):
         n_moves = check_count("n_moves", self.n_moves, words=("auto",))
         budget = self._budget(target)
         guess = Proposal(target.guess)
-        cloud = Cloud.draw(target, guess, _PILOT_SIZE, rng)
+        size = _PILOT_SIZE if _has_few_parameters(target) else _LADDER_PILOT_SIZE
+        cloud = Cloud.draw(target, guess, size, rng)
         if _can_refit(target) and weight_ess(cloud.log_ratio) < _CLOSE:
             guess = Proposal(recenter(target, target.guess, _PILOT_SIZE, rng))
             cloud = Cloud.draw(target, guess, _PILOT_SIZE, rng)

@@ -19,7 +19,9 @@ _MOST_LEAPS = 6
 # Progress is the share of its position that a particle forgets, added over moves.
 _RUNG_PROGRESS = 1.0
 _FINAL_PROGRESS = 1.5
-_ALL_BUT_EXACT = 0.9  # a proposal with this share of effective draws leaves little to repair
+# With these shares of effective draws from the proposal, resampling copies about one draw in
+# eight, which a single move mends, and one in 25, which is not worth a move.
+_ALL_BUT_EXACT, _EXACT = 0.9, 0.99
 # Progress is an average, and hides the particles that sit on a peak, of which there are more the
 # more moves are rejected.
 _STICKINESS = 0.7
@@ -56,12 +58,12 @@ def temper(
         beta = 1.0 if is_last else _next_beta(cloud.log_ratio, rung.beta, least_ess)
         log_weights = (beta - rung.beta) * cloud.log_ratio
         cloud = cloud.resample(log_weights, rng)
+        if not rungs and beta == 1 and (share := weight_ess(log_weights)) > _ALL_BUT_EXACT:
+            return Pilot(proposal, cloud, (Rung(1.0, WIDEST_ANGLE, int(share < _EXACT)),))
         if not rungs and beta < 1 and target.force is not None:
             rung = replace(rung, angle=0.7, n_leaps=1)
         rung, progress = replace(rung, beta=beta), 0.0
         wanted = _RUNG_PROGRESS if beta < 1 else _FINAL_PROGRESS
-        if not rungs and beta == 1 and weight_ess(log_weights) > _ALL_BUT_EXACT:
-            wanted = _RUNG_PROGRESS / 2
         for _ in range(most_moves):
             moved = move(cloud, target, proposal, rung, rng)
             cloud, progress = moved.cloud, progress + moved.progress

@@ -132,3 +132,15 @@ def test_gradient_moves_keep_a_nearly_separable_posterior_mixed(n, n_classes, rn
     fits = [GibbsClassifier(random_state=seed).fit(X, y).posterior_ for seed in range(3)]
     assert np.ptp([fit.log_evidence for fit in fits]) < 1.5
     assert min(fit.ess for fit in fits) > 100
+
+
+def test_an_exact_proposal_needs_no_move(line):
+    posterior = GibbsRegressor(random_state=0).fit(*line).posterior_
+    assert posterior.diagnostics["n_moves"].tolist() == [0]
+    assert len(np.unique(posterior.coef[:, 0])) > 0.99 * len(posterior.coef)
+
+
+def test_too_much_work_is_refused_before_any_is_done():
+    X = np.broadcast_to(np.arange(29.0), (200_000, 29))
+    with pytest.raises(ValueError, match="3,000 parameters: the limit is 166,666 rows"):
+        GibbsClassifier().fit(X, np.arange(len(X)) % 100)

@@ -1,5 +1,6 @@
 """Each fast path against its slow, obvious twin."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scipy import sparse, special
 
 from skpacbayes import losses, risks
+from skpacbayes._blocks import _medians
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.classes import Classes
 from skpacbayes._families.family import WorkingLoss
@@ -167,3 +169,27 @@ def test_median_of_means_on_many_rows(rng):
     fitted = scaling.y_center + scaling.y_scale * theta @ standardised(rows.X, scaling).T
     fast = BatchedRisk(rows, scaling, loss, [risk], theta[0], np.float32)
     np.testing.assert_allclose(fast(theta), risk(np.abs(rows.y - fitted)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("n_blocks", [1, 3, 4, 5, 11, 17, 31, 33])
+def test_a_selection_network_finds_the_median(n_blocks, rng):
+    means = rng.normal(size=(100, n_blocks, 100))
+    means[:, 0, 0] = np.inf
+    pieces = np.array_split(means, min(n_blocks, 2), axis=1)
+    np.testing.assert_array_equal(_medians(pieces), np.median(means, axis=1))
+
+
+def test_long_packed_blocks_round_as_little_as_they_say(rng):
+    X, y = rng.normal(size=(70_000, 2)), np.arange(70_000) % 2
+    X[:, 0] += y
+    rows, loss = Rows.of(X, y, None, Classes(2)), WorkingLoss(losses.LogLoss())
+    scaling = fit_scaling(rows, fit_intercept=True, center=True)
+    risk = risks.MedianOfMeans(3, partition="packed").tune(y[::2], np.arange(35_000) < 100)
+    theta = [math.sqrt(1.25), 0, 0] + 0.01 * rng.normal(size=(16, 3))  # as from the posterior
+    fast, slow = (
+        BatchedRisk(rows, scaling, loss, [risk] * 2, theta[0], dtype)
+        for dtype in (np.float32, np.float64)
+    )
+    assert fast.rounding < 0.2
+    gaps = fast(theta) / slow(theta) - 1
+    assert np.ptp(gaps) < 2 * (fast.rounding + 8 * math.sqrt(3 / len(y))) * 2.0**-24

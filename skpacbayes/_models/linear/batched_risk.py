@@ -23,6 +23,9 @@ _GRAM_ELEMENTS = 2**20  # block Gram matrices may take this many numbers, or as 
 _MOST_DRAWS = 128
 _MOST_MEANS = 2**22
 _PER_BLOCK = 3  # nanoseconds to gather a block and select among them
+# From so many rows, packed blocks are summed in float64. Their rounding would rule out float32
+# tiles, and their cost is small beside the tiles'.
+_LONG = 2**16
 _LEAST_DRAWS = 16  # in a chunk that spans all rows; with fewer, reading Z takes all the time
 
 
@@ -46,6 +49,7 @@ class BatchedRisk:
     ) -> None:
         self._scaling, self._loss, self._risks = scaling, loss, risks
         self._center, self._dtype = center, dtype
+        self._block_dtype = dtype
         members = rows.family.strata(rows)
         formulas = {traits(risk).formula for risk in risks}
         kind = formulas.pop() if len(formulas) == 1 else None
@@ -53,6 +57,7 @@ class BatchedRisk:
             kind = "mean"
         elif kind == "median_of_means":
             is_packed = risks[0]._suspects is not None
+            self._block_dtype = np.float64 if is_packed and len(rows) >= _LONG else dtype
             keys = _row_keys(rows, scaling) if is_packed else rows.index
             members = [
                 stratum[risk._order(keys[stratum], risk._suspects)]
@@ -69,7 +74,8 @@ class BatchedRisk:
             self._evaluate = self._mean_path()
         elif kind == "median_of_means":
             self._evaluate = self._block_path()
-            self.rounding += 8 / math.sqrt(min(risk._counts(len(rows))[1] for risk in risks))
+            if self._block_dtype is dtype:
+                self.rounding += 8 / math.sqrt(min(risk._counts(len(rows))[1] for risk in risks))
         else:
             self.cost += len(rows) * (2 if kind == "trimmed_mean" else 12)
             evaluate = self._by_object if risks[0]._is_by_stratum else self._by_function
@@ -90,8 +96,9 @@ class BatchedRisk:
 
     def _blocks(self, risk: MedianOfMeans, part: slice) -> Blocks:
         weights = self._rows.weights[part]
-        blocks = risk._blocks(weights, risk._suspects, self._dtype)
-        if risk._suspects is not None:  # packed cells are few, and so their sums are long
+        blocks = risk._blocks(weights, risk._suspects, self._block_dtype)
+        # Packed cells are few, and so their sums are long.
+        if risk._suspects is not None and self._block_dtype is self._dtype:
             self.rounding += math.sqrt(len(weights)) / blocks.n_cells / 3
         return blocks
 
@@ -102,7 +109,7 @@ class BatchedRisk:
             n_elements = blocks.n_cells * (width + 1) * (width + 2) // 2
             if n_elements <= max(_GRAM_ELEMENTS, rows.X.size):
                 self.cost = n_elements / 16 + _median_cost(blocks)
-                return GramBlocks(rows, self._scaling, self._center, blocks, self._dtype)
+                return GramBlocks(rows, self._scaling, self._center, blocks, self._block_dtype)
         paths = []
         for stratum in self.tiles.strata:
             blocks = self._blocks(self._risks[stratum.label], stratum.part)
@@ -120,10 +127,10 @@ class BatchedRisk:
                 total += stratum.share * blocks.mean_of_medians(means)
             return total
 
-        # A stretch must fit in the cache, and the means of all blocks in memory.
+        # A stretch must fit in the outer cache, and the means of all blocks in memory.
         tile = max(blocks.tile for _, blocks in paths)
         n_means = max(blocks.n_means for _, blocks in paths)
-        return _chunked(evaluate, min(TILE // tile, _MOST_MEANS // n_means))
+        return _chunked(evaluate, min(4 * TILE // tile, _MOST_MEANS // n_means))
 
     def _by_object(self, theta: Array) -> Array:
         total = np.zeros(len(theta))

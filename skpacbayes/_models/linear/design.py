@@ -147,10 +147,18 @@ class _DenseDesign(Design):
 
     def grams(self, weights: Array, part: slice) -> Array:
         tile = self.dense(part)
+        if weights.shape[1] == 1 and weights.min(initial=0) == 0:
+            roots = tile * np.sqrt(weights)
+            return (roots.T @ roots)[None]  # which BLAS sees to be symmetric, for half the work
         if weights.shape[1] < self.width // 2:
             return np.stack([(tile.T * column) @ tile for column in weights.T])
         # With many matrices it is cheaper to weight the rows' products than the rows.
-        return np.stack([weights.T @ (tile * column[:, None]) for column in tile.T], axis=1)
+        grams, columns = np.empty((self.width, self.width, weights.shape[1])), tile.T.copy()
+        pairs = np.array(np.triu_indices(self.width))
+        for some in slices(pairs.shape[1], TILE // len(tile)):
+            first, second = pairs[:, some]
+            grams[first, second] = grams[second, first] = columns[first] * columns[second] @ weights
+        return grams.transpose(2, 0, 1)
 
 
 class _SparseDesign(Design):

@@ -33,7 +33,7 @@ _STEEPEST = 7.0
 # Grid points that the scale may fall by in one step. Expanded around a steep fit, the loss looks
 # flat, and a much smaller scale would seem to cost nothing.
 _MOST_FALL = 1
-_SAMPLE, _SAMPLE_PER_COLUMN = 2**14, 20  # rows that are enough to show the scale
+_SAMPLE, _SAMPLE_PER_COLUMN = 2**13, 10  # rows of a class that are enough to show the scale
 
 
 def first_fit(design: Design, near: FirstFit | None = None, top: float = math.inf) -> FirstFit:

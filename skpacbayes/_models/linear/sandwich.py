@@ -140,8 +140,7 @@ class Stretch:
     def _whitened(self, matrices: Iterable[tuple[slice, Array]]) -> Array:
         """Add up matrices in the rows' scores, given by runs of rows, in whitened coordinates."""
         if not self._is_wide:
-            total = sum(hessian_in_parameters(self._design, each, part) for part, each in matrices)
-            return self._root @ total @ self._root.T
+            return self._root @ hessian_in_parameters(self._design, matrices) @ self._root.T
         scores, size = self._design.scorer(self._root), len(self._root)
         total = np.zeros((size, size))
         for part, each in matrices:

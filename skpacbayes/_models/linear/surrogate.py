@@ -3,7 +3,7 @@
 Everything here is in the standardised units of `WorkingLoss`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -69,41 +69,53 @@ class Surrogate:
         return float(sum(self.weights[part] @ losses(*tile) for part, tile in self.tiles(theta)))
 
     def expand(self, theta: Array) -> Expansion:
-        design, value, slopes, pieces = self.design, 0.0, [], []
-        for part, tile in self.tiles(theta):
-            values, gradients, hessians = design.rows.family.derivatives(*tile)
-            weights = self.weights[part]
-            value += float(weights @ values)
-            slopes.append(gradients * weights[:, None])
-            hessians = hessians * weights[:, None, None]
-            if hessians.shape[1] == 1:
-                pieces.append(hessians[:, 0, 0].clip(0))
-            elif design.is_wide:
-                sizes, directions = np.linalg.eigh(hessians)
-                roots = directions.swapaxes(1, 2) * np.sqrt(sizes.clip(0))[..., None]
-                pieces.append(design.row_gradients(roots, part).reshape(-1, len(theta)))
-            else:
-                pieces = [sum(pieces, hessian_in_parameters(design, hessians, part))]
-        curvature = np.concatenate(pieces)
-        if curvature.ndim == 1:
-            curvature = curvature_of(design, curvature)
-        elif not design.is_wide:
-            curvature = _convex(curvature, design.scaling.n_linear)
-        elif len(curvature) >= len(theta):
-            curvature = curvature.T @ curvature
-        return value, np.vstack(slopes), curvature
+        design, values, slopes = self.design, [], []
+
+        def weighted_hessians() -> Iterator[tuple[slice, Array]]:
+            """They are too large to keep, so the values and slopes are collected on the way."""
+            for part, tile in self.tiles(theta):
+                losses, gradients, hessians = design.rows.family.derivatives(*tile)
+                weights = self.weights[part]
+                values.append(float(weights @ losses))
+                slopes.append(gradients * weights[:, None])
+                yield part, hessians * weights[:, None, None]
+
+        curvature = _curvature(design, weighted_hessians())
+        return sum(values), np.vstack(slopes), curvature
 
 
-def hessian_in_parameters(design: Design, hessians: Array, part: slice) -> Array:
-    """Turn the Hessians of a run of rows, in their scores, into one in the parameters."""
-    k, width = design.scaling.n_outputs, design.width
-    upper, blocks = np.triu_indices(k), np.empty((k, k, width, width))
-    blocks[upper] = blocks[upper[::-1]] = design.grams(hessians[:, upper[0], upper[1]], part)
-    linear = blocks.transpose(0, 2, 1, 3).reshape(k * width, -1)
-    if hessians.shape[1] == k:
-        return linear
-    mixed = np.vstack([design.tdot(hessians[:, j, k:], part) for j in range(k)])
-    return np.block([[linear, mixed], [mixed.T, hessians[:, k:, k:].sum(axis=0)]])
+def _curvature(design: Design, matrices: Iterable[tuple[slice, Array]]) -> Array:
+    """Return the rows' Hessians, made convex, in the form that `condition` takes."""
+    scaling = design.scaling
+    if scaling.n_parameters == design.width:
+        return curvature_of(design, np.concatenate([each[:, 0, 0] for _, each in matrices]).clip(0))
+    if not design.is_wide:
+        return _convex(hessian_in_parameters(design, matrices), scaling.n_linear)
+    pieces = []
+    for part, hessians in matrices:
+        sizes, directions = np.linalg.eigh(hessians)
+        roots = directions.swapaxes(1, 2) * np.sqrt(sizes.clip(0))[..., None]
+        pieces.append(design.row_gradients(roots, part).reshape(-1, scaling.n_parameters))
+    factor = np.concatenate(pieces)
+    return factor if len(factor) < scaling.n_parameters else factor.T @ factor
+
+
+def hessian_in_parameters(design: Design, matrices: Iterable[tuple[slice, Array]]) -> Array:
+    """Turn the Hessians of runs of rows, in their scores, into one in the parameters."""
+    scaling, width = design.scaling, design.width
+    k, n_linear = scaling.n_outputs, scaling.n_linear
+    upper, total = np.triu_indices(k), np.zeros((scaling.n_parameters, scaling.n_parameters))
+    grams: Array | float = 0.0
+    for part, hessians in matrices:
+        grams += design.grams(hessians[:, upper[0], upper[1]], part)
+        if n_linear < len(total):
+            mixed = np.vstack([design.tdot(hessians[:, j, k:], part) for j in range(k)])
+            total[:, n_linear:] += np.vstack([mixed, hessians[:, k:, k:].sum(axis=0)])
+    total[n_linear:, :n_linear] = total[:n_linear, n_linear:].T
+    blocks = np.empty((k, k, width, width))
+    blocks[upper] = blocks[upper[::-1]] = grams
+    total[:n_linear, :n_linear] = blocks.transpose(0, 2, 1, 3).reshape(n_linear, -1)
+    return total
 
 
 def _convex(hessian: Array, n_linear: int) -> Array:

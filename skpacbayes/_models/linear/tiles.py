@@ -12,14 +12,14 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._families.family import WorkingLoss
 from skpacbayes._models.linear.design import FLOAT32_REACH, Design, make_design
 from skpacbayes._models.linear.scaling import TILE, Scaling
-from skpacbayes._quantities.margins import soft_max
+from skpacbayes._quantities.margins import margins, soft_max
 from skpacbayes._threads import slices, thread_map
 from skpacbayes._types import Array
 
 _DRAWS = 128  # in a tile
 _PIECE = 2**14  # rows in one piece of work for a thread
 _TERMS = 32  # in a float32 sum
-_FACTORS = 64  # numbers in [1, 2] whose product fits in float32
+_FACTORS = 16  # rows that share one logarithm; their losses must add up to less than 88
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,14 @@ class LossTiles:
             self._residuals: Array = residuals.clip(-reach, reach).astype(dtype)[:, None]
 
     def _operand(self, theta: Array, label: int) -> Array:
-        """Return the columns whose product with Z gives residual shifts, margins or rival leads."""
+        """Return the columns whose product with Z gives residual shifts, margins or scores."""
         if self._argument == "residual":
             columns = (self.center - theta).T
         elif self.rows.n_classes == 2:
             columns = (theta if label else -theta).T
         else:
-            shaped = theta.reshape(len(theta), self.rows.n_classes, -1)
-            leads = np.delete(shaped, label, axis=1) - shaped[:, label, None]
-            columns = leads.transpose(2, 1, 0).reshape(self.design.width, -1)
+            shaped: Array = theta.astype(self.dtype).reshape(len(theta), self.rows.n_classes, -1)
+            columns = shaped.T.reshape(self.design.width, -1)
         return np.ascontiguousarray(columns, dtype=self.dtype)
 
     def _products(self, theta: Array, label: int, run: slice) -> Iterator[tuple[slice, Array]]:
@@ -80,7 +79,7 @@ class LossTiles:
             yield from ((p, scores(p)) for p in slices(run.stop - run.start, step, run.start))
             return
         operand = self._operand(theta, label)
-        step = max(self.design.least_tile, TILE // operand.shape[1] // _FACTORS * _FACTORS, 64)
+        step = max(self.design.least_tile, TILE // operand.shape[1] // _TERMS * _TERMS, 64)
         for part in slices(run.stop - run.start, step, run.start):
             product = self.design.dot(operand, part)
             yield part, product.reshape(len(product), -1, len(theta))
@@ -90,7 +89,7 @@ class LossTiles:
         if self._argument is None:
             return product
         if self.rows.n_classes > 2:
-            return -(soft_max(product)[0] if self.loss.probabilistic else product.max(axis=1))
+            return margins(product, self.rows.y[part], soft=self.loss.probabilistic)
         if self._argument == "residual":
             product[:, 0] += self._residuals[part]
         return product[:, 0]
@@ -109,7 +108,11 @@ class LossTiles:
         return out
 
     def _pieces(self, n_draws: int) -> list[tuple[slice, int, slice]]:
-        runs = [(s.label, run) for s in self.strata for run in slices(len(s), _PIECE, s.part.start)]
+        # Only a margin of two classes has an operand for each.
+        strata = (
+            self.strata if self.rows.n_classes == 2 else [Stratum(0, slice(0, len(self.rows)), 1)]
+        )
+        runs = [(s.label, run) for s in strata for run in slices(len(s), _PIECE, s.part.start)]
         return [(draws, *run) for draws in slices(n_draws, _DRAWS) for run in runs]
 
     def mean(self, theta: Array) -> Array:
@@ -122,8 +125,8 @@ class LossTiles:
             total = np.zeros(len(theta[draws]))
             for part, product in self._products(theta[draws], label, run):
                 arguments = self._arguments(product, part)
-                if is_logistic:
-                    total += self.weights[0] * _summed_log_loss(arguments)
+                if is_logistic and np.isfinite(summed := _summed_log_loss(arguments)).all():
+                    total += self.weights[0] * summed
                 else:
                     total += _summed(self.loss.at(part)(arguments) * weights[part])
             return total
@@ -144,13 +147,15 @@ class LossTiles:
                 if self.rows.n_classes == 2:
                     wrong = (np.tanh(0.5 * product) - 1) * (0.5 * weights[part])
                 else:
-                    rival, wrong = soft_max(product)
-                    wrong *= (np.tanh(0.5 * rival)[:, None] + 1) * (0.5 * weights[part])
+                    product -= product.max(axis=1, keepdims=True)
+                    wrong = np.exp(product, out=product)
+                    wrong *= weights[part] / wrong.sum(axis=1, keepdims=True)
+                    wrong[np.arange(len(wrong)), self.rows.y[part]] -= weights[part, 0]
                 total += self.design.tdot(wrong.reshape(len(wrong), -1), part)
-            rivals = np.reshape(total, (self.design.width, -1, len(theta[draws]))).T
-            if self.rows.n_classes == 2:
-                return rivals[:, 0] if label else -rivals[:, 0]
-            return np.insert(rivals, label, -rivals.sum(axis=1), axis=1).reshape(len(rivals), -1)
+            total = np.reshape(total, (self.design.width, -1, len(theta[draws]))).T
+            return (-1 if self.rows.n_classes == 2 and not label else 1) * total.reshape(
+                len(total), -1
+            )
 
         gradient, pieces = np.zeros_like(theta), self._pieces(len(theta))
         for (draws, _, _), total in zip(pieces, thread_map(add_up, pieces), strict=True):
@@ -169,14 +174,14 @@ def _summed(values: Array) -> Array:
 
 
 def _summed_log_loss(margins: Array) -> Array:
-    """Sum log(1 + exp(-margins)) down the rows, in place, with one logarithm for 64 of them."""
-    linear = _summed(np.minimum(margins, np.zeros_like(margins[0])))  # faster than with a scalar
-    np.exp(np.negative(np.abs(margins, out=margins), out=margins), out=margins)
-    margins += 1
-    n_whole = len(margins) // _FACTORS * _FACTORS
-    products = margins[:n_whole].reshape(_FACTORS, -1).prod(axis=0).reshape(-1, margins.shape[1])
-    rest = margins[n_whole:].prod(axis=0)
-    return np.log(products).sum(axis=0, dtype=float) + np.log(rest) - linear
+    """Sum log(1 + exp(-margins)) down the rows, by few logarithms. Large losses overflow."""
+    factors, n_whole = np.negative(margins), len(margins) // _FACTORS * _FACTORS
+    with np.errstate(over="ignore"):
+        np.exp(factors, out=factors)
+        factors += 1
+        products = factors[:n_whole].reshape(_FACTORS, -1).prod(axis=0).reshape(-1, len(margins.T))
+        rest = factors[n_whole:].prod(axis=0)
+    return np.log(products).sum(axis=0, dtype=float) + np.log(rest)
 
 
 def full_force(tiles: LossTiles, weights: Array, site: Gaussian) -> Force:
