@@ -134,7 +134,7 @@ def test_auc_counts_the_smaller_class(target, site):
 def test_tandem_at_a_threshold_in_groups():
     case = fitted("vote", threshold=0.45, grouped=True)
     losses, _, kl = mistakes(case, "draws")
-    twin = case.kl_bound(losses**2, 2 * kl) / 0.45**2
+    twin = 4 * case.kl_bound(losses**2, 2 * kl)  # the threshold acts on each member
     assert agrees(case.model.certificate(DELTA, method="tandem"), twin)
 
 
