@@ -38,9 +38,9 @@ docs-quick: $(VENV)/has-docs
 benchmarks: $(VENV)/has-benchmarks
 	for study in regression ablation classification; do \
 		$(BIN)/python benchmarks/accuracy.py $$study || exit; done
-	for script in harm_regression harm_classification hard_regression hard_classification \
-		dirty_posterior textbook intervals flexible families curves tightness deployed \
-		validity validity_of_models speed scale; do \
+	for script in errors harm_regression harm_classification hard_regression \
+		hard_classification dirty_posterior textbook intervals flexible families likelihoods \
+		structure curves tightness deployed validity validity_of_models fit_times speed scale; do \
 		$(BIN)/python benchmarks/$$script.py || exit; done
 
 $(VENV)/has-package: pyproject.toml

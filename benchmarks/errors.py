@@ -1,6 +1,6 @@
 """Wrong cells in random real tables: are they found, and do the predictions survive them?
 
-python benchmarks/errors.py [--seed 2027] [--tables 120] [regression classes flexible units real]
+python benchmarks/errors.py [--seed 2028] [--tables 120] [regression classes flexible units real]
 
 Bad cells are 2% of those of the many-valued columns, in training and test rows alike. Errors are
 the test RMSE, or log loss, ÷ that of tuned ridge, or logistic regression, on the clean table.
@@ -191,7 +191,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "parts", nargs="*", default=["regression", "classes", "flexible", "units", "real"]
     )
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     parser.add_argument("--tables", type=int, default=120)
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -9,6 +9,7 @@ from skpacbayes._errors.cells_panel import (
     LEAST_RATE,
     SIGN,
     UNIT,
+    USUAL_CODES,
     WILD,
     ZERO,
     Examined,
@@ -25,7 +26,6 @@ _ABSURD = 5.0  # training ranges beyond the training range
 _BLOCK_ROWS = 4096
 
 
-@stored("doubts")
 @dataclass(frozen=True)
 class Doubts:
     """Doubted values, one to each position of these arrays. `kinds` are positions in `KINDS`."""
@@ -195,9 +195,10 @@ def doubt(panel: Panel, X: Array, cells: Examined, ratios: Array) -> Doubts:
     factors = panel.factors(cells.columns)[np.minimum(accidents, UNIT), each]
     suggested = np.where(accidents < ZERO, cells.values / factors, np.nan)
     is_decimal = (factors == DECIMAL_FACTORS[:, None]).any(axis=0)
+    is_code = (accidents == ZERO) | ((accidents == WILD) & np.isin(cells.values, USUAL_CODES))
     kinds = np.select(
-        [accidents == WILD, accidents == ZERO, accidents == SIGN, is_decimal],
-        [_WILD, _CODE, _SIGN, _DECIMAL],
+        [is_code, accidents == WILD, accidents == SIGN, is_decimal],
+        [_CODE, _WILD, _SIGN, _DECIMAL],
         _UNIT,
     )
 

@@ -14,6 +14,8 @@ from skpacbayes._types import Array
 
 # The accidents, in the order of `Panel.rates`: the decimal factors, and then these.
 SIGN, UNIT, ZERO, WILD, N_ACCIDENTS = range(len(DECIMAL_FACTORS), len(DECIMAL_FACTORS) + 5)
+# A wild value is often exactly one of these. A right one is only by chance, within a width of 1.
+USUAL_CODES = (-999, -9999, -99999)
 LEAST_RATE = 1e-4
 _ROW_DF = 20.0  # of the row's Student-t: a row that is odd elsewhere is predicted less sharply
 _TIE_MASS = 0.1  # a common value keeps this part of its share in any row
@@ -119,6 +121,7 @@ class Panel:
         ratios[:ZERO] = densities[1:] / np.abs(factors) * (values != 0)
         # Point masses are spread over the column's own width, to be compared with densities.
         ratios[ZERO], ratios[WILD] = (values == 0) / spread, self.warps.wild_density(values, at)
+        ratios[WILD] += np.isin(values, USUAL_CODES) / len(USUAL_CODES)
         # A right 0 is a floor, whose mass is that of the tail beyond it.
         tail = cells.scales / (FAR * self.warps.slopes(values, at))
         densities[0] *= np.where(values == 0, np.minimum(tail, spread) / spread, 1)

@@ -302,7 +302,8 @@ class LinearGibbs(SampledEstimator):
         y : array-like of shape (n_rows,), default=None
             If it is given, a robust fit judges the responses too.
         **side : array-like of shape (n_rows,)
-            What `fit` was given beside y, such as ``exposure``.
+            What `fit` was given beside y, such as ``exposure``. Under "binomial", give the
+            trials as ``sample_weight``; no other weights matter here.
 
         Returns
         -------
@@ -331,8 +332,13 @@ class LinearGibbs(SampledEstimator):
         if encoded is None:
             return cells, None
         check_side_given(self, side)
-        rows = Rows.of(self._as_trained(X, encoded), encoded, None, self._family)
-        rows = replace(rows, side=rows.family.read_side(side, len(rows)))
+        side = dict(side)
+        weights = sample_weights(side.pop("sample_weight", None), encoded)
+        rows = Rows.of(self._as_trained(X, encoded), encoded, weights, self._family)
+        rows = rows.family.absorb_weights(
+            replace(rows, side=rows.family.read_side(side, len(rows)))
+        )
+        rows = replace(rows, weights=np.ones(len(rows)))
         rows.family.check(rows)
         return cells, rows
 

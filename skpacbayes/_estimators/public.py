@@ -43,7 +43,8 @@ class GibbsRegressor(LinearRegressor):
         In the certificate, an error larger than this counts as one of this size. The fitted loss
         is not capped. "auto" is twice a robust standard deviation of y on the anchor rows. For a
         deviance, it is the root of the cap on a row's deviance, and "auto" is one that a constant
-        rate seldom exceeds on the anchor rows.
+        rate seldom exceeds on the anchor rows. A plain fit raises either until it hides at most 1%
+        of the anchor rows' loss.
     screen : bool or "auto", default="auto"
         Whether to leave out of the fit the suspect rows that the risk would handle badly. These are
         the ones far out in X, the wrong labels of a class in which they are over a third, and all

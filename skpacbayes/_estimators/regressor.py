@@ -254,11 +254,12 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
     ) -> Array:
         """Return how far each response is from `predict`, in sd of the noise.
 
-        Higher is more suspect. After a robust fit the noise is as skewed and as uneven as that of
-        the trusted rows, and a y is more likely wrong than right from a score of 5. A plain
-        posterior is pulled toward its outliers and so hides them; under a deviance, its score is
-        the root of the row's deviance over the mean one. A censored row scores high only if the
-        model makes it unlikely to pass its limit.
+        Higher is more suspect. After a robust fit it is the distance at which normal noise would be
+        as suspect as the row's y or cells are. So a plainly right row scores near 0, and from a
+        score of 5 a row is more likely wrong than right. A plain posterior is pulled toward its
+        outliers and so hides them; under a deviance, its score is the root of the row's deviance
+        over the mean one. A censored row scores high only if the model makes it unlikely to pass
+        its limit.
 
         Returns
         -------

@@ -95,7 +95,7 @@ class OutlierDisplay(Display):
             forward(chain.targets, y),
             **{name: values for name, values in side.items() if values is not None},
         )
-        usual, ylabel = _NOISE_SCALES, "size of the residual, in sd of the noise"
+        usual, ylabel = _NOISE_SCALES, "outlier score"
         if is_classifier(chain.estimator):
             usual, ylabel = 0.0, "preference for another class"
         cut = usual if threshold is None else check_number("threshold", threshold, -np.inf)

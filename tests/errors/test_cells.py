@@ -100,9 +100,10 @@ def test_a_row_is_judged_alone(dirty_model, monkeypatch):
     assert_array_equal(np.isnan(together), np.isnan(X))
 
 
-def test_units_of_the_columns_do_not_matter(dirty_model):
+def test_units_of_the_columns_do_not_matter():
     X, units = spoiled(people()), np.array([1e-30, 7, 12, 1e40, 0.3, 5])
-    assert_allclose(learn_cells(X * units).repair(X * units), dirty_model.repair(X) * units)
+    X[X == -999] = -888  # a usual code is known by its digits, which a change of units loses
+    assert_allclose(learn_cells(X * units).repair(X * units), learn_cells(X).repair(X) * units)
 
 
 def test_a_model_is_stored_without_its_rows():
@@ -296,3 +297,9 @@ def test_davis_has_a_height_and_a_weight_exchanged(columns):
 
 def test_the_largest_mammals_are_real():
     assert not learn_cells(real("MASS/mammals", "body brain")).is_dirty
+
+
+def test_one_usual_code_is_found_where_it_lies_near_the_range():
+    X = real("carData/Prestige", "education income women")
+    X[10, 1] = -999
+    assert listed(training_doubts(X)) == {(10, 1): "code"}

@@ -119,6 +119,12 @@ def newest_cases(rng, small):
             {"censored": times > 3},
         ),
         (sp.MoMGibbsRegressor(loss="poisson", **small), X, counts, {"exposure": exposure}),
+        (
+            sp.MoMGibbsRegressor(loss="gamma", features="flexible", **small),
+            X,
+            np.exp(np.sin(3 * z)) * rng.gamma(30, size=240),
+            {},
+        ),
         (sp.GibbsRegressor(risk=median_loss, **small), X, times, {}),
         (sp.GibbsRegressor(**small), X, y, {}),
     ]
