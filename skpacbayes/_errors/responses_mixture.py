@@ -20,7 +20,7 @@ N_STEPS = 4  # of EM, before explanations are compared
 _LEAST_RATE = 1e-4  # of an accident that the table gives no evidence for
 _LEAST_FAR_RATE = 0.02  # the same, for a response that is unrelated to a far row of X
 GROSS = 5.0  # the excess from which a row's distance itself counts against it
-_PRIOR_ROWS = 60
+_PRIOR_ROWS, _PRIOR_ROWS_IN_LOGS = 60, 24  # under a log link, a missed accident costs more
 _RATE_STEPS = 8
 _SETTLED = 0.002  # the share of the rows whose verdict may still change
 
@@ -121,7 +121,10 @@ class View:
         totals = top + np.log(np.sum(densities * priors, axis=1))
         # The prior on the share of wrong rows is a Beta law, worth a few right rows. Each
         # parameter adds two, since it helps the fit to choose which rows to drop.
-        n_prior = min(_PRIOR_ROWS, len(right) / 2) + 2 * held.n_fitted
+        is_log = self.rows.family.right_law == "log"
+        n_prior = (
+            min(_PRIOR_ROWS_IN_LOGS if is_log else _PRIOR_ROWS, len(right) / 2) + 2 * held.n_fitted
+        )
         prior = n_prior * math.log(np.average(right > 0.5, weights=self.counts) + 1e-9) - CHARGE * (
             n_learned + law.n_learned + self.size
         )

@@ -22,6 +22,7 @@ _SOONER = 1.3  # under a log link an accident must show sooner, since a few sds 
 # Added to a covariate's variance. With no signal, held-out scores vary only by their own rows' y.
 _LEAST_SPREAD = 0.02
 _WIDER = 0.01  # the odds of a right residual that is twice as wide, since no tail is known well
+_CODES = 1 - 10.0 ** np.arange(2, 7)  # -99, -999, ...; unlike 999, they are hardly ever meant
 _COMMON = 0.1  # of the rows, for a point mass inside y's range; at an end a tenth of that will do
 # Where S_U bends and how widely, in scales of the residual. The first is the normal law. None has
 # two very long tails, since cutting both helps the fit and does not shift the mean.
@@ -50,7 +51,7 @@ class Support:
         step, ends, atoms = step if len(values) > 1 else 0.0, {0, len(values) - 1}, []
         for place in sorted(ends | {counts.argmax()}):
             least = max(3, _COMMON * len(y) / (10 if place in ends else 1))
-            if least <= counts[place] < len(y):
+            if least <= counts[place] < len(y) and values[place] not in _CODES:
                 gap, quarter = np.quantile(np.abs(y[y != values[place]] - values[place]), [0, 0.25])
                 if gap <= 2 * max(quarter - gap, step) or 2 * counts[place] > len(y):
                     atoms.append(values[place])
@@ -164,6 +165,7 @@ class NumberLaw(ResponseLaw):
         logs = np.hstack(
             [factors[:, :1], np.fmax(others, -np.inf) + np.log(slopes[:, :1]), factors[:, 1:]]
         )
+        logs[np.isin(rows.y, _CODES), 2] = -math.log(2 * len(_CODES))  # half of the wild values
         is_atom = self.exempt(rows)
         logs[is_atom] = -np.inf
         logs[is_atom, 0] = log_expit(np.polyval(self.ties, self.scale.along(held)[is_atom]))
@@ -176,6 +178,7 @@ class NumberLaw(ResponseLaw):
         surer = replace(held, variances=np.minimum(held.variances, self.scale.noise**2 / 4))
         z = (warp(rows.y, self.support.knee) - held.scores[:, 0]) / self.scale(rows, surer)
         sizes = np.abs(np.arcsinh((z - bend) / width) - mean) / sd
+        sizes[np.isin(rows.y, _CODES)] = np.inf
         return sizes * (_SOONER if rows.family.right_law == "log" else 1)
 
     def without_weights(self, found: Explanation) -> "NumberLaw":

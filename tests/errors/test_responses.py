@@ -180,3 +180,9 @@ def test_two_accidents_do_not_convict_an_unlucky_row(rng):
     assert wrong(X, y) == []
     y[[3, 50]] += 30
     assert wrong(X, y) == [3, 50]
+
+
+@pytest.mark.parametrize("n_codes", [1, 5])
+def test_a_code_is_known_where_the_noise_would_hide_it(n_codes):
+    X, y = table("MASS/birthwt", "bwt")
+    assert wrong(X, np.where(np.arange(len(y)) < n_codes, -999, y)) == list(range(n_codes))
