@@ -41,7 +41,7 @@ class Spreads:
             logs = np.log(np.where(capped > 0, capped, np.nan))
             center, scale = np.stack([_center_and_scale(each) for each in (capped, logs)], axis=1)
             scale[0, scale[0] == 0] = np.inf
-            scale[1, _quantiles(capped, [0.25])[0] <= 0] = np.nan
+            scale[1, _quantiles(capped, [0.25])[0] < 0] = np.nan
             pieces.append(np.vstack([values[len(values) // 2], center, scale]))
         usual, centers, scales = np.split(np.hstack(pieces), [1, 3])
         # The limit grows through a long tail, and stops at a gap.

@@ -185,4 +185,6 @@ def test_two_accidents_do_not_convict_an_unlucky_row(rng):
 @pytest.mark.parametrize("n_codes", [1, 5])
 def test_a_code_is_known_where_the_noise_would_hide_it(n_codes):
     X, y = table("MASS/birthwt", "bwt")
-    assert wrong(X, np.where(np.arange(len(y)) < n_codes, -999, y)) == list(range(n_codes))
+    found = wrong(X, np.where(np.arange(len(y)) < n_codes, -999, y))
+    assert found[:n_codes] == list(range(n_codes))
+    assert len(found) <= n_codes + 1

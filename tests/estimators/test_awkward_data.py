@@ -201,7 +201,7 @@ def test_features_handle_missing_values_and_text(regressor, line, rng, library):
     )
     y = y + 3 * (town == "Ely")
     assert regressor.set_params(features=features).fit(frame, y).score(frame, y) > 0.9
-    assert regressor.coef_[3] - regressor.coef_[4] == pytest.approx(3, abs=0.3)
+    assert regressor.features_coef_[3] - regressor.features_coef_[4] == pytest.approx(3, abs=0.3)
     assert not hasattr(features, "transformers_")
 
 
