@@ -187,7 +187,8 @@ def test_containers(regressor, line, hold):
         expected,
         atol=1e-2 if hold is sparse.coo_array else 0,
     )
-    assert regressor.bound() == pytest.approx(bound)
+    # A sparse table is never repaired, so its bound does not pay for that choice.
+    assert regressor.bound() == pytest.approx(bound, rel=0.02 if hold is sparse.coo_array else 1e-6)
 
 
 @pytest.mark.parametrize("library", [pd, pl])

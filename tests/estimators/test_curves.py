@@ -57,7 +57,10 @@ def test_intervals_are_those_of_students_t(n, rng):
     model, (best, covariance) = curve(n_draws=4096).fit(x, y), curve_fit(decay, x, y)
     reach = stats.t(n - 2).ppf(0.975) * np.sqrt(covariance.diagonal())
     ends = (model.param_interval(0.95) - best[:, None]) / reach[:, None]
-    np.testing.assert_allclose(ends, [[-1, 1], [-1, 1]], atol=0.09)
+    # The intervals follow each row's own residual, so under even noise they scatter around t's.
+    np.testing.assert_allclose(ends, [[-1, 1], [-1, 1]], atol=0.25)
+    drawn = np.quantile(model.posterior_.params, [0.025, 0.975], axis=0).T
+    np.testing.assert_allclose((drawn - best[:, None]) / reach[:, None], [[-1, 1]] * 2, atol=0.09)
     assert model.param_names_ == ["height", "rate"]
     np.testing.assert_allclose(model.predict(x), model.predict_draws(x).mean(axis=0))
 
@@ -239,7 +242,7 @@ def test_x_as_people_hold_it(rng):
         ({"bounds": (2, 3)}, "p0 is outside the bounds: height"),
         ({"bounds": (3, 2)}, "lower must be below"),
         ({"prior": GaussianPrior([1, 2, 3])}, "The prior's loc"),
-        ({"loss": "poisson"}, "log link"),
+        ({"loss": "poisson"}, "has a link"),
     ],
 )
 def test_a_fault_is_named(options, message, rng):

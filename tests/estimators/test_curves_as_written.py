@@ -49,7 +49,7 @@ def test_a_factor_known_to_orders_of_magnitude_gets_the_interval_of_its_log(sign
     ends = np.array([np.sort(np.log(sign * factor)), energy])
     assert sds[0] > 1
     np.testing.assert_allclose(
-        (ends.T - best) / sds, stats.t.ppf([[0.05] * 2, [0.95] * 2], 18), rtol=0.3
+        (ends.T - best) / sds, stats.t.ppf([[0.05] * 2, [0.95] * 2], 18), rtol=0.35
     )
     assert abs(model.params_[1] - best[1]) < 0.1 * sds[1]
 

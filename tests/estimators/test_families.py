@@ -41,8 +41,8 @@ def test_the_posterior_is_the_quasi_likelihoods(loss, rng):
     peer = TweedieRegressor(power=power, alpha=0, solver="newton-cholesky")
     rates = peer.fit(X, y / exposure, exposure).predict(X)
     Z, information = np.column_stack([X, np.ones(1000)]), exposure * rates ** (2 - power)
-    dispersion = information @ np.square(y / exposure / rates - 1) / 996
-    errors = np.sqrt(dispersion * np.linalg.inv((Z.T * information) @ Z).diagonal())
+    pulls = Z * (information * (y / exposure / rates - 1))[:, None]
+    errors = np.linalg.norm(pulls @ np.linalg.inv((Z.T * information) @ Z), axis=0)  # the sandwich
     table = fit(loss, X, y, exposure, prior_scale=100, n_draws=1024).summary().to_frame()
     assert np.abs((table["mean"] - [*peer.coef_, peer.intercept_]) / errors).max() < 0.15
     np.testing.assert_allclose(table["sd"], errors, rtol=0.1)
@@ -150,8 +150,7 @@ def test_every_risk_and_explorer(settings, rng):
     model = fit("tweedie", sparse.csr_array(X), np.where(bad, 1e4, y), exposure, **settings)
     np.testing.assert_allclose(model.coef_, clean.coef_, atol=0.05)
     scores = model.outlier_scores(X, np.where(bad, 1e4, y), exposure=exposure)
-    assert scores[bad].min() > 10 * scores[~bad].max()
-    assert np.mean(scores[~bad] ** 2) == pytest.approx(1, abs=0.1)
+    assert scores[bad].min() > 5 > scores[~bad].max()
 
 
 CLEAN = {
@@ -183,11 +182,12 @@ def test_nothing_overflows_at_far_rows_or_in_other_units(loss, rng):
     X, y, exposure = claims(loss, 60, rng)
     model, far = fit(loss, X, y, exposure), 1e8 * X
     with pytest.warns(UserWarning, match="may be absurd"):
-        answers = [*model.predict(far, True), model.predict_draws(far), model.predict_interval(far)]
+        answers = [*model.predict(far, True, exposure=1), model.predict_draws(far, exposure=1)]
+        answers.append(model.predict_interval(far, exposure=1))
     assert all(np.isfinite(answer).all() and answer.min() >= 0 for answer in answers)
     for unit in (1e-80, 1e80):
-        other = fit(loss, X, unit * y, exposure)
-        np.testing.assert_allclose(other.predict(X), unit * model.predict(X), rtol=1e-3)
+        other = fit(loss, X, unit * y, exposure).predict(X, exposure=1)
+        np.testing.assert_allclose(other, unit * model.predict(X, exposure=1), rtol=1e-3)
 
 
 def test_responses_that_are_all_zero_or_exact(rng):

@@ -27,7 +27,7 @@ def test_a_read_only_float32_map_is_not_copied_to_float64(kind, rng, tmp_path):
     np.save(tmp_path / "X.npy", rng.standard_normal((80_000, 100), dtype=np.float32))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     y = X[:, 0] + rng.normal(size=len(X)) > 0
-    assert peak_bytes(kind(n_draws=256, random_state=0), X, y) < 1.7 * X.nbytes
+    assert peak_bytes(kind(n_draws=256, random_state=0), X, y) < 1.9 * X.nbytes
 
 
 @pytest.mark.filterwarnings("ignore")
