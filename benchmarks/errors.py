@@ -1,6 +1,6 @@
 """Wrong cells in random real tables: are they found, and do the predictions survive them?
 
-python benchmarks/errors.py [--seed 2028] [--tables 120] [regression classes flexible units real]
+python benchmarks/errors.py [--seed 2028] [--tables 120] [part ...]
 
 Bad cells are 2% of those of the many-valued columns, in training and test rows alike. Errors are
 the test RMSE, or log loss, ÷ that of tuned ridge, or logistic regression, on the clean table.
@@ -168,6 +168,21 @@ def units(tables):
     show("A wrong unit: the slopes' error ÷ lmrob's", pd.DataFrame(ratios).T)
 
 
+def bounds(tables):
+    """What the option to repair costs the certificates of clean tables."""
+    ratios = {}
+    for table in tables:
+        ours, linear = (
+            MoMGibbsRegressor(repair=repair, random_state=0, clip=2 * table.y.std())
+            .fit(table.X, table.y)
+            .bound()
+            for repair in ("auto", False)
+        )
+        ratios[table.name] = {"ours": ours / linear}
+    show("Clean tables: the bound ÷ that with repair=False", ratios := pd.DataFrame(ratios).T)
+    print(f"above 1.01: {(ratios['ours'] > 1.01).sum()}")
+
+
 def real():
     air = pd.read_csv(DATA / "air_quality.csv.gz", sep=";", decimal=",")
     air = air[air["CO(GT)"] > -200].drop(columns=["Time", "NMHC(GT)"]).sample(3000, random_state=0)
@@ -188,9 +203,8 @@ def real():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "parts", nargs="*", default=["regression", "classes", "flexible", "units", "real"]
-    )
+    parts = ["regression", "classes", "flexible", "units", "bounds", "real"]
+    parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--seed", type=int, default=2028)
     parser.add_argument("--tables", type=int, default=120)
     options = parser.parse_args()
@@ -204,5 +218,7 @@ if __name__ == "__main__":
         flexible(tables[: options.tables // 3])
     if "units" in options.parts:
         units(tables)
+    if "bounds" in options.parts:
+        bounds(tables)
     if "real" in options.parts and DATA.exists():
         real()
