@@ -55,7 +55,7 @@ def counts(rng, seed, delta):
 
 
 def table(rng, seed, delta):
-    """Many rare levels, each with an effect. A row whose level is new counts as no loss."""
+    """Many rare levels, each with an effect, and some that only the fresh rows hold."""
     n = 400 + N_FRESH
     towns, size = rng.geometric(0.05, n), rng.normal(size=n)
     y = np.sin(2 * size) + np.cos(towns**2) + rng.normal(0, 0.3, n)
@@ -63,7 +63,14 @@ def table(rng, seed, delta):
     tight = {"prior": "anchor", "gamma": "bound"}
     fit = GibbsRegressor(features="flexible", random_state=seed, **tight, **ONE_DRAW)
     errors = fit.fit(X[:400], y[:400]).predict(X[400:]) - y[400:]
-    errors *= np.isin(towns[400:], towns[:400])
+    return on_predict(fit, delta, errors**2, errors)
+
+
+def sparse(rng, seed, delta):
+    """The prior picks the columns that fit y by chance, and the bound must pay for that."""
+    X, y = rng.normal(size=(150 + N_FRESH, 100)), rng.normal(size=150 + N_FRESH)
+    fit = GibbsRegressor(prior="sparse", random_state=seed, **ONE_DRAW)
+    errors = fit.fit(X[:150], y[:150]).predict(X[150:]) - y[150:]
     return on_predict(fit, delta, errors**2, errors)
 
 
@@ -118,4 +125,5 @@ LIKELIHOODS = {
 }
 
 if __name__ == "__main__":
-    report({"robust curve": curve, "counts": counts, "flexible, rare levels": table} | LIKELIHOODS)
+    models = {"robust curve": curve, "counts": counts, "flexible, rare levels": table}
+    report(models | {"sparse prior on noise": sparse} | LIKELIHOODS)
