@@ -116,6 +116,9 @@ class _Reference:
         gamma = start.gamma_per_weight * float(start.rows.weights[start.trusted].sum())
         if _is_plain_mean(risks) and np.array_equal(start.in_risk, start.trusted):
             return _Tuning(start, risks, gamma)
+        if traits(start.settings.risk).formula == "median_of_means":
+            # Weights that count as repeats would shrink the posterior into one kink of the median.
+            gamma = min(gamma, _row_gamma(start))
         with np.errstate(over="ignore", invalid="ignore"):
             heights = self._heights(start.in_risk, risks)
             sharpness = _sharpness(heights, self._plain)

@@ -32,7 +32,15 @@ def test_the_scale_of_the_weights_leaves_the_intervals(kind, line, rng):
     usual, *others = (
         np.diff(model.fit(X, y, factor * weights).coef_interval()) for factor in (0.5, 1e-4, 400)
     )
-    np.testing.assert_allclose(others, [usual, usual], rtol=0.15)
+    np.testing.assert_allclose(others, [usual, usual], rtol=0.1)
+
+def test_heavy_weights_do_not_shrink_the_posterior_into_a_kink_of_the_median():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 4))
+    y, weights = X.sum(axis=1) + rng.normal(size=300), rng.integers(1, 5, 300)
+    model = MoMGibbsRegressor(random_state=0)
+    light, heavy = (np.diff(model.fit(X, y, k * weights).coef_interval()) for k in (0.5, 400))
+    np.testing.assert_allclose(heavy, light, rtol=0.1)
 
 
 @pytest.mark.parametrize("kind", [GibbsRegressor, MoMGibbsRegressor])
