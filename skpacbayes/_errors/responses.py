@@ -128,7 +128,7 @@ def judge_responses(
 
 def _sample(rows: Rows) -> Array:
     """Return the rows that are learned from, with some of each class and of each rare column."""
-    most = max(_SAMPLE * (4 if rows.n_classes else 1), _SAMPLE_PER_COLUMN * rows.n_columns)
+    most = max(_SAMPLE, _SAMPLE_PER_COLUMN * rows.n_columns) * (4 if rows.n_classes else 1)
     picked = rows.sample(most)
     if len(picked) == len(rows):
         return picked

@@ -60,7 +60,7 @@ def assert_like_plain_on_good_rows(risk, X, y, bad):
     ours, theirs = robust.predict_draws(X[~bad]), plain.predict_draws(X[~bad])
     shifts = (ours.mean(axis=0) - theirs.mean(axis=0)) / theirs.std(axis=0)
     assert np.mean(shifts**2) < 0.2
-    np.testing.assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.25)
+    np.testing.assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.3)
     assert robust.posterior_.ess > 200
 
 

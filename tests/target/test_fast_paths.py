@@ -15,9 +15,11 @@ from skpacbayes._families.family import WorkingLoss
 from skpacbayes._families.real import Real
 from skpacbayes._families.smoothing import smoothed, smoothed_log_loss
 from skpacbayes._models.linear.batched_risk import BatchedRisk
+from skpacbayes._models.linear.conditioning import from_precision, score_variances
 from skpacbayes._models.linear.design import make_design
 from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
 from skpacbayes._models.linear.scaling import fit_scaling
+from skpacbayes._models.linear.surrogate import Surrogate
 from skpacbayes.risks import _RiskFunction
 
 RISKS = [
@@ -193,3 +195,25 @@ def test_long_packed_blocks_round_as_little_as_they_say(rng):
     assert fast.rounding < 0.2
     gaps = fast(theta) / slow(theta) - 1
     assert np.ptp(gaps) < 2 * (fast.rounding + 8 * math.sqrt(3 / len(y))) * 2.0**-24
+
+
+def test_probes_show_the_spread_of_a_wide_model_s_scores(rng):
+    X = rng.normal(size=(1100, 130)) * rng.uniform(0.2, 2, (1100, 1))
+    rows = Rows.of(X, np.arange(1100) % 2, None, Classes(2))
+    design = make_design(rows, fit_scaling(rows, fit_intercept=True, center=True))
+    fit = from_precision(np.zeros(131), design.full_gram(np.ones(1100)))
+    probed = Surrogate(design, WorkingLoss(losses.LogLoss()))._variances(fit)
+    ratios = np.sqrt(probed / score_variances(fit, design))
+    assert ratios.mean() == pytest.approx(1, abs=0.03)
+    assert 0.01 < ratios.std() < 0.1
+
+
+@pytest.mark.parametrize("n_classes", [3, 8])
+def test_the_curvature_of_several_classes_matches_differences(n_classes, rng):
+    rows = Rows.of(rng.normal(size=(90, 13)), np.arange(90) % n_classes, None, Classes(n_classes))
+    design = make_design(rows, fit_scaling(rows, fit_intercept=True, center=True))
+    surrogate = Surrogate(design, WorkingLoss(losses.LogLoss()), is_smoothed=False)
+    surrogate._parts = [slice(0, 50), slice(50, 90)]
+    theta, step = rng.normal(size=(2, 14 * n_classes)) * [[0.3], [1e-5]]
+    low, high = (design.pull_back(surrogate.expand(theta + s * step)[1]) for s in (-1, 1))
+    np.testing.assert_allclose(surrogate.expand(theta)[2] @ step, (high - low) / 2, atol=1e-9)

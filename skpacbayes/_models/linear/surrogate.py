@@ -17,6 +17,10 @@ from skpacbayes._models.linear.conditioning import curvature_of, score_variances
 from skpacbayes._models.linear.design import Design
 from skpacbayes._types import Array
 
+# So many draws show each score's spread to within a tenth. That will do where the rows are many,
+# and the spread small, and it saves a product that costs twice as much as the curvature.
+_N_PROBES, _ROWS_PER_COLUMN = 64, 8
+
 Expansion = tuple[float, Array, Array]  # the value, each row's weighted slopes, and the curvature
 
 
@@ -51,12 +55,20 @@ class Surrogate:
         if self._spread is None:
             return
         if len(self._noise) == 1:
-            spread = np.sqrt(score_variances(gaussian, self.design)).clip(1e-3 * self.loss.step)
+            spread = np.sqrt(self._variances(gaussian)).clip(1e-3 * self.loss.step)
         else:
             self._shifts += pace * (gaussian.spread(self._noise) - self._shifts)
             some = self.design.scorer(self._shifts)(self._parts[0])
             spread = np.median(some.std(axis=1)).clip(0.02)
         self._spread *= (spread / self._spread) ** pace
+
+    def _variances(self, gaussian: Gaussian) -> Array:
+        design = self.design
+        if not 2 * _N_PROBES < design.width <= len(design) / _ROWS_PER_COLUMN:
+            return score_variances(gaussian, design)
+        normals = np.random.default_rng(0).standard_normal((_N_PROBES, len(gaussian.mean)))
+        scores = design.scorer(gaussian.spread(normals))
+        return np.concatenate([np.square(scores(p)[:, 0]).mean(axis=1) for p in design.parts()])
 
     def tiles(self, theta: Array) -> Iterator[tuple[slice, tuple[Any, ...]]]:
         scores = self.design.scorer(theta + self._shifts)
