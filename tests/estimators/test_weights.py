@@ -34,6 +34,7 @@ def test_the_scale_of_the_weights_leaves_the_intervals(kind, line, rng):
     )
     np.testing.assert_allclose(others, [usual, usual], rtol=0.1)
 
+
 def test_heavy_weights_do_not_shrink_the_posterior_into_a_kink_of_the_median():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 4))

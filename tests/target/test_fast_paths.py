@@ -14,10 +14,9 @@ from skpacbayes._families.classes import Classes
 from skpacbayes._families.family import WorkingLoss
 from skpacbayes._families.real import Real
 from skpacbayes._families.smoothing import smoothed, smoothed_log_loss
-from skpacbayes._models.linear.batched_risk import BatchedRisk
+from skpacbayes._models.linear.batched_risk import BatchedRisk, GramBlocks, GramMean
 from skpacbayes._models.linear.conditioning import from_precision, score_variances
 from skpacbayes._models.linear.design import make_design
-from skpacbayes._models.linear.gram_risk import GramBlocks, GramMean
 from skpacbayes._models.linear.scaling import fit_scaling
 from skpacbayes._models.linear.surrogate import Surrogate
 from skpacbayes.risks import _RiskFunction
