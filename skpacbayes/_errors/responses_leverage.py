@@ -15,6 +15,7 @@ _TIED = 0.02  # the most that one value counts for, so that a code cannot pass f
 _FAR = 4.25  # robust sds
 _GAP = 1.5  # the ratio of a far row's distance to that of 95% of the nearer ones
 _SKEWED = 2.0  # the ratio of a column's upper half to its lower, between the outer deciles
+_SIGNED = 1.5  # the sd of log |x| that comes of crossing 0 alone; about 1.1 for a normal x
 _TILE = 2**18  # cells that are held densely at a time
 
 
@@ -23,7 +24,8 @@ _TILE = 2**18  # cells that are held densely at a time
 class Spreads:
     """The `centers` and `scales` of some `columns`, (2, n_columns): raw, and in logs.
 
-    `usual` is each column's median. A row is far from a distance of `limit` scales.
+    `usual` is each column's median. A row is far from a distance of `limit` scales. A negative
+    scale in logs marks a column of both signs, of which the sizes are read.
     """
 
     columns: Array
@@ -38,10 +40,14 @@ class Spreads:
         for part in slices(len(columns), _TILE // len(rows)):
             values = np.sort(dense(X[:, part]), axis=0)
             capped = _capped(values)
-            logs = np.log(np.where(capped > 0, capped, np.nan))
+            is_signed = _quantiles(capped, [0.25])[0] < 0
+            sizes = np.where(is_signed, np.abs(capped), capped)
+            logs = np.log(np.where(sizes > 0, sizes, np.nan))
             center, scale = np.stack([_center_and_scale(each) for each in (capped, logs)], axis=1)
             scale[0, scale[0] == 0] = np.inf
-            scale[1, _quantiles(capped, [0.25])[0] < 0] = np.nan
+            # The smaller sizes tell how many decades are spanned, and no wild cell is among them.
+            spare = (center[1] - _quantiles(logs, [0.25])[0]) / NORMAL_MAD - _SIGNED
+            scale[1, is_signed] = np.where(spare > 0, -spare, np.nan)[is_signed]
             pieces.append(np.vstack([values[len(values) // 2], center, scale]))
         usual, centers, scales = np.split(np.hstack(pieces), [1, 3])
         # The limit grows through a long tail, and stops at a gap.
@@ -72,7 +78,8 @@ class Spreads:
         """A cell is as near as either scale makes it. A 0 stands for "none", and is never far."""
         centers, scales = self.centers[:, columns], self.scales[:, columns]
         with np.errstate(all="ignore"):
-            raw, logs = (values - centers[0]) / scales[0], (np.log(values) - centers[1]) / scales[1]
+            sizes = np.where(scales[1] < 0, np.abs(values), values)
+            raw, logs = (values - centers[0]) / scales[0], (np.log(sizes) - centers[1]) / scales[1]
             squares = np.fmin(raw * raw, logs * logs).clip(max=1e100)
         return squares * squares * ((values != 0) & (values != self.usual[columns]))
 
