@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.special import log_ndtr
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, log_ndtr
 
 from skpacbayes._checks import row_numbers
 from skpacbayes._core.measurement import Terms
@@ -156,7 +157,11 @@ class Censored(Likelihood):
         return np.abs(self.excused((self.link(rows.y)[:, None] - center) / spread, rows)[:, 0])
 
     def error_scales(self, rows: Rows, scores: Array, is_right: Array) -> tuple[float, ...]:
-        return self._margin(rows)
+        """Return the margin and then, for each side that is censored, the law of its limits."""
+        (center, spread), usual = self._margin(rows), rows.take(self.is_usual(rows))
+        values, sides = (self.link(usual.y) - center) / spread, flags(usual)
+        laws = [(side, *_limits(side * values, sides == side)) for side in set(sides) - {0}]
+        return center, spread, *np.ravel(laws).tolist()
 
     def rivals(
         self, rows: Rows, scores: Array, variances: Array, scales: tuple[float, ...]
@@ -164,6 +169,7 @@ class Censored(Likelihood):
         """A few right rows have twice the noise.
 
         A censored row that is wild has a wild limit, and so an ordinary limit speaks for its row.
+        An observed row that is right has also escaped censoring.
         """
         sides, linked, law = flags(rows), self.link(rows.y), self.law
         size = np.sqrt(np.exp(2 * scores[:, 1]) + variances / law.var())
@@ -175,7 +181,10 @@ class Censored(Likelihood):
             return np.select([sides > 0, sides < 0], cases, density)
 
         right = np.logaddexp(under(law), math.log(_NOISIER) + under(law, 2.0))
-        excesses = self._excesses(rows, *scales)
+        for side, middle, width, unlimited in np.reshape(scales[2:], (-1, 4)):
+            escapes = expit((middle - side * (linked - scales[0]) / scales[1]) / width)
+            right += np.log(unlimited + (1 - unlimited) * escapes) * (sides == 0)
+        excesses = self._excesses(rows, *scales[:2])
         oddness = (WILD.logpdf(excesses) - _LIMITS.logpdf(excesses)) * (sides != 0)
         return [np.sqrt(self.deviances(linked - z, 0.0, rows)), right, under(WILD) + oddness]
 
@@ -184,6 +193,21 @@ class Censored(Likelihood):
     ) -> Terms:
         name = "squared_log_error" if self.is_time else "squared_error"
         return discrepancy_terms(name, SquaredError(), anchor, fit, clip)
+
+
+def _limits(values: Array, is_limit: Array) -> tuple[float, float, float]:
+    """Fit a logistic law to upper limits, which in the other rows lie beyond the `values`.
+
+    Return its middle and width, and the share of rows with no limit that could have gone unseen.
+    """
+
+    def cost(point: Array) -> float:
+        z = (values - point[0]) / point[1]
+        return float(is_limit @ (math.log(point[1]) - log_expit(z)) - log_expit(-z).sum())
+
+    bounds = [(None, None), (0.1, None)]  # all limits may be the same
+    middle, width = minimize(cost, [np.median(values[is_limit]), 1.0], bounds=bounds).x
+    return middle, width, 1 / (1 + is_limit.sum())
 
 
 def censoring(given: Any, n_rows: int) -> Array:

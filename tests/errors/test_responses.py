@@ -15,7 +15,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._errors.responses import judge_responses
 from skpacbayes._errors.responses_search import ridge
 from skpacbayes._families.classes import Classes
-from skpacbayes._families.family import Units
+from skpacbayes._families.family import Units, family_of
 from skpacbayes._families.likelihood import Likelihood
 from skpacbayes._families.positive import Positive
 from skpacbayes._families.real import Real
@@ -188,3 +188,26 @@ def test_a_code_is_known_where_the_noise_would_hide_it(n_codes):
     found = wrong(X, np.where(np.arange(len(y)) < n_codes, -999, y))
     assert found[:n_codes] == list(range(n_codes))
     assert len(found) <= n_codes + 1
+
+
+def test_a_signed_column_that_spans_decades_is_not_far(rng):
+    X = np.column_stack(
+        [rng.normal(size=200), rng.choice([-1, 1], 200) * 10 ** rng.uniform(0, 8, 200)]
+    )
+    X[:3, 0] = 30
+    verdict = judge(X, X[:, 0] + rng.normal(size=200))[0]
+    assert np.flatnonzero(verdict.far).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("factor", [1, 100])
+def test_an_event_far_beyond_every_limit_is_wrong(side, factor):
+    rng = np.random.default_rng(0)
+    X, limits = rng.normal(size=(400, 2)), rng.uniform(0.3, 1, 400)
+    times = np.exp(0.3 * X[:, 0] + 1.3 * rng.normal(size=400))
+    y, censored = np.minimum(times, limits), times > limits
+    spoiled = np.flatnonzero(~censored & (y > 0.4))[:5]
+    y[spoiled] *= factor
+    rows = Rows.of(X, y**side, None, family_of(losses.LogNormal()))
+    verdict = judge_responses(replace(rows, side={"censored": 1.0 * side * censored}), LINEAR)[0]
+    assert np.flatnonzero(verdict.is_wrong).tolist() == (spoiled.tolist() if factor > 1 else [])
