@@ -32,6 +32,8 @@ from skpacbayes._types import Array
 
 _PENALTIES = np.geomspace(1e-10, 1e3, 40)[:, None]  # of a ridge, for each row
 _MOST_COLUMNS = 256  # of a straight fit; a wider table is left to the model's own
+_CENTRAL = 0.8  # the share of the rows, nearest in y, from which such a table's search starts
+_WARP_SIZE = 3  # the numbers that a warped scale is charged for
 _RANDOM_STARTS = 24  # subsets of one row for each parameter; with half as many, none is clean
 _LANDMARKS = 64  # rows from which the others' distances are measured
 _COPY = 0.05  # the mean squared difference of two standardised rows that are near copies
@@ -152,6 +154,14 @@ class _Search:
             misses, gaps = (t - found[0].held.scores[:, 0])[region], t[region] - np.median(t[~odd])
             if np.median(np.abs(misses)) < np.median(np.abs(gaps)) / 3:
                 return found[0]
+        if not len(self.columns):  # with no column, gross values pass for the long tail of y
+            gaps = np.abs(self.rows.y - np.median(self.rows.y))
+            starts = right, 1.0 * (gaps <= np.quantile(gaps, _CENTRAL))
+            found.append(view.explain(starts[1]))
+            if self.knee != knee:
+                t = warp(self.rows.y, self.knee)
+                warped = self._view(lambda rows: fit(replace(rows, y=t)), self.knee)
+                found += map(replace(warped, size=_WARP_SIZE).explain, starts)
         return self._accidental([straight, *found, *([view.explain(right)] if odd.any() else [])])
 
     def _view(self, fit: Fit, knee: float) -> View:
@@ -164,7 +174,7 @@ class _Search:
         """Run EM from ever more rows, for as long as some are accused."""
         Z, t = _design(self.rows, self.columns, column_knees), warp(self.rows.y, knee)
         view = self._view(lambda rows: ridge(Z, t, rows.weights, self.columns, column_knees), knee)
-        view = replace(view, size=3 * bool(column_knees.any() or knee != self.plain_knee))
+        view = replace(view, size=_WARP_SIZE * bool(column_knees.any() or knee != self.plain_knee))
         is_atom = np.isin(self.rows.y, self.support.atoms)
         usual = self.near & (is_atom | is_central(t, ~is_atom))
         tried = np.zeros(len(t), dtype=bool)

@@ -211,3 +211,15 @@ def test_an_event_far_beyond_every_limit_is_wrong(side, factor):
     rows = Rows.of(X, y**side, None, family_of(losses.LogNormal()))
     verdict = judge_responses(replace(rows, side={"censored": 1.0 * side * censored}), LINEAR)[0]
     assert np.flatnonzero(verdict.is_wrong).tolist() == (spoiled.tolist() if factor > 1 else [])
+
+
+@pytest.mark.parametrize("n_gross", [0, 12])
+def test_a_wide_table_tells_gross_values_from_a_skewed_tail(n_gross):
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=120)
+    X = factor[:, None] + rng.normal(size=(120, 300))
+    y = np.exp(1.3 * factor + 0.3 * rng.normal(size=120))
+    y[:n_gross] += y.std() * rng.uniform(5, 20, n_gross)
+    found = wrong(X, y)
+    assert found[:n_gross] == list(range(n_gross))
+    assert len(found) <= 1.1 * n_gross
