@@ -28,7 +28,7 @@ _MOST_DRAWS = 128
 _MOST_MEANS = 2**22
 _PER_BLOCK = 3  # nanoseconds to gather a block and select among them
 # From so many rows, packed blocks are summed in float64. Their rounding would rule out float32
-# tiles, and their cost is small beside the tiles'.
+# tiles, and their cost is small beside the tiles'. Squared loss seldom needs tiles.
 _LONG = 2**16
 _LEAST_DRAWS = 16  # in a chunk that spans all rows; with fewer, reading Z takes all the time
 
@@ -61,7 +61,8 @@ class BatchedRisk:
             kind = "mean"
         elif kind == "median_of_means":
             is_packed = risks[0]._suspects is not None
-            self._block_dtype = np.float64 if is_packed and len(rows) >= _LONG else dtype
+            if is_packed and len(rows) >= _LONG and not loss.traits.quadratic:
+                self._block_dtype = np.float64
             keys = _row_keys(rows, scaling) if is_packed else rows.index
             members = [
                 stratum[risk._order(keys[stratum], risk._suspects)]
