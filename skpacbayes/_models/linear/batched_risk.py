@@ -236,5 +236,5 @@ class GramBlocks:
                 means = ((grams @ products).astype(self._dtype) for grams in self._grams)
                 return self._blocks.mean_of_medians(means)
 
-        parts = slices(len(theta), max(64, 4 * TILE // max(self._blocks.tile, len(self._pairs[0]))))
+        parts = slices(len(theta), max(32, TILE // max(self._blocks.tile, len(self._pairs[0]))))
         return np.concatenate(list(thread_map(evaluate, parts)))
