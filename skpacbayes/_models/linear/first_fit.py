@@ -23,7 +23,8 @@ _MOST_ROUNDS, _MOST_STEPS = 8, 15
 _SETTLED_SCALES = np.array([0.25, 0.01])  # changes in the logs of the prior's scale and the noise's
 _SETTLED_STEP = 0.05  # the relative length of a step that changes the scale too little to matter
 # The evidence can have two modes, and columns such as a year and its square need the far end.
-_LOG_SCALES = np.linspace(-3, 4, 71) * math.log(10)
+# On a coarser grid, a scale that creeps upward would stall between two points.
+_LOG_SCALES = np.linspace(-3, 4, 281) * math.log(10)
 # A scale below 1 is charged its logarithm, as in ridge: the evidence alone would shrink one or two
 # weak coefficients to exactly 0, and their intervals with them.
 _CHARGE = np.minimum(_LOG_SCALES, 0) - 1e-3 * np.abs(_LOG_SCALES)
@@ -32,7 +33,7 @@ _CHARGE = np.minimum(_LOG_SCALES, 0) - 1e-3 * np.abs(_LOG_SCALES)
 _STEEPEST = 7.0
 # Grid points that the scale may fall by in one step. Expanded around a steep fit, the loss looks
 # flat, and a much smaller scale would seem to cost nothing.
-_MOST_FALL = 1
+_MOST_FALL = 4
 _SAMPLE, _SAMPLE_PER_COLUMN = 2**13, 10  # rows of a class that are enough to show the scale
 
 
