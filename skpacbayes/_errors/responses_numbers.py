@@ -102,7 +102,7 @@ class NumberLaw(ResponseLaw):
     n_learned: float
 
     kinds = ("right", "wild", "wild", "shift", "wild", *["decimal"] * 6, "sign")
-    sizes = (0, 1, 1, 2, 3, *[1] * 7)
+    sizes = (0, 1, 1, 3, 3, *[1] * 7)
 
     @classmethod
     def learn(
