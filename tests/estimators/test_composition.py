@@ -113,8 +113,11 @@ def test_metadata_passes_from_outside_to_a_member(line, routing):
 
 def test_a_member_with_no_request_gets_weights_as_with_routing_off(line):
     weights = 1.0 + np.arange(300) % 5
-    members = [Ridge(), make_pipeline(StandardScaler(), Ridge()), GridSearchCV(Ridge(), {}, cv=2)]
-    members.append(GibbsVotingRegressor([Ridge()]))
+    with config_context(enable_metadata_routing=True):  # from 1.10 on, they would ask unbidden
+        ridge = Ridge().set_fit_request(sample_weight=None)
+        scaler = StandardScaler().set_fit_request(sample_weight=None)
+    members = [ridge, make_pipeline(scaler, ridge), GridSearchCV(ridge, {}, cv=2)]
+    members.append(GibbsVotingRegressor([ridge]))
     vote = GibbsVotingRegressor(members, random_state=0)
     plain = clone(vote).fit(*line).predict_draws(line[0])
     weighted = clone(vote).fit(*line, sample_weight=weights).predict_draws(line[0])

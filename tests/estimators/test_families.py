@@ -181,9 +181,9 @@ def test_a_level_with_a_large_effect_is_structure(rng):
 def test_nothing_overflows_at_far_rows_or_in_other_units(loss, rng):
     X, y, exposure = claims(loss, 60, rng)
     model, far = fit(loss, X, y, exposure), 1e8 * X
+    methods = partial(model.predict, return_std=True), model.predict_draws, model.predict_interval
     with pytest.warns(UserWarning, match="may be absurd"):
-        answers = [*model.predict(far, True, exposure=1)]
-    answers += [model.predict_draws(far, exposure=1), model.predict_interval(far, exposure=1)]
+        answers = [np.array(method(far, exposure=1)) for method in methods]
     assert all(np.isfinite(answer).all() and answer.min() >= 0 for answer in answers)
     for unit in (1e-80, 1e80):
         other = fit(loss, X, unit * y, exposure).predict(X, exposure=1)
