@@ -104,7 +104,8 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
     cap, n_distinct = np.maximum(TIE_SHARE * n_given, 1), (is_first & is_given).sum(axis=0)
     # A tie at either end may be a code. It must not shape the column, unless it is a usual level.
     is_end = (values == values[0]) | (values == values[n_given - 1, each])
-    caps = np.where(is_end, cap * np.minimum(1, counts * n_distinct / n_given) ** 2, cap)
+    excess = counts * n_distinct / n_given
+    caps = np.where(is_end, cap * np.minimum(excess, 1 / excess) ** 2, cap)
     weights = is_given * np.minimum(1, np.maximum(caps, 1) / counts)
 
     quantiles = _quantiles(values, weights)
@@ -126,9 +127,13 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
         ends + PRICE * decays * [[-1], [1]], decays, np.where(ends[0] > zero, zero, -np.inf)
     )
 
+    # A tie is itself surprising, in a column whose other values seldom repeat.
+    surprise = np.abs(tails.rarity(scores)) + np.log(excess).clip(0, PRICE) * (
+        scores >= tails.floor
+    )
+    is_far = surprise > 2 * np.where(scores < tails.floor, PRICE, RARE)
     # A log sets 0 far from any positive column, so 0 is measured on the raw scale.
     below = np.where(quantiles[_LOW] < warps.median, warps.median - quantiles[_LOW], warps.spread)
-    is_far = np.abs(tails.rarity(scores)) > 2 * np.where(scores < tails.floor, PRICE, RARE)
     is_far = np.where((values == 0) & (warps.median > 0), warps.median > FAR * below, is_far)
     n_far = np.where(scores > 0, *((is_far & s).sum(axis=0) for s in (scores > 0, scores < 0)))
     # Slips of the decimal point tie by chance, but then no one value has many of the far cells.

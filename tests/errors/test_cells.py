@@ -303,3 +303,10 @@ def test_one_usual_code_is_found_where_it_lies_near_the_range():
     X = real("carData/Prestige", "education income women")
     X[10, 1] = -999
     assert listed(training_doubts(X)) == {(10, 1): "code"}
+
+
+def test_a_tie_beyond_a_column_with_no_other_ties_is_a_code_unless_it_is_a_ceiling():
+    X = np.random.default_rng(0).normal(size=(400, 4))
+    assert not len(training_doubts(X.clip(max=2)))
+    X[:8, 0] = 6
+    assert listed(training_doubts(X)) == {(row, 0): "code" for row in range(8)}
