@@ -128,9 +128,8 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
     )
 
     # A tie is itself surprising, in a column whose other values seldom repeat.
-    surprise = np.abs(tails.rarity(scores)) + np.log(excess).clip(0, PRICE) * (
-        scores >= tails.floor
-    )
+    tied = np.log(np.maximum(counts - 1, 1)).clip(max=PRICE) * (n_distinct / n_given) ** 4
+    surprise = np.abs(tails.rarity(scores)) + tied * (scores >= tails.floor)
     is_far = surprise > 2 * np.where(scores < tails.floor, PRICE, RARE)
     # A log sets 0 far from any positive column, so 0 is measured on the raw scale.
     below = np.where(quantiles[_LOW] < warps.median, warps.median - quantiles[_LOW], warps.spread)
