@@ -1,6 +1,6 @@
 """Wrong cells in random real tables: are they found, and do the predictions survive them?
 
-python benchmarks/errors.py [--seed 2029] [--tables 120] [part ...]
+python benchmarks/errors.py [--seed 2030] [--tables 120] [part ...]
 
 Bad cells are 2% of those of the many-valued columns, in training and test rows alike. Errors are
 the test RMSE, or log loss, ÷ that of tuned ridge, or logistic regression, on the clean table.
@@ -205,7 +205,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parts = ["regression", "classes", "flexible", "units", "bounds", "real"]
     parser.add_argument("parts", nargs="*", default=parts)
-    parser.add_argument("--seed", type=int, default=2029)
+    parser.add_argument("--seed", type=int, default=2030)
     parser.add_argument("--tables", type=int, default=120)
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -130,6 +130,8 @@ class LinearGibbs(SampledEstimator):
             options = {"reads_codes": self._reads_codes, "is_dirty": self.repair == "auto"}
             deployed = TableJudge.for_predict(rows.take(split[0]), **options)
             made = deployed.judge(X)
+            if judge is not None:
+                judge, doubts = judge.in_step(doubts, made, X.shape)
         rows = replace(rows, X=repaired(X, made))
         layout, Z, table_price = self._learn_features(
             rows, y, split[0], fraction, settings, features_rng

@@ -26,6 +26,7 @@ from skpacbayes.exceptions import ContaminationWarning
 _MOST_LEVELS = 10  # of a text column, as indicators
 # Whether `predict` repairs is decided on all rows, so the two options share δ in these masses.
 _MASS_OF_REPAIR = 0.1
+_MOST_APART, _FEW_APART = 0.05, 5  # a share and a count of rows, that the two models may read apart
 
 
 @stored("cell_reader")
@@ -111,6 +112,22 @@ class TableJudge:
 
     def judge(self, X: Any, y: Array | None = None) -> Doubts:
         return self.reader.placed(self.model.judge(self.reader.read(X), y))
+
+    def in_step(self, doubts: Doubts, made: Doubts, shape: Any) -> "tuple[TableJudge, Doubts]":
+        """Withdraw the common repairs among `doubts` that `predict` has not `made` too.
+
+        A model that is fitted to one reading of a column cannot predict from another.
+        """
+        ours, theirs = (each.rows * shape[1] + each.columns for each in (doubts, made))
+        is_apart = doubts.repaired & ~np.isin(ours, theirs[made.repaired])
+        places = doubts.kinds, np.searchsorted(self.reader.numbers, doubts.columns)
+        counts = np.zeros(self.model.held.shape)
+        np.add.at(counts, places, is_apart)
+        stays = counts <= max(_MOST_APART * shape[0], _FEW_APART)
+        model = replace(
+            self.model, switches=self.model.switches & stays, held=self.model.held & stays
+        )
+        return replace(self, model=model), replace(doubts, repaired=doubts.repaired & stays[places])
 
 
 @stored("repair")
