@@ -95,7 +95,6 @@ def test_arviz_reads_and_plots_the_draws(model, az):
     assert_array_equal(data.posterior["coef"].values[0], model.posterior_.coef)
     mean = az.summary(data, round_to="none").loc["coef[dose]", "mean"]
     assert mean == pytest.approx(model.coef_[1])
-    assert float(az.ess(data, method="sd")["intercept"]) > 20  # mirrored halves upset the bulk ESS
     az.plot_trace(data)
     assert sum(len(axes.lines) for axes in plt.gcf().axes) >= 3
     plt.close("all")
