@@ -310,3 +310,11 @@ def test_a_tie_beyond_a_column_with_no_other_ties_is_a_code_unless_it_is_a_ceili
     assert not len(training_doubts(X.clip(max=2)))
     X[:8, 0] = 6
     assert listed(training_doubts(X)) == {(row, 0): "code" for row in range(8)}
+
+
+def test_counts_that_are_mostly_zero_keep_their_zeros():
+    X = real(
+        "AER/NMES1988", "nvisits ovisits novisits emergency hospital chronic age school income"
+    )
+    doubts = training_doubts(X[:3000])
+    assert not np.any((doubts.values == 0) & (doubts.columns < 6))
