@@ -16,7 +16,6 @@ PRICE = 2.0  # nats for each choice that is fitted to a column
 _WILD_SPAN = 16.0  # the range of a wild value's log distance, on both sides together
 _CORE_REACH = 2.5  # lengths of the shortest half, from its middle
 _LEAST_DECAY = 0.1  # sds. Even a hard bound has a tail
-_LEVEL_SHARE = 0.1  # of the rows, from which a tie is a level of its column
 FEW = 20  # distinct values, below which a column's shape is mostly guessed
 
 _LEVELS = (np.arange(25) + 0.5) / 25
@@ -106,8 +105,7 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
     # A tie at either end may be a code. It must not shape the column, unless it is a usual level.
     is_end = (values == values[0]) | (values == values[n_given - 1, each])
     excess = counts * n_distinct / n_given
-    usualness = np.minimum(excess, np.where(counts > _LEVEL_SHARE * n_given, 1, 1 / excess))
-    caps = np.where(is_end, cap * usualness**2, cap)
+    caps = np.where(is_end, cap * np.minimum(excess, 1 / excess) ** 2, cap)
     weights = is_given * np.minimum(1, np.maximum(caps, 1) / counts)
 
     quantiles = _quantiles(values, weights)
