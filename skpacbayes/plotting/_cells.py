@@ -106,6 +106,8 @@ class CellDisplay(Display):
                     label=f"{kind} ({chosen.sum():,})",
                     clip_on=False,
                 )
+        if not report.repaired[np.isin(columns, shown)].all():
+            ax.plot([], [], "o", color="0.4", fillstyle="none", label="hollow: not repaired")
         ax.set_yticks(range(len(shown)), [plain(report.names[j]) for j in shown])
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.grid(axis="y", color="0.9")

@@ -24,6 +24,7 @@ from skpacbayes import (
     compare_posteriors,
 )
 from skpacbayes.plotting import (
+    CellDisplay,
     CertificateDisplay,
     ContaminationDisplay,
     EffectDisplay,
@@ -235,3 +236,10 @@ def test_displays_of_a_curve():
         OutlierDisplay.from_estimator(model, dose, y).scores, model.outlier_scores(dose, y)
     )
     assert SamplerDisplay.from_estimator(model).n_draws == FAST["n_draws"]
+
+
+def test_the_legend_of_doubted_cells_explains_a_hollow_marker(line):
+    X, y = line[0].copy(), line[1]
+    model, X[3, 0] = GibbsRegressor(n_draws=64, random_state=0).fit(X, y), 1e6
+    legend = CellDisplay.from_estimator(model, X).ax_.get_legend()
+    assert legend.get_texts()[-1].get_text() == "hollow: not repaired"
