@@ -1,6 +1,7 @@
 """Cross-validate several estimators on the same splits, clean and corrupted."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -29,7 +30,9 @@ from skpacbayes._estimators.parameters import check_jobs
 from skpacbayes._families.censored import censoring
 from skpacbayes._families.positive import exposures
 from skpacbayes._types import Array
+from skpacbayes._warnings import Held, holding_warnings, warn
 from skpacbayes.datasets import _LABEL_KINDS, _RESPONSE_KINDS
+from skpacbayes.exceptions import ContaminationWarning
 from skpacbayes.model_selection._comparison import Comparison
 from skpacbayes.model_selection._scores import check_question, class_scoring, regression_scoring
 from skpacbayes.model_selection._trial import Split, run_trial
@@ -185,11 +188,13 @@ def compare_posteriors(
     trials = list(dict.fromkeys(keys))
     # The bar counts fits as they are handed out, since not every backend yields them as they end.
     queue = _Bar(trials, desc="Comparing", unit=" fits") if verbose else trials
+    quiet = delayed(_quiet_trial)
     measured = Parallel(n_jobs=check_jobs(n_jobs))(
-        delayed(run_trial)(estimators[name], X, y, side, splits[i], kind, share, question, scoring)
+        quiet(estimators[name], X, y, side, splits[i], kind, share, question, scoring)
         for name, i, kind, share in queue
     )
-    results = dict(zip(trials, measured, strict=True))
+    results = dict(zip(trials, (record for record, _ in measured), strict=True))
+    _warn_once(trials, [held for _, held in measured])
 
     records = []
     for ((kind, share), name, i), key in zip(rows, keys, strict=True):
@@ -208,6 +213,22 @@ def compare_posteriors(
         corrupt_test=corrupt_test,
         **vars(question),
     )
+
+
+def _quiet_trial(*arguments: Any) -> tuple[dict[str, Any], Held]:
+    with holding_warnings() as held:
+        return run_trial(*arguments), held
+
+
+def _warn_once(trials: list[tuple[str, int, Any, float]], warnings: list[Held]) -> None:
+    """Give each kind of warning once for each estimator. Planted errors are no news."""
+    found = defaultdict(list)
+    for (name, _, kind, _), held in zip(trials, warnings, strict=True):
+        for source, (message, category) in held.items():
+            if kind is None or category is not ContaminationWarning:
+                found[name, source, category].append(message)
+    for (name, _, category), messages in found.items():
+        warn(f"In {len(messages)} of the fits of {name!r}: {messages[0]}", category)
 
 
 def _check_estimators(estimators: Any) -> bool:

@@ -195,3 +195,12 @@ def test_the_test_folds_can_be_corrupted_too(kind):
     assert "corrupted as the training rows are" in str(dirty)
     with pytest.raises(ValueError, match="needs a corruption"):
         compare(models, corrupt_test=True)
+
+
+def test_a_warning_is_given_once_and_planted_errors_give_none():
+    frame = pd.DataFrame(X, columns=list("abc")).assign(id=np.arange(len(X)) % 20)
+    dirt = {"corruption": "cells", "fractions": [0, 0.01], "corrupt_test": True}
+    models = {"plain": GibbsRegressor(n_draws=64)}
+    with pytest.warns(UserWarning, match="In 6 of the fits of 'plain': Column 'id'") as caught:
+        compare_posteriors(models, frame, Y, cv=3, verbose=0, random_state=0, **dirt)
+    assert len(caught) == 1
