@@ -19,7 +19,7 @@ from skpacbayes._version import __version__
 SHORT_CHAIN = "may be longer: raise n_steps"
 _CREDIT = {"inference_library": "skpacbayes", "inference_library_version": __version__}
 _DIGITS = (4, 15)
-_LEVELS = "Random intercepts. Above, each level is set against its column's reference level."
+_LEVELS = "Random intercepts. The spread of each column's levels:"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +121,7 @@ class Summary(Stored, Rendered):
         notes = [line for note in self.notes for line in (note, "")]
         if self.level_sds:
             sds = [f"  {name}: sd {sd:.3g}" for name, sd in self.level_sds.items()]
-            notes = [_LEVELS, *sds, "", *notes]
+            notes += [_LEVELS, *sds, ""]
         return "\n".join([*suspects, *notes, "Sampler", *lines, "", "Certificate", verdict])
 
 
@@ -211,8 +211,10 @@ def _about_blocks(estimator: Any) -> dict[str, Any]:
     layout, found["level_sds"] = table.layout(), table.level_sds(estimator.posterior_.coef)
     if not (is_printed := layout.is_own & ~layout.is_reference).all():
         found["printed"] = scaling.by_parameter(is_printed, True, True)
+    if references := [f"  {reference}" for reference in table.reference_names]:
+        found["notes"] = ("\n".join(["Each level is set against a reference:", *references]),)
     if layout.has_dictionary:
-        found["notes"] = (
+        found["notes"] += (
             f"The model also has {np.sum(~layout.is_own)} columns of curves and interactions, "
             "which to_frame() lists. They carry part of each column's effect, so a coefficient "
             "above is not the whole effect. To see that, use skpacbayes.plotting.EffectDisplay.",

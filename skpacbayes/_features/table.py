@@ -61,6 +61,15 @@ class Table:
         }
 
     @property
+    def reference_names(self) -> list[str]:
+        """Those levels as a column would be named, for the categories that have another."""
+        return [
+            each.describe(each.reference)
+            for each in self.encoders
+            if isinstance(each, Levels) and set(each.levels) - {each.reference}
+        ]
+
+    @property
     def periods(self) -> dict[str, tuple[str, str, bool]]:
         """Each column's first and last date in training, as text, and whether it had gaps."""
         return {

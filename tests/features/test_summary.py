@@ -26,3 +26,10 @@ def test_a_flexible_summary_prints_the_tables_own_columns(kind, n_tables, rng):
 def test_a_column_of_text_with_gaps_is_refused_as_y(kind, cause):
     with pytest.raises(ValueError, match=cause):
         kind().fit(np.arange(9.0)[:, None], pd.Series(["a", "b", np.nan] * 3))
+
+
+def test_the_summary_names_each_reference_level(rng):
+    X = pd.DataFrame({"town": ["Ayr"] * 7 + ["Bath", "Cork"], "sex": ["f"] * 8 + ["m"]})
+    X = pd.concat([X] * 12)
+    model = GibbsRegressor(features="auto", n_draws=64, random_state=0).fit(X, rng.random(108))
+    assert "against a reference:\n  town=Ayr\n  sex=f\n" in str(model.summary())
