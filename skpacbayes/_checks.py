@@ -77,8 +77,19 @@ def _refusal(name: str, wanted: str, words: Collection[str], value: object) -> V
     return ValueError(f"{name} must be {options}{wanted}; got {value!r}.")
 
 
+def check_not_a_name(name: str, given: Any) -> None:
+    """Refuse a column's name in the place of its values."""
+    if isinstance(given, str):
+        values = f"data[{given!r}]" + " == 0, if 0 marks a censored row" * (name == "censored")
+        raise ValueError(
+            f"{name} takes a value for each row, and not the name of a column. Pass the values, "
+            f"as in {name}={values}."
+        )
+
+
 def row_numbers(name: str, given: Any, n_rows: int) -> Array:
     """Return one finite number for each row. A single number stands for all."""
+    check_not_a_name(name, given)
     if np.asarray(given).dtype.kind in "mM":
         raise ValueError(f"{name} must be numbers. Divide a duration by its unit, such as a day.")
     if np.ma.is_masked(given):

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.sparsefuncs import min_max_axis
 from sklearn.utils.validation import assert_all_finite, validate_data
 
-from skpacbayes._checks import check_number
+from skpacbayes._checks import check_not_a_name, check_number
 from skpacbayes._features.cells import (
     LARGEST,
     Cells,
@@ -217,6 +217,7 @@ def known_labels(classes: Array, y: Array) -> Array:
 
 def sample_weights(sample_weight: Any, y: Array) -> Array:
     """Return one non-negative weight for each row."""
+    check_not_a_name("sample_weight", sample_weight)
     if sample_weight is None or np.isscalar(sample_weight):
         sample_weight = np.full(len(y), 1.0 if sample_weight is None else sample_weight)
     weights = numbers_by_row("sample_weight", sample_weight)
@@ -383,6 +384,7 @@ def _in_units_of_fit(estimator: Any, X: Any, *, reset: bool) -> Any:
 
 
 def _dense(name: str, values: Any) -> Array:
+    check_not_a_name(name, values)
     if sparse.issparse(values):
         raise TypeError(f"{name} must be dense. Pass {name}.toarray().")
     return np.asarray(unmasked(values))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skpacbayes._checks import check_not_a_name
 from skpacbayes._core.rows import Rows
 from skpacbayes._features.frames import unmasked
 from skpacbayes._features.spelling import merge_spellings
@@ -48,6 +49,7 @@ def _codes(name: str, labels: Any, n_rows: int) -> tuple[Array | None, list[Any]
     """Number the labels as they first appear, so that their type and order change nothing."""
     if labels is None:
         return None, []
+    check_not_a_name(name, labels)
     if isinstance(labels, list | tuple) and all(isinstance(each, tuple) for each in labels):
         labels = np.fromiter(labels, object)  # such as (site, sex), which is one label
     values = np.asarray(

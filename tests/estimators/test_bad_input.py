@@ -181,3 +181,12 @@ def test_a_step_that_works_in_place_does_not_reach_the_callers_array(model, line
     original = X.copy()
     assert model.fit(X, y).score(X, y) > 0.9
     np.testing.assert_array_equal(X, original)
+
+
+@pytest.mark.parametrize(
+    "name", ["y", "sample_weight", "groups", "subgroups", "exposure", "censored"]
+)
+def test_a_columns_name_is_told_to_be_its_values(name):
+    model = GibbsRegressor(loss="weibull" if name == "censored" else "poisson")
+    with pytest.raises(ValueError, match=rf"not the name of a column.*{name}=data\['status'\]"):
+        model.fit(np.arange(9.0)[:, None], **{"y": np.arange(1.0, 10), name: "status"})
