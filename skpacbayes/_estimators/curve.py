@@ -299,7 +299,14 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         """Return each draw's curve, of shape (n_draws, n_rows), with NaN where it is not finite."""
         return self._reduce(self._table(X), lambda values: values).T
 
-    def predict_interval(self, X: Any, level: float = 0.9, kind: str = "prediction") -> Array:
+    def predict_interval(
+        self,
+        X: Any,
+        level: float = 0.9,
+        kind: str = "prediction",
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Array:
         """Return central intervals for new responses, or for the curve itself.
 
         Parameters
@@ -307,9 +314,11 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         X : array-like of shape (n_rows,) or (n_rows, n_columns)
         level : float in (0, 1), default=0.9
         kind : {"prediction", "mean"}, default="prediction"
-            "prediction" joins the draws' spread with the noise of the trusted training rows,
-            whatever their weights.
+            "prediction" joins the draws' spread with the noise of the trusted training rows.
             "mean" is for the curve, and is made as `param_interval` is.
+        sample_weight : float or array-like of shape (n_rows,), default=None
+            If the weights in `fit` were precisions, such as 1/σ², those of the new responses, on
+            the same scale. Without them, each is taken to be as noisy as a random training row.
 
         Returns
         -------
@@ -317,7 +326,7 @@ class GibbsCurveRegressor(RegressorMixin, SampledEstimator):
         """
         X, levels = self._table(X), tails(level)
         if check_choice("kind", kind, ("prediction", "mean")) == "prediction":
-            return self._noise.at(X).interval(levels, *self._moments(X))
+            return self._noise_at(X, sample_weight).interval(levels, *self._moments(X))
 
         def ends(values: Array) -> Array:
             quantile = np.nanquantile if np.isnan(values).any() else np.quantile  # which is faster

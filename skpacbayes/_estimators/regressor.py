@@ -189,6 +189,7 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
         kind: str = "prediction",
         *,
         exposure: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Array:
         """Return central intervals for new responses, or for the regression function.
 
@@ -202,6 +203,9 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
             the regression function, and is made as `coef_interval` is.
         exposure : float or array-like of shape (n_rows,), default=None
             As in `predict`.
+        sample_weight : float or array-like of shape (n_rows,), default=None
+            If the weights in `fit` were precisions, such as 1/σ², or trials, those of the new rows.
+            Without them, each is taken to be as noisy as a random training row.
 
         Returns
         -------
@@ -215,7 +219,8 @@ class LinearRegressor(RegressorMixin, LinearGibbs):
             theta = self._for_intervals(level).posterior_._theta
             ends = self._scores(rows, lambda each: np.quantile(each, levels, axis=1).T, theta)
             return self._family.mean(ends)
-        return self._noise.at(rows.X).interval(levels, scores, self._spread(rows.X, X), rows.offset)
+        noise = self._noise_at(rows.X, sample_weight)
+        return noise.interval(levels, scores, self._spread(rows.X, X), rows.offset)
 
     def predict_survival(self, X: Any, times: ArrayLike) -> Array:
         """Return the chance that each row's real y exceeds each of the `times`.

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._checks import check_number
+from skpacbayes._checks import check_number, row_numbers
 from skpacbayes._core.measurement import Measurement
 from skpacbayes._core.rows import Rows
 from skpacbayes._core.run import Split
@@ -25,7 +25,7 @@ from skpacbayes._models.linear.start import Start
 from skpacbayes._models.settings import check_size
 from skpacbayes._threads import worker_threads
 from skpacbayes._traits import traits
-from skpacbayes._types import Array
+from skpacbayes._types import Array, Matrix
 from skpacbayes._warnings import warn
 
 _Self = TypeVar("_Self", bound="SampledEstimator")
@@ -76,6 +76,15 @@ class SampledEstimator(CertifiedEstimator):
     def _noise(self) -> Noise:
         assert self._fit_.noise is not None
         return self._fit_.noise
+
+    def _noise_at(self, X: Matrix, sample_weight: Any) -> Noise:
+        """Return the noise of new rows, whose precisions may be known."""
+        if sample_weight is None:
+            return self._noise.at(X)
+        weights = row_numbers("sample_weight", sample_weight, X.shape[0])
+        if weights.min() <= 0:
+            raise ValueError(f"A new row's sample_weight must be positive; got {weights.min():g}.")
+        return self._noise.of_weights(weights).at(X)
 
     def _for_intervals(self: _Self, level: float | None = None) -> _Self:
         """Return a copy whose draws are stretched to the sandwich, if the fit has one.
@@ -161,8 +170,9 @@ class SampledEstimator(CertifiedEstimator):
         The ``posterior`` group has one chain for each run of the sampler. By default there is one
         run, and R-hat, which compares chains, then says nothing. To check convergence, fit with
         ``sampler=TemperedSMC(n_runs=4)``; the first chain holds the draws that predict. The runs
-        are independent, but all set out from the same first fit. Draws are in no time order, so
-        prefer ``posterior_.ess`` to ArviZ's ESS.
+        are independent, but all set out from the same first fit. The draws keep the order of
+        `predict_draws`. It is no time order, and the second half nearly mirrors the first, so
+        ArviZ's ESS is noisy on few draws. Prefer ``posterior_.ess``.
 
         After ``sampler="emcee"``, ``posterior`` holds emcee's thinned chain, with a chain for
         each walker, and the draws that predict and are certified are in the group ``sealed``.

@@ -15,7 +15,7 @@ import numpy as np
 from skpacbayes._checks import row_numbers
 from skpacbayes._core.measurement import Terms
 from skpacbayes._core.rows import Rows
-from skpacbayes._families.noise import Noise, additive_noise
+from skpacbayes._families.noise import Noise, residual_noise
 from skpacbayes._traits import Traits, traits
 from skpacbayes._types import Array
 from skpacbayes.losses import _Loss
@@ -235,7 +235,7 @@ class Family(ABC):
 
         The fit leaves `dof` degrees of freedom, and `unit` is the scale of its `Units`.
         """
-        return additive_noise(scores[:, 0], rows.y - scores[:, 0], rows.weights, dof, unit, rows)
+        return residual_noise(rows, scores[:, 0], dof, unit)
 
     def distances(self, noise: Noise, rows: Rows, scores: Array) -> Array:
         """Return how far each response is from its first score, in sd of the `noise`."""

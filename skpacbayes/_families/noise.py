@@ -19,6 +19,11 @@ _MOST_QUANTILES = 399
 _LEAST_DOF = 30  # below this the residuals say little about their own shape
 _PROFILE_ROWS = 16_384
 _ORDINARY, _MOST_RETURNS = np.array([1e-4, 1 - 1e-4]), 3  # quantiles of the noise, and rounds
+_N_FLOORS, _NATS_FOR_FLOOR = 24, 1.0
+_NO_PRECISIONS = (
+    "sample_weight gives the precision or the trials of each new row. That needs a fit whose "
+    "sample_weight varied, and which has no censoring. Under a log link, pass exposure instead."
+)
 
 
 class Noise(ABC):
@@ -31,6 +36,10 @@ class Noise(ABC):
     def at(self, X: Matrix) -> "Noise":
         """Return the law of the rows X, of which `std` and `interval` then speak."""
         return self
+
+    def of_weights(self, weights: Array) -> "Noise":
+        """Return the law of rows whose noise has these precisions. Call it before `at`."""
+        raise ValueError(_NO_PRECISIONS)
 
     @abstractmethod
     def std(self, scores: Array, spread: Array, offset: Array | None = None) -> Array:
@@ -56,6 +65,9 @@ class AdditiveNoise(Noise):
     `scale`. `columns` gives each row a factor on that size, and `at` sets those as `factors`.
     The product is held to the training rows' `reach`. `shape` holds evenly spaced quantiles of the
     noise in these terms.
+
+    If the weights varied, a row of weight w has the `standard` noise times √(`floor` + 1 / w), and
+    `of_weights` sets those as `stretches`.
     """
 
     scale: float
@@ -65,6 +77,14 @@ class AdditiveNoise(Noise):
     columns: ColumnSizes | None = None
     reach: tuple[float, float] = (0.0, math.inf)
     factors: Array | float = 1.0
+    standard: "AdditiveNoise | None" = None
+    floor: float = 0.0
+    stretches: Array | float = 1.0
+
+    def of_weights(self, weights: Array) -> "AdditiveNoise":
+        if self.standard is None:
+            raise ValueError(_NO_PRECISIONS)
+        return replace(self.standard, stretches=np.sqrt(self.floor + 1 / weights))
 
     def at(self, X: Matrix) -> "AdditiveNoise":
         return self if self.columns is None else replace(self, factors=self.columns(X))
@@ -92,9 +112,9 @@ class AdditiveNoise(Noise):
 
     def _at(self, scores: Array) -> tuple[Array, Array]:
         if self.profile is None:
-            return np.zeros(len(scores)), np.full(len(scores), self.scale)
+            return np.zeros(len(scores)), np.full(len(scores), self.scale) * self.stretches
         centers, sizes = self.profile(scores)
-        return centers, (sizes * self.factors).clip(*self.reach)
+        return centers * self.stretches, (sizes * self.factors).clip(*self.reach) * self.stretches
 
     def quantiles(self, levels: Array) -> Array:
         """Return quantiles of the shape; past the observed ones, a Student-t's tail."""
@@ -154,6 +174,32 @@ def additive_noise(
     sizes *= factor * widening * unit
     shape, reach = _shape(standard / factor, weights), (float(sizes.min()), float(sizes.max()))
     return AdditiveNoise(scale * unit, dof, shape, profile, columns, reach)
+
+
+def residual_noise(rows: Rows, predictions: Array, dof: float, unit: float) -> AdditiveNoise:
+    """Describe the noise of a new row, both if its weight is unknown and if it is known.
+
+    Each row counts once: weights may be precisions, and a new row is no likelier to be precise.
+    """
+    residuals, alike = rows.y - predictions, replace(rows, weights=np.ones(len(rows)))
+    noise = additive_noise(predictions, residuals, alike.weights, dof, unit, alike)
+    if not np.ptp(rows.weights):
+        return noise
+    floor = _floor(np.abs(residuals) + LEAST_SCALE * noise.scale, 1 / rows.weights)
+    stretches = np.sqrt(floor + 1 / rows.weights)
+    unit /= float(np.median(stretches))
+    standard = additive_noise(predictions, residuals / stretches, alike.weights, dof, unit, alike)
+    return replace(noise, standard=standard, floor=floor)
+
+
+def _floor(gaps: Array, variances: Array) -> float:
+    """Return the likeliest variance to add to every row's: even a mean of many rows has noise."""
+    floors = np.append(0.0, np.geomspace(variances.min() / 10, variances.max() * 100, _N_FLOORS))
+    costs = [
+        len(gaps) * np.log(np.mean(gaps / sizes)) + np.log(sizes).sum()
+        for sizes in (np.sqrt(floor + variances) for floor in floors)
+    ]
+    return float(floors[np.argmin(costs + _NATS_FOR_FLOOR * (floors > 0))])
 
 
 def noise_of_good_rows(

@@ -14,7 +14,7 @@ from skpacbayes._core.measurement import Terms
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.family import AnchorFit, Units, WorkingLoss, family_of
 from skpacbayes._families.likelihood import Likelihood
-from skpacbayes._families.noise import LEAST_SCALE, Noise, additive_noise
+from skpacbayes._families.noise import LEAST_SCALE, Noise, residual_noise
 from skpacbayes._quantities.capped_discrepancy import discrepancy_terms
 from skpacbayes._storage import stored
 from skpacbayes._types import Array, Matrix
@@ -84,10 +84,8 @@ class Shares(Likelihood):
 
     def noise(self, rows: Rows, scores: Array, dof: float, unit: float) -> Noise:
         angles, seen = _angles(expit(scores[:, 0])), _angles(rows.y)
-        unit = float(seen.std()) or 1.0
-        return ShareNoise(
-            additive_noise(angles, seen - angles, np.ones(len(rows)), dof, unit, rows)
-        )
+        rows = replace(rows, y=seen, weights=rows.weights * _trials(rows))
+        return ShareNoise(residual_noise(rows, angles, dof, float(seen.std()) or 1.0))
 
     def is_usual(self, rows: Rows) -> Array:
         """Shares of exactly 0 or 1 are left out, if they are the fewer."""
@@ -156,12 +154,12 @@ def _angles(shares: Array) -> Array:
 @stored("share_noise")
 @dataclass(frozen=True)
 class ShareNoise(Noise):
-    """`inner` is the noise of arcsin √y, whose size hardly depends on the share.
-
-    A new row is taken to have as many trials as the training rows had.
-    """
+    """`inner` is the noise of arcsin √y, whose size hardly depends on the share."""
 
     inner: Noise
+
+    def of_weights(self, weights: Array) -> Noise:
+        return ShareNoise(self.inner.of_weights(weights))
 
     def at(self, X: Matrix) -> Noise:
         return self if (local := self.inner.at(X)) is self.inner else ShareNoise(local)

@@ -5,7 +5,13 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
-from skpacbayes import GibbsClassifier, GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
+from skpacbayes import (
+    GibbsClassifier,
+    GibbsCurveRegressor,
+    GibbsRegressor,
+    MoMGibbsClassifier,
+    MoMGibbsRegressor,
+)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
@@ -65,3 +71,27 @@ def test_class_weights(kind, line):
     assert np.sum(balanced.predict(X) == "rare") > 1.5 * np.sum(plain.predict(X) == "rare")
     assert "unweighted" in str(balanced.certificate())
     assert "unweighted" not in str(plain.certificate())
+
+
+@pytest.mark.parametrize("factor", [1e-3, 1e3])
+@pytest.mark.parametrize(
+    "model",
+    [GibbsRegressor(), MoMGibbsRegressor(), GibbsCurveRegressor(lambda x, a, b: a + b * x)],
+    ids=["plain", "robust", "curve"],
+)
+def test_prediction_intervals_cover_rows_of_every_precision(model, factor, rng):
+    X, sds = rng.uniform(0, 10, (4400, 1)), rng.choice([0.1, 2], 4400)
+    y, weights = X[:, 0] + sds * rng.normal(size=4400), factor / sds**2
+    model.set_params(n_draws=128, random_state=0).fit(X[:400], y[:400], weights[:400])
+
+    def covered(**given):
+        low, high = model.predict_interval(X, **given).T
+        return (low <= y) & (y <= high)
+
+    assert covered().mean() == pytest.approx(0.9, abs=0.04)
+    for sd in (0.1, 2):
+        assert covered(sample_weight=weights)[sds == sd].mean() == pytest.approx(0.9, abs=0.04)
+    with pytest.raises(ValueError, match="must be positive"):
+        covered(sample_weight=0)
+    with pytest.raises(ValueError, match="a fit whose sample_weight varied"):
+        model.fit(X[:400], y[:400]).predict_interval(X, sample_weight=weights)

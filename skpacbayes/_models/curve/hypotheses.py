@@ -147,8 +147,7 @@ def _conclude(
     with np.errstate(all="ignore"):
         reach = density(refits) - model.chart.log_density(refits)
         cautions = cautions_of_fit(start, params) + cautions_of_reach(reach - run.log_normaliser)
-    # A curve's weights are mostly 1/σ², and a new point is no likelier to be a precise one.
-    rows, fitted = replace(start.rows, weights=np.ones(len(start.rows))), start.modes.fitted[0]
+    rows, fitted = linear.given.take(linear.used), start.modes.fitted[0]
     return Findings(
         Posterior(params, None, False, run.log_normaliser, run.ess, diagnostics),
         density.density,
