@@ -12,6 +12,8 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._core.options import Disagreement
+from skpacbayes._core.rows import Rows
+from skpacbayes._estimators.classes import ENCODED, warn_of_order, warn_of_slips
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.linear import LinearGibbs
 from skpacbayes._estimators.parameters import is_ordinal
@@ -43,6 +45,8 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         self.classes_, codes = encode_labels(checked)
         if (order := class_order(self.loss, y, self.classes_)) is not None:
             self.order_, codes = self.classes_[order], np.argsort(order)[codes]
+        else:
+            warn_of_slips(self.classes_, np.bincount(codes))
         return checked, codes, class_weight_table(self.class_weight, self._coded_classes)
 
     @property
@@ -50,11 +54,12 @@ class LinearClassifier(ClassifierMixin, LinearGibbs):
         """The code of each of `classes_`, which scikit-learn's scorers need sorted."""
         return known_labels(self._coded_classes, self.classes_)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, **metadata: Any) -> None:
-        super()._fit(X, y, sample_weight, **metadata)
+    def _conclude(self, rows: Rows) -> None:
+        super()._conclude(rows)
         if is_ordinal(self.loss):
             cuts = np.array(list(self._constants().values()))
             self.cut_points_, self.intercept_ = cuts[:, self._predicting].mean(axis=1), np.zeros(1)
+            warn_of_order(self.order_, rows.X, rows.y)
 
     def _log_posterior(self, coef: Any, intercept: Any, *data: Any, **side: Any) -> Any:
         if hasattr(self, "cut_points_"):  # which have taken in the intercept
@@ -176,7 +181,10 @@ def class_order(loss: Any, y: Any, classes: Array) -> Array | None:
     spelled = {match_key(str(level)): place for level, place in places.items()}
     found = [places.get(name, spelled.get(match_key(str(name)), -1)) for name in names]
     if absent := [name for name, place in zip(names, found, strict=True) if place < 0]:
-        raise ValueError(f"The order {list(places)} lacks these classes of y: {some(absent)}.")
+        advice = f" {ENCODED}" * (len(absent) == len(names) and classes.dtype.kind == "i")
+        raise ValueError(
+            f"The order {list(places)} lacks these classes of y: {some(absent)}.{advice}"
+        )
     return np.argsort(found)
 
 

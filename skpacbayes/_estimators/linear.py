@@ -168,7 +168,7 @@ class LinearGibbs(SampledEstimator):
         coef, intercept = self.posterior_._linear(theta)
         self.features_coef_, self.intercept_ = coef, intercept[()]
         self.prior_scale_ = start.prior_scale
-        self._add_scope(rows)
+        self._conclude(rows)
 
     @property
     def _reads_codes(self) -> bool:
@@ -230,7 +230,7 @@ class LinearGibbs(SampledEstimator):
             self._covers_levels_ = not is_constant.all()
         return familiar if 0 < np.isnan(familiar).sum() < len(familiar) else None
 
-    def _add_scope(self, rows: Rows) -> None:
+    def _conclude(self, rows: Rows) -> None:
         """Have certificates name the dates, the exposures and the censoring that they are about."""
         periods = self.features_.periods if isinstance(self.features_, Table) else {}
         scope = [

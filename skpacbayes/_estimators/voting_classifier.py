@@ -11,6 +11,7 @@ from sklearn.utils import column_or_1d
 from skpacbayes._core.measurement import Terms
 from skpacbayes._core.options import Disagreement
 from skpacbayes._core.rows import Rows
+from skpacbayes._estimators.classes import warn_of_slips
 from skpacbayes._estimators.inputs import class_weight_table, encode_labels, known_labels, labels
 from skpacbayes._estimators.parameters import check_threshold
 from skpacbayes._estimators.voting_base import GibbsVoting
@@ -144,7 +145,8 @@ class GibbsVotingClassifier(ClassifierMixin, GibbsVoting):
 
     def _learn_targets(self, y: Any) -> Array:
         y = labels(self, y)
-        self.classes_, _ = encode_labels(y)
+        self.classes_, codes = encode_labels(y)
+        warn_of_slips(self.classes_, np.bincount(codes))
         return y
 
     def _encode(self, values: Any) -> Array:
