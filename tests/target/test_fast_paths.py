@@ -88,6 +88,23 @@ def test_classification(n_classes, loss, risk, container, dtype, weighted, rng):
     np.testing.assert_allclose(fast(theta), slow, rtol=2e-5 if dtype is np.float32 else 1e-10)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_long_blocks_of_log_losses_even_if_odds_overflow(n_classes, container, rng):
+    X, y = table(rng, 12_000), rng.integers(n_classes, size=12_000)
+    rows, risk = Rows.of(container(X), y, None, Classes(n_classes)), risks.MedianOfMeans(n_blocks=3)
+    scaling = fit_scaling(rows, fit_intercept=True, center=True)
+    theta = rng.normal(size=(64, scaling.n_parameters)) * np.geomspace(0.1, 300, 64)[:, None]
+    scores = theta.reshape(64, -1, 5) @ standardised(X, scaling).T
+    if n_classes == 2:
+        scores = np.concatenate([0 * scores, scores], axis=1)
+    each = special.logsumexp(scores, axis=1) - scores[:, y, np.arange(len(y))]
+    slow = sum(np.mean(y == c) * risk(each[:, y == c]) for c in range(n_classes))
+    loss = WorkingLoss(losses.LogLoss())
+    fast = BatchedRisk(rows, scaling, loss, [risk] * n_classes, theta[0], np.float64)
+    np.testing.assert_allclose(fast(theta), slow, rtol=1e-10)
+
+
 @pytest.mark.parametrize(("offset", "noise"), [(1e12, 1.0), (0.0, 1e-9)])
 @pytest.mark.parametrize(
     ("risk", "path"), [(RISKS[0], GramMean), (RISKS[1], GramBlocks), (RISKS[2], None)]

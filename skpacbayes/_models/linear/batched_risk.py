@@ -126,7 +126,7 @@ class BatchedRisk:
             total = np.zeros(len(theta))
             for stratum, blocks in paths:
                 means = (
-                    stretch.cells @ self.tiles.losses(theta, stratum.within(stretch.part), "C")
+                    self.tiles.cell_means(theta, stratum.within(stretch.part), stretch.cells)
                     for stretch in blocks.stretches
                 )
                 total += stratum.share * blocks.mean_of_medians(means)

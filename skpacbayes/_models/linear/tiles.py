@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy import linalg
 from scipy.special import expit
 
-from skpacbayes._core.gaussian import Gaussian, LowRankGaussian
+from skpacbayes._core.gaussian import DenseGaussian, Gaussian, LowRankGaussian
 from skpacbayes._core.model import Force
 from skpacbayes._core.rows import Rows
 from skpacbayes._families.family import WorkingLoss
@@ -14,12 +16,13 @@ from skpacbayes._models.linear.design import FLOAT32_REACH, Design, make_design
 from skpacbayes._models.linear.scaling import TILE, Scaling
 from skpacbayes._quantities.margins import margins, soft_max
 from skpacbayes._threads import slices, thread_map
-from skpacbayes._types import Array
+from skpacbayes._types import Array, Matrix
 
 _DRAWS = 128  # in a tile
 _PIECE = 2**14  # rows in one piece of work for a thread
 _TERMS = 32  # in a float32 sum
-_FACTORS = 16  # rows that share one logarithm; their losses must add up to less than 88
+_MOST_ODDS = 1e20  # in a gradient, so that sums of them are finite
+_FACTORS = 32  # rows times classes that share one logarithm; their losses must add up to under 88
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class LossTiles:
         self.design = make_design(rows, scaling, dtype)
         self.loss = self.design.bound(loss)
         self._argument = rows.family.argument
+        self.is_logistic = loss.traits.formula == "log_loss" and np.ptp(self.weights) == 0
         ends = np.cumsum([0, *map(len, rows.family.strata(rows))]).tolist()
         parts = map(slice, ends[:-1], ends[1:])
         strata = [Stratum(label, p, self.weights[p].sum()) for label, p in enumerate(parts)]
@@ -79,12 +83,17 @@ class LossTiles:
             yield from ((p, scores(p)) for p in slices(run.stop - run.start, step, run.start))
             return
         operand = self._operand(theta, label)
-        step = max(self.design.least_tile, TILE // operand.shape[1] // _TERMS * _TERMS, 64)
-        for part in slices(run.stop - run.start, step, run.start):
-            product = self.design.dot(operand, part)
-            yield part, product.reshape(len(product), -1, len(theta))
+        yield from ((part, self._product(operand, part)) for part in self._parts(operand, run))
 
-    def _arguments(self, product: Array, part: slice) -> Array:
+    def _parts(self, operand: Array, run: slice) -> list[slice]:
+        step = max(self.design.least_tile, TILE // operand.shape[1] // _TERMS * _TERMS, 64)
+        return slices(run.stop - run.start, step, run.start)
+
+    def _product(self, operand: Array, part: slice | Array) -> Array:
+        product = self.design.dot(operand, part)
+        return product.reshape(len(product), self.rows.n_outputs, -1)
+
+    def _arguments(self, product: Array, part: slice | Array) -> Array:
         """Return what the loss is a function of: residuals, margins, or the scores themselves."""
         if self._argument is None:
             return product
@@ -115,20 +124,58 @@ class LossTiles:
         runs = [(s.label, run) for s in strata for run in slices(len(s), _PIECE, s.part.start)]
         return [(draws, *run) for draws in slices(n_draws, _DRAWS) for run in runs]
 
+    def _rivals(self, product: Array, part: slice | Array) -> Array:
+        """Overwrite a product with each other class's odds against the label."""
+        if self.rows.n_classes == 2:
+            np.negative(product, out=product)
+        else:
+            own = np.arange(len(product)), self.rows.y[part]
+            product -= product[own][:, None]
+            product[own] = -np.inf
+        with np.errstate(over="ignore"):
+            return np.exp(product, out=product)
+
+    def _log_loss(self, operand: Array, part: slice | Array) -> Array:
+        """Sum the log loss down the rows, by few logarithms unless their factors overflow."""
+        odds = self._rivals(self._product(operand, part), part)
+        size = max(_FACTORS // self.rows.n_classes, 1)
+        n_whole, n_draws = len(odds) // size * size, odds.shape[2]
+        with np.errstate(over="ignore"):
+            factors = odds[:, 0] if odds.shape[1] == 1 else np.einsum("ijk->ik", odds)
+            factors += 1
+            products = factors[:n_whole].reshape(size, -1).prod(axis=0).reshape(-1, n_draws)
+            rest = factors[n_whole:].prod(axis=0)
+        total = np.log(products).sum(axis=0, dtype=float) + np.log(rest)
+        if np.isfinite(total).all():
+            return total
+        losses = self.loss(self._arguments(self._product(operand, part), part))
+        return np.where(np.isfinite(total), total, _summed(losses))
+
+    def cell_means(self, theta: Array, run: Stratum, cells: Matrix) -> Array:
+        """Return `cells` times the losses of a `run` of rows, (n_cells, n_draws).
+
+        A cell of about a tile's size is summed on its own, which needs few logarithms.
+        """
+        n_values = cells.nnz / cells.shape[0] * self.rows.n_outputs * len(theta)  # in a cell
+        if not (self.is_logistic and cells.dtype == float and TILE / 8 < n_values < 4 * TILE):
+            return cells @ self.losses(theta, run, "C")
+        operand = self._operand(theta, run.label)
+        members = np.split(run.part.start + cells.indices, cells.indptr[1:-1])
+        return np.array([self._log_loss(operand, each) / len(each) for each in members])
+
     def mean(self, theta: Array) -> Array:
         """Return the weighted mean loss of each draw."""
         weights = self.weights.astype(self.dtype)[:, None]
-        is_logistic = self.loss.traits.formula == "log_loss" and np.ptp(self.weights) == 0
 
         def add_up(piece: tuple[slice, int, slice]) -> Array:
             draws, label, run = piece
+            if self.is_logistic:
+                operand = self._operand(theta[draws], label)
+                sums = [self._log_loss(operand, part) for part in self._parts(operand, run)]
+                return self.weights[0] * np.sum(sums, axis=0)
             total = np.zeros(len(theta[draws]))
             for part, product in self._products(theta[draws], label, run):
-                arguments = self._arguments(product, part)
-                if is_logistic and np.isfinite(summed := _summed_log_loss(arguments)).all():
-                    total += self.weights[0] * summed
-                else:
-                    total += _summed(self.loss.at(part)(arguments) * weights[part])
+                total += _summed(self.loss.at(part)(self._arguments(product, part)) * weights[part])
             return total
 
         risks, pieces = np.zeros(len(theta)), self._pieces(len(theta))
@@ -144,13 +191,15 @@ class LossTiles:
             draws, label, run = piece
             total: Array | float = 0.0
             for part, product in self._products(theta[draws], label, run):
+                wrong = self._rivals(product, part)
+                if not wrong.max() < _MOST_ODDS:
+                    wrong.clip(0, _MOST_ODDS, out=wrong)
                 if self.rows.n_classes == 2:
-                    wrong = (np.tanh(0.5 * product) - 1) * (0.5 * weights[part])
+                    wrong *= weights[part] / (-1 - wrong)
                 else:
-                    product -= product.max(axis=1, keepdims=True)
-                    wrong = np.exp(product, out=product)
-                    wrong *= weights[part] / wrong.sum(axis=1, keepdims=True)
-                    wrong[np.arange(len(wrong)), self.rows.y[part]] -= weights[part, 0]
+                    odds = np.einsum("ijk->ik", wrong)
+                    wrong[np.arange(len(wrong)), self.rows.y[part]] = -odds
+                    wrong *= weights[part] / (1 + odds[:, None])
                 total += self.design.tdot(wrong.reshape(len(wrong), -1), part)
             total = np.reshape(total, (self.design.width, -1, len(theta[draws]))).T
             return (-1 if self.rows.n_classes == 2 and not label else 1) * total.reshape(
@@ -173,17 +222,6 @@ def _summed(values: Array) -> Array:
     return runs.sum(axis=0, dtype=float) + values[n_whole:].sum(axis=0, dtype=float)
 
 
-def _summed_log_loss(margins: Array) -> Array:
-    """Sum log(1 + exp(-margins)) down the rows, by few logarithms. Large losses overflow."""
-    factors, n_whole = np.negative(margins), len(margins) // _FACTORS * _FACTORS
-    with np.errstate(over="ignore"):
-        np.exp(factors, out=factors)
-        factors += 1
-        products = factors[:n_whole].reshape(_FACTORS, -1).prod(axis=0).reshape(-1, len(margins.T))
-        rest = factors[n_whole:].prod(axis=0)
-    return np.log(products).sum(axis=0, dtype=float) + np.log(rest)
-
-
 def full_force(tiles: LossTiles, weights: Array, site: Gaussian) -> Force:
     """Return the force in every direction. `weights` are those of the tiles' rows, times γ.
 
@@ -192,8 +230,11 @@ def full_force(tiles: LossTiles, weights: Array, site: Gaussian) -> Force:
     """
 
     def kick(z: Array, proposal: Gaussian) -> Array:
-        theta = proposal.color(z)
-        return z - proposal.pull(tiles.logistic_gradient(theta, weights) + site.gradient(theta))
+        assert isinstance(proposal, DenseGaussian)
+        root = np.asfortranarray(proposal.root, tiles.dtype)
+        times = partial(linalg.get_blas_funcs("trmm", [root]), 1.0, root, lower=1)
+        theta = proposal.mean + times(z.T, trans_a=1).T
+        return z - times((tiles.logistic_gradient(theta, weights) + site.gradient(theta)).T).T
 
     return Force(kick)
 
