@@ -44,13 +44,15 @@ class Classes(Family):
             return values, (signs * slopes)[:, None], curvatures[:, None, None]
         moments, shares, bandwidth = _against_rivals(loss, scores, y, spread)
         moments /= scores.shape[2]
-        toward = -shares  # the margin's gradient in the scores
-        toward[np.arange(len(y)), y] = 1.0
-        switching = shares * (np.maximum(-moments[1], 0) / bandwidth)[:, None]
-        hessians = (toward * np.maximum(moments[2], 0)[:, None]) @ toward.transpose(0, 2, 1)
-        hessians -= switching @ shares.transpose(0, 2, 1)
-        hessians[:, np.arange(self.n_classes), np.arange(self.n_classes)] += switching.sum(axis=2)
-        return moments[0].sum(axis=1), np.einsum("iks,is->ik", toward, moments[1]), hessians
+        # The margin's gradient in the scores is 1 for the label, and minus the rivals' shares.
+        bends, switching = np.maximum(moments[2], 0), np.maximum(-moments[1], 0) / bandwidth
+        own, classes = (np.arange(len(y)), y), np.arange(self.n_classes)
+        slopes, links = np.moveaxis(-shares @ np.dstack([moments[1], bends]), 2, 0)
+        slopes[own] = moments[1].sum(axis=1)
+        hessians = (shares * (bends - switching)[:, None]) @ shares.transpose(0, 2, 1)
+        hessians[own] = hessians[own[0], :, y] = links
+        hessians[:, classes, classes] -= hessians.sum(axis=2)  # a common shift changes nothing
+        return moments[0].sum(axis=1), slopes, hessians
 
     def smoothed_losses(
         self, loss: WorkingLoss, scores: Array, y: Array, spread: Array | None
