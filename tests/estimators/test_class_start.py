@@ -82,6 +82,21 @@ def test_separable_classes_get_a_bounded_scale(n_classes, rng):
     assert 3 < prior_scale(X, X[:, 0] * n_classes // 1) < 300
 
 
+def test_one_close_pair_does_not_hold_separable_classes_to_a_narrow_prior(rng):
+    y, noise, centers = np.arange(400) % 4, rng.normal(size=(400, 40)), rng.normal(size=(4, 40))
+    centers[1] = (centers[0] + centers[1]) / 2
+    assert prior_scale(noise + 0.4 * centers[y], y) < 0.5
+    assert prior_scale(noise + 0.8 * centers[y], y) > 0.8
+
+
+def test_the_anchor_foresees_the_wider_prior_of_separable_classes(rng):
+    y = np.arange(300) % 2
+    X = rng.normal(size=(300, 60)) + 0.7 * y[:, None]
+    model = GibbsClassifier(random_state=0).fit(X, y)
+    assert model.prior_scale_ == 1
+    assert model.certificate().kl < 18
+
+
 @pytest.mark.parametrize("shape", [(200, 6), (30, 80)])
 def test_the_scale_ignores_storage_and_absent_classes(shape, rng):
     X = rng.normal(size=shape) * (rng.random(shape) < 0.5)

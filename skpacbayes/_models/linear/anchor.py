@@ -17,6 +17,7 @@ from skpacbayes._core.anchor import Anchor
 from skpacbayes._core.gaussian import DenseGaussian, Gaussian, LowRankGaussian
 from skpacbayes._models.linear.blocks import NUMBERS, Layout
 from skpacbayes._models.linear.design import LinearModel
+from skpacbayes._models.linear.first_fit import least_scale
 from skpacbayes._models.linear.newton import rescale_to_prior
 from skpacbayes._models.linear.start import Start
 from skpacbayes._types import Array
@@ -25,10 +26,15 @@ _DEGREES_OF_FREEDOM = 5.0  # so that a posterior of another width or place costs
 # When the anchor is the prior and γ minimises the bound, the draws' own noise is most of what can
 # be saved, so the anchor keeps this share of its spread.
 _TIGHT_SPREAD = 0.3
+_STEEPENING = 0.25  # the power of the number of rows, roughly, by which such a fit steepens
 
 
 def learn_anchor(start: Start, share: float, layout: Layout) -> Anchor:
     """Return the anchor of a start that was made on this `share` of the rows."""
+    if not start.settings.prior_scale:
+        # Nearly separable classes get a steeper fit from all the rows, and with it a wider prior.
+        least = least_scale(start.steepness / share**_STEEPENING)
+        start = replace(start, prior_scale=max(start.prior_scale, least))
     settings, prior, scaling = start.settings, start.prior(), start.scaling
     gamma = start.auto_gamma / share
     if not settings.anchor_is_prior:

@@ -29,8 +29,9 @@ _LOG_SCALES = np.linspace(-3, 4, 281) * math.log(10)
 # weak coefficients to exactly 0, and their intervals with them.
 _CHARGE = np.minimum(_LOG_SCALES, 0) - 1e-3 * np.abs(_LOG_SCALES)
 # Separable classes ask for ever steeper fits. The search ends where the scores' sd reaches this
-# many log odds, and most probabilities are near 0 or 1 already. The scale is then at least 1.
-_STEEPEST = 7.0
+# many log odds, and most probabilities are near 0 or 1 already. The scale is then at least 1. That
+# floor sets in as a power of the sd, so that the scale does not jump when one pair falls short.
+_STEEPEST, _ONSET = 7.0, 6
 # Grid points that the scale may fall by in one step. Expanded around a steep fit, the loss looks
 # flat, and a much smaller scale would seem to cost nothing.
 _MOST_FALL = 4
@@ -110,21 +111,25 @@ def _fit_in_nats(design: Design, top: float) -> FirstFit:
     # The k(k - 1)/2 pairs of k classes hold only k - 1 independent contrasts.
     share = 4 / (1 + math.sqrt(1 + 8 * len(contrasts)))
     best, end = 0, np.searchsorted(_LOG_SCALES, math.log(top), "right")
-    # With far more columns than rows, a small scale would leave the classes to the intercept.
-    least = excess_of_columns(len(rows), scaling)
     for _ in range(_MOST_STEPS):
         evidence, lowest = sum(each.evidence() for each in contrasts), max(best - _MOST_FALL, 0)
         best = lowest + int(np.argmax((share * evidence + _CHARGE)[lowest:end]))
         moves, lengths, steepness = np.transpose([each.step(best) for each in contrasts])
-        if rows.n_classes and steepness.min() > _STEEPEST:
-            least = 1.0
+        steepness *= rows.n_classes > 0
+        if steepness.min() > _STEEPEST or moves.sum() <= _SETTLED_STEP**2 * lengths.sum():
             break
-        if moves.sum() <= _SETTLED_STEP**2 * lengths.sum():
-            break
+    # With far more columns than rows, a small scale would leave the classes to the intercept.
+    least = max(excess_of_columns(len(rows), scaling), least_scale(steepness))
     scale, first = max(math.exp(_LOG_SCALES[best]), least), contrasts[0]
     is_whole = scaling.n_outputs == 1 and not first.is_rotated
     posterior = first.fit if is_whole else adapted_prior(scaling, scale)
-    return FirstFit(posterior, 1.0, scale, first.n_fitted, max(len(rows) - first.n_fitted, 0.0))
+    dof = max(len(rows) - first.n_fitted, 0.0)
+    return FirstFit(posterior, 1.0, scale, first.n_fitted, dof, steepness)
+
+
+def least_scale(steepness: Array | float) -> float:
+    """Return the floor on the prior's scale, given the sd of each contrast's scores."""
+    return float(np.mean(np.minimum(steepness / _STEEPEST, 1.0) ** _ONSET))
 
 
 class _Contrast:

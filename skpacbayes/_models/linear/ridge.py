@@ -31,6 +31,7 @@ class FirstFit:
     prior_scale: float
     n_fitted: float
     dof: float
+    steepness: Array | float = 0.0  # for classes, the sd of each contrast's scores
 
 
 def fit_ridge(design: Design, top: float = math.inf) -> FirstFit:

@@ -67,6 +67,7 @@ class Start(Screening):
     prior_scale: float
     gamma_per_weight: float
     n_fitted: float  # the effective number of parameters
+    steepness: Array | float = 0.0  # that of `FirstFit`
     fixed_prior: Gaussian | None = None
 
     @property
@@ -148,8 +149,10 @@ def linear_start(screening: Screening, settings: Settings, layout: Layout) -> St
     if rows.n_classes and not settings.prior_scale and is_flipped.any():
         # Without its wrong labels, and the right ones that look like them, a table seems separable.
         noisy = make_design(screening.rows.take(is_flipped | ~screening.outliers), scaling)
-        most = first_fit(noisy, top=layout.most_factor).prior_scale
-        first = replace(first, prior_scale=min(first.prior_scale, most))
+        most = first_fit(noisy, top=layout.most_factor)
+        first = replace(
+            first, prior_scale=min(first.prior_scale, most.prior_scale), steepness=most.steepness
+        )
     theta, scale = first.posterior.mean, first.scale
     if rows.family.has_dispersion:
         # The noise is itself uncertain. The prior widens with the intervals, which keeps the mean.
@@ -165,6 +168,7 @@ def linear_start(screening: Screening, settings: Settings, layout: Layout) -> St
         prior_scale=settings.prior_scale or first.prior_scale * widening,
         gamma_per_weight=per_weight,
         n_fitted=first.n_fitted,
+        steepness=first.steepness,
     )
     return start if settings.standardize else start.rescaled(standardise(center=False))
 
