@@ -87,10 +87,10 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.z)
 
-    def resample(self, log_weights: Array, rng: np.random.Generator) -> "Cloud":
+    def resample(self, log_weights: Array, size: int, rng: np.random.Generator) -> "Cloud":
         """Systematic resampling, which is unbiased."""
         ends = np.cumsum(np.exp(log_weights - log_weights.max()))
-        points = (np.arange(len(self)) + rng.random()) / len(self) * ends[-1]
+        points = (np.arange(size) + rng.random()) / size * ends[-1]
         chosen = np.searchsorted(ends, points).clip(max=len(self) - 1)
         return Cloud(self.z[chosen], self.log_ratio[chosen], self.founders[chosen])
 

@@ -19,11 +19,15 @@ from skpacbayes._types import Array
 
 @dataclass(frozen=True)
 class Plan:
-    """A proposal with an exact density, and a ladder of rungs that ends at beta = 1."""
+    """A proposal with an exact density, and a ladder of rungs that ends at beta = 1.
+
+    The proposal makes `surplus` times `n_draws` offers, of which the first rung keeps `n_draws`.
+    """
 
     proposal: Proposal
     rungs: tuple[Rung, ...]
     n_draws: int
+    surplus: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,13 @@ class SealedRun:
 def seal(plan: Plan, target: Target, rng: np.random.Generator) -> SealedRun:
     """Reweight, resample and move, rung by rung, from the proposal to the posterior."""
     proposal = plan.proposal
-    cloud = Cloud.draw(target, proposal, plan.n_draws, rng)
+    cloud = Cloud.draw(target, proposal, round(plan.surplus * plan.n_draws), rng)
     beta, log_normaliser = 0.0, 0.0
     record = np.ones((2, len(plan.rungs)))
     for step, rung in enumerate(plan.rungs):
         log_weights = (rung.beta - beta) * cloud.log_ratio
-        log_normaliser += float(logsumexp(log_weights)) - math.log(plan.n_draws)
-        cloud, beta = cloud.resample(log_weights, rng), rung.beta
+        log_normaliser += float(logsumexp(log_weights)) - math.log(len(cloud))
+        cloud, beta = cloud.resample(log_weights, plan.n_draws, rng), rung.beta
         record[0, step] = weight_ess(log_weights)
         for _ in range(rung.n_moves):
             moved = move(cloud, target, proposal, rung, rng)

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from skpacbayes._checks import check_count, check_number
 from skpacbayes._core.gaussian import Gaussian
 from skpacbayes._core.model import Target
+from skpacbayes._core.moves import WIDEST_ANGLE, Rung
 from skpacbayes._core.proposal import Cloud, Proposal, weight_ess
 from skpacbayes._core.seal import Plan, seal
 from skpacbayes._migrations import migrate_plugin
@@ -21,6 +22,9 @@ _PILOT_SIZE = 256
 _LADDER_PILOT_SIZE = 128  # enough where the pilot cannot refit the proposal
 _LEAST_ESS = 0.6
 _CLOSE = 0.7  # the share of effective draws from a guess that needs no search
+# From a close guess, more offers are cheaper than moves. With this many for each draw, over the
+# square of their effective share, resampling copies about one draw in 100. An exact guess needs 1.
+_SURPLUS, _EXACT = 1.3, 0.99
 _MOST_REFITS = 3
 _LEAST_REFIT_ESS = 10
 _FAR_OFF = 4.0  # mean squared shift, in variances of the proposal
@@ -77,7 +81,8 @@ class TemperedSMC(Explorer):
 
     It draws models from a Gaussian that is close to the posterior, and corrects them in steps. Each
     step copies the draws that suit the posterior better, drops the others, and moves them all a
-    little at random.
+    little at random. If the Gaussian is very close, it draws more models than are needed and keeps
+    some by their weights, with no move.
 
     Parameters
     ----------
@@ -137,7 +142,13 @@ class TemperedSMC(Explorer):
         if _can_refit(target) and weight_ess(cloud.log_ratio) < _CLOSE:
             guess = Proposal(recenter(target, target.guess, _PILOT_SIZE, rng))
             cloud = Cloud.draw(target, guess, _PILOT_SIZE, rng)
-        if _has_few_parameters(target) and weight_ess(cloud.log_ratio) < _CLOSE:
+        share = weight_ess(cloud.log_ratio)
+        # A smooth target that the guess misses has long tails, which a pilot's weights understate.
+        enough = least_ess**2 if target.is_rough else max(least_ess, _CLOSE)
+        if n_moves == "auto" and share >= enough:
+            surplus = 1.0 if share > _EXACT else float(np.clip(budget, 1, _SURPLUS / share**2))
+            return Plan(guess, (Rung(1.0, WIDEST_ANGLE, 0),), n_draws, surplus)
+        if _has_few_parameters(target) and share < _CLOSE:
             # A smooth target that the guess misses is skewed, and needs a rough one's care.
             rough = replace(target, is_rough=True)
             pilot = self._search(rough, guess.gaussian, budget, rng, least_ess)

@@ -19,9 +19,6 @@ _MOST_LEAPS = 6
 # Progress is the share of its position that a particle forgets, added over moves.
 _RUNG_PROGRESS = 1.0
 _FINAL_PROGRESS = 1.5
-# With these shares of effective draws from the proposal, resampling copies about one draw in
-# eight, which a single move mends, and one in 25, which is not worth a move.
-_ALL_BUT_EXACT, _EXACT = 0.9, 0.99
 # Progress is an average, and hides the particles that sit on a peak, of which there are more the
 # more moves are rejected.
 _STICKINESS = 0.7
@@ -56,10 +53,7 @@ def temper(
     while rung.beta < 1:
         is_last = len(rungs) + 1 >= most_rungs
         beta = 1.0 if is_last else _next_beta(cloud.log_ratio, rung.beta, least_ess)
-        log_weights = (beta - rung.beta) * cloud.log_ratio
-        cloud = cloud.resample(log_weights, rng)
-        if not rungs and beta == 1 and (share := weight_ess(log_weights)) > _ALL_BUT_EXACT:
-            return Pilot(proposal, cloud, (Rung(1.0, WIDEST_ANGLE, int(share < _EXACT)),))
+        cloud = cloud.resample((beta - rung.beta) * cloud.log_ratio, len(cloud), rng)
         if not rungs and beta < 1 and target.force is not None:
             rung = replace(rung, angle=0.7, n_leaps=1)
         rung, progress = replace(rung, beta=beta), 0.0

@@ -140,6 +140,14 @@ def test_an_exact_proposal_needs_no_move(line):
     assert len(np.unique(posterior.coef[:, 0])) > 0.99 * len(posterior.coef)
 
 
+def test_a_close_proposal_gives_distinct_draws_with_no_move(line):
+    X, y = line
+    posterior = MoMGibbsRegressor(random_state=0).fit(X, y + 50 * (np.arange(300) < 30)).posterior_
+    assert posterior.diagnostics["n_moves"].tolist() == [0]
+    assert posterior.diagnostics["weight_ess"][0] < 0.95
+    assert len(np.unique(posterior.coef[:, 0])) > 0.95 * len(posterior.coef)
+
+
 def test_too_much_work_is_refused_before_any_is_done():
     X = np.broadcast_to(np.arange(29.0), (200_000, 29))
     with pytest.raises(ValueError, match="3,000 parameters: the limit is 166,666 rows"):

@@ -24,6 +24,8 @@ LOW_RANK = LowRankGaussian(
 )
 PLANS = {
     "no moves": Plan(Proposal(SKEWED), (Rung(1.0, 1.0, 0),), 3),
+    "surplus": Plan(Proposal(SKEWED), (Rung(1.0, 1.0, 0),), 3, 2.4),
+    "surplus and a ladder": Plan(Proposal(SKEWED), (Rung(0.5, 1.0, 1), Rung(1.0, 1.0, 0)), 2, 3.0),
     "one draw": Plan(Proposal(SKEWED), (Rung(0.5, 1.0, 1), Rung(1.0, 1.0, 1)), 1),
     "ladder": Plan(Proposal(SKEWED), (Rung(0.2, 0.5, 1), Rung(0.6, 3.0, 1), Rung(1.0, 0.7, 2)), 4),
     "leaps on a wrong force": Plan(
