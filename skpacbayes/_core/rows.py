@@ -78,7 +78,7 @@ class Rows:
         """Return these rows with another X, which has one row for each of them."""
         return replace(self, X=X, index=np.arange(len(self)))
 
-    def read(self, part: slice = slice(None)) -> Matrix:
+    def read(self, part: slice | Array = slice(None)) -> Matrix:
         """Return a fresh float64 copy of a run of these rows of X."""
         X = self.X[self.index[part]]
         return np.ascontiguousarray(X, float) if isinstance(X, np.ndarray) else X.astype(float)

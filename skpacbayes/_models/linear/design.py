@@ -103,7 +103,7 @@ class Design(ABC):
         return total
 
     @abstractmethod
-    def dot(self, columns: Array, part: slice) -> Array:
+    def dot(self, columns: Array, part: slice | Array) -> Array:
         """Return Z[part] @ columns."""
 
     @abstractmethod
@@ -115,7 +115,7 @@ class Design(ABC):
         """Return a Gram matrix of Z[part] for each column of `weights`, (m, width, width)."""
 
     @abstractmethod
-    def dense(self, part: slice = slice(None)) -> Array:
+    def dense(self, part: slice | Array = slice(None)) -> Array:
         """Return Z[part], which must not be changed."""
 
 
@@ -130,7 +130,7 @@ class _DenseDesign(Design):
                 whole[part] = np.clip(self.dense(part), -reach, reach)
             self._whole = whole
 
-    def dense(self, part: slice = slice(None)) -> Array:
+    def dense(self, part: slice | Array = slice(None)) -> Array:
         if self._whole is not None:
             return self._whole[part]
         X = self.rows.read(part)
@@ -139,7 +139,7 @@ class _DenseDesign(Design):
         np.divide(X, self.scaling.x_scale, out=tile[:, : X.shape[1]])
         return tile
 
-    def dot(self, columns: Array, part: slice) -> Array:
+    def dot(self, columns: Array, part: slice | Array) -> Array:
         return self.dense(part) @ columns
 
     def tdot(self, values: Array, part: slice) -> Array:
@@ -181,10 +181,10 @@ class _SparseDesign(Design):
         shift = scaling.x_center * ~outright / scaling.x_scale
         self._shift: Array = np.append(shift, 0.0)[: self.width].astype(dtype)
 
-    def dense(self, part: slice = slice(None)) -> Array:
+    def dense(self, part: slice | Array = slice(None)) -> Array:
         return self._whole[part].toarray() - self._shift
 
-    def dot(self, columns: Array, part: slice) -> Array:
+    def dot(self, columns: Array, part: slice | Array) -> Array:
         product = self._whole[part] @ columns
         product -= self._shift @ columns
         return product

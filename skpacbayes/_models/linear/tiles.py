@@ -231,7 +231,7 @@ def full_force(tiles: LossTiles, weights: Array, site: Gaussian) -> Force:
 
     def kick(z: Array, proposal: Gaussian) -> Array:
         assert isinstance(proposal, DenseGaussian)
-        root = np.asfortranarray(proposal.root, tiles.dtype)
+        root: Array = np.asfortranarray(proposal.root, tiles.dtype)
         times = partial(linalg.get_blas_funcs("trmm", [root]), 1.0, root, lower=1)
         theta = proposal.mean + times(z.T, trans_a=1).T
         return z - times((tiles.logistic_gradient(theta, weights) + site.gradient(theta)).T).T
