@@ -173,6 +173,18 @@ def test_sparse_products_match_dense_ones(rng):
             np.testing.assert_allclose(design.grams(columns, slice(None)), expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_design_that_is_not_kept_gives_the_same_products(fit_intercept, rng):
+    rows = Rows.of(table(rng), rng.normal(size=1500), None, Real())
+    kept, read = (
+        make_design(rows, fit_scaling(rows, fit_intercept=fit_intercept, center=True)) for _ in "ab"
+    )
+    read._whole, theta, values = None, rng.normal(size=kept.width), rows.y[:, None]
+    np.testing.assert_array_equal(read.dense(), kept.dense())
+    np.testing.assert_allclose(read.scores(theta), kept.scores(theta), rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(read.pull_back(values), kept.pull_back(values), rtol=1e-9)
+
+
 def test_closed_form_smoothing_matches_quadrature():
     points, spread = np.linspace(-8, 8, 33), np.full(33, 0.5)
     expected = smoothed(losses.LogLoss(), points, spread)

@@ -133,17 +133,29 @@ class _DenseDesign(Design):
     def dense(self, part: slice | Array = slice(None)) -> Array:
         if self._whole is not None:
             return self._whole[part]
-        X = self.rows.read(part)
-        X -= self.scaling.x_center
-        tile = np.ones((len(X), self.width))
+        X = self._centered(part)
+        tile = np.empty((len(X), self.width))
         np.divide(X, self.scaling.x_scale, out=tile[:, : X.shape[1]])
+        tile[:, X.shape[1] :] = 1.0
         return tile
 
+    def _centered(self, part: slice | Array) -> Array:
+        X = self.rows.read(part)
+        X -= self.scaling.x_center
+        return X
+
     def dot(self, columns: Array, part: slice | Array) -> Array:
-        return self.dense(part) @ columns
+        if self._whole is not None or columns.shape[1] > 1:
+            return self.dense(part) @ columns
+        # One column is cheaper to scale than the tile.
+        slopes, intercept = np.split(columns, [self.rows.n_columns])
+        return self._centered(part) @ (slopes / self.scaling.x_scale[:, None]) + intercept.sum()
 
     def tdot(self, values: Array, part: slice) -> Array:
-        return self.dense(part).T @ values
+        if self._whole is not None or values.shape[1] > 1:
+            return self.dense(part).T @ values
+        slopes = self._centered(part).T @ values / self.scaling.x_scale[:, None]
+        return np.vstack([slopes, values.sum()])[: self.width]
 
     def grams(self, weights: Array, part: slice) -> Array:
         tile = self.dense(part)

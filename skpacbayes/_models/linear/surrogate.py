@@ -19,7 +19,7 @@ from skpacbayes._types import Array
 
 # So many draws show each score's spread to within a tenth. That will do where the rows are many,
 # and the spread small, and it saves a product that costs twice as much as the curvature.
-_N_PROBES, _ROWS_PER_COLUMN = 64, 8
+_N_PROBES, _ROWS_PER_COLUMN = 64, 6
 
 Expansion = tuple[float, Array, Array]  # the value, each row's weighted slopes, and the curvature
 
