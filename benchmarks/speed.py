@@ -67,12 +67,13 @@ def plain_median_of_means(model, Z, y):
     scaling, (tuned,) = model.posterior_._scaling, model._fit_.density.risks
     made = tuned._blocks(np.ones(len(y)), tuned._suspects, float)
     cells = sparse.block_diag([stretch.cells for stretch in made.stretches], format="csr")
-    mix = sparse.vstack(made.mixes) if made.mixes else None
     Z, y = scaling.y_scale * Z, y - scaling.y_center
 
     def risk(theta):
         means = cells @ (y[:, None] - Z @ theta.T) ** 2
-        means = means if mix is None else mix @ means
+        if made.mixes:
+            blocks = [(mix @ means).reshape(made.n_blocks, -1, len(theta)) for mix in made.mixes]
+            return np.median(np.hstack(blocks), axis=0).mean(axis=0)
         return np.median(means.reshape(made.n_partitions, made.n_blocks, -1), axis=1).mean(axis=0)
 
     return risk

@@ -41,7 +41,9 @@ class Stretch:
 class Blocks:
     """`mixes` join the means of all stretches' cells into blocks, a few partitions at a time.
 
-    With no `mixes` a stretch's cells are its blocks, for each partition in turn.
+    A mix has the first block of each of its partitions, then the second, so that a selection
+    network reads long runs. With no `mixes` a stretch's cells are its blocks, for each
+    partition in turn.
     """
 
     stretches: list[Stretch]
@@ -68,21 +70,25 @@ class Blocks:
             means = [each.reshape(self.n_partitions, -1, each.shape[1]) for each in cell_means]
             return _medians(means).mean(axis=0, dtype=float)
         cells = np.concatenate(list(cell_means))
-        blocks = ((mix @ cells).reshape(-1, self.n_blocks, cells.shape[1]) for mix in self.mixes)
-        return np.concatenate([_medians([each]) for each in blocks]).mean(axis=0, dtype=float)
+        blocks = ((mix @ cells).reshape(self.n_blocks, -1, cells.shape[1]) for mix in self.mixes)
+        medians = [_medians([each.swapaxes(0, 1)]) for each in blocks]
+        return np.concatenate(medians).mean(axis=0, dtype=float)
 
 
 def _medians(pieces: list[Array]) -> Array:
-    """Return medians over the blocks of all pieces, each (n_partitions, n_blocks, n_draws)."""
+    """Return medians over the blocks of all pieces, each (n_partitions, n_blocks, n_draws).
+
+    The pieces may be overwritten.
+    """
     (n_partitions, _, n_draws), n_blocks = pieces[0].shape, sum(each.shape[1] for each in pieces)
     middle = n_blocks // 2
     if n_blocks % 2 and n_partitions * n_draws >= _LEAST_RUN * n_blocks:
         runs = [run for each in pieces for run in each.swapaxes(0, 1)]
+        spare = np.empty_like(runs[0])
         for low, high in _median_network(n_blocks):  # NaN sorts last
-            runs[low], runs[high] = (
-                np.fmin(runs[low], runs[high]),
-                np.maximum(runs[low], runs[high]),
-            )
+            np.fmin(runs[low], runs[high], out=spare)
+            np.maximum(runs[low], runs[high], out=runs[high])
+            runs[low], spare = spare, runs[low]
         return runs[middle]
     means = np.empty((n_partitions, n_draws, n_blocks), pieces[0].dtype)
     np.concatenate([each.swapaxes(1, 2) for each in pieces], axis=2, out=means)
@@ -122,11 +128,8 @@ def make_blocks(weights: Array, n_blocks: int, n_partitions: int, dtype: type = 
     is_long = n_rows >= _LEAST_CELL * _CELLS * n_blocks
     n_cells, n_rounds = (_CELLS * n_blocks, 1) if is_long else (n_blocks, n_partitions)
     stretches, masses = _make_cells(weights, n_cells, n_rounds, rng, dtype)
-    mixes = []
-    if is_long:
-        edges = _CELLS * np.arange(n_blocks + 1)
-        for some in slices(n_partitions, _CACHED_BLOCKS // n_blocks):
-            mixes.append(_random_means(masses, edges, some.stop - some.start, rng)[0].astype(dtype))
+    edges = _CELLS * np.arange(n_blocks + 1)
+    mixes = _mixes(masses, edges, np.empty(0), n_partitions, rng, dtype) if is_long else []
     return Blocks(stretches, mixes, n_blocks, n_partitions)
 
 
@@ -157,17 +160,24 @@ def make_packed_blocks(
     for part in parts:
         shares = weights[None, part] / weights[part].sum()
         stretches.append(Stretch(part, sparse.csr_array(shares, dtype=dtype)))
-    spoiled = np.array([[weights[part].sum() for part in parts]])
-    mixes, edges = [], np.arange(n_clean + 1) * n_cells // n_clean
-    for some in slices(n_partitions, _CACHED_BLOCKS // n_blocks):
-        count = some.stop - some.start
-        mix = _random_means(masses, edges, count, rng)[0]
-        if n_suspects:
-            clean = np.arange(mix.shape[0]).reshape(count, n_clean)
-            rows = np.column_stack([clean, np.full(count, clean.size)]).ravel()
-            mix = sparse.block_diag([mix, spoiled / spoiled.sum()], format="csr")[rows]
-        mixes.append(mix.astype(dtype))
+    spoiled = np.array([weights[part].sum() for part in parts])
+    edges = np.arange(n_clean + 1) * n_cells // n_clean
+    mixes = _mixes(masses, edges, spoiled, n_partitions, rng, dtype)
     return Blocks(stretches, mixes, n_blocks, n_partitions)
+
+
+def _mixes(
+    masses: Array, edges: Array, last: Array, n_rounds: int, rng: np.random.Generator, dtype: type
+) -> list[Matrix]:
+    """Shuffle cells and cut them at `edges`. Further cells, of masses `last`, make one block."""
+    mixes, size, masses = [], len(masses), np.append(masses, last)
+    edges = np.union1d(edges, len(masses))
+    for some in slices(n_rounds, _CACHED_BLOCKS // (len(edges) - 1)):
+        members = np.tile(np.arange(len(masses), dtype=np.int32), (some.stop - some.start, 1))
+        members[:, :size] = rng.permuted(members[:, :size], axis=1)
+        by_block = np.arange(len(members) * (len(edges) - 1)).reshape(len(members), -1).T.ravel()
+        mixes.append(_means(masses, members, edges, dtype)[0][by_block])
+    return mixes
 
 
 def _make_cells(
@@ -179,19 +189,20 @@ def _make_cells(
     for cells in np.array_split(np.arange(n_cells), n_stretches):
         edges = np.append(cells, cells[-1] + 1) * n_rows // n_cells
         part = slice(int(edges[0]), int(edges[-1]))
-        means, masses = _random_means(weights[part], edges - edges[0], n_rounds, rng)
-        stretches.append(Stretch(part, means.astype(dtype)))
+        members = np.tile(np.arange(part.stop - part.start, dtype=np.int32), (n_rounds, 1))
+        means, masses = _means(
+            weights[part], rng.permuted(members, axis=1), edges - edges[0], dtype
+        )
+        stretches.append(Stretch(part, means))
         totals.append(masses)
     return stretches, np.concatenate(totals)
 
 
-def _random_means(
-    weights: Array, edges: Array, n_rounds: int, rng: np.random.Generator
-) -> tuple[Matrix, Array]:
-    """Shuffle and cut at `edges`, `n_rounds` times; return the means' matrix, and their weights."""
-    size = len(weights)
-    members = rng.permuted(np.tile(np.arange(size, dtype=np.int32), (n_rounds, 1)), axis=1).ravel()
-    starts = np.append(edges[:-1] + size * np.arange(n_rounds)[:, None], len(members))
-    totals = np.add.reduceat(weights[members], starts[:-1])
-    shares = weights[members] / np.repeat(totals, np.diff(starts))
-    return sparse.csr_array((shares, members, starts.astype(np.int32)), (len(totals), size)), totals
+def _means(weights: Array, members: Array, edges: Array, dtype: type) -> tuple[Matrix, Array]:
+    """Cut each row of `members` at `edges`; return the means' matrix, and their weights."""
+    starts = np.append(edges[:-1] + len(weights) * np.arange(len(members))[:, None], members.size)
+    shares = weights[members.ravel()]
+    totals = np.add.reduceat(shares, starts[:-1])
+    shares = (shares / np.repeat(totals, np.diff(starts))).astype(dtype)
+    entries = shares, members.ravel(), starts.astype(np.int32)
+    return sparse.csr_array(entries, (len(totals), len(weights))), totals

@@ -110,8 +110,8 @@ def block_matrices(weights, n_blocks, n_partitions):
     made = make_blocks(weights, n_blocks, n_partitions)
     cells = [stretch.cells for stretch in made.stretches]
     if made.mixes:
-        whole = (sparse.vstack(made.mixes) @ sparse.block_diag(cells)).tocsr()
-        return [whole[p * n_blocks : (p + 1) * n_blocks] for p in range(n_partitions)]
+        mixes = [(mix @ sparse.block_diag(cells)).tocsr() for mix in made.mixes]
+        return [m[p::k] for m in mixes for k in [m.shape[0] // n_blocks] for p in range(k)]
     sizes = [each.shape[0] // n_partitions for each in cells]
     return [
         sparse.block_diag(

@@ -205,7 +205,7 @@ def test_median_of_means_on_many_rows(rng):
 def test_a_selection_network_finds_the_median(n_blocks, rng):
     means = rng.normal(size=(100, n_blocks, 100))
     means[:, 0, 0] = np.inf
-    pieces = np.array_split(means, min(n_blocks, 2), axis=1)
+    pieces = np.array_split(means.copy(), min(n_blocks, 2), axis=1)
     np.testing.assert_array_equal(_medians(pieces), np.median(means, axis=1))
 
 

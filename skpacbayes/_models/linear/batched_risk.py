@@ -236,5 +236,6 @@ class GramBlocks:
                 means = ((grams @ products).astype(self._dtype) for grams in self._grams)
                 return self._blocks.mean_of_medians(means)
 
-        parts = slices(len(theta), max(32, TILE // max(self._blocks.tile, len(self._pairs[0]))))
+        step = min(4 * TILE // self._blocks.tile, TILE // len(self._pairs[0]))
+        parts = slices(len(theta), max(32, step))
         return np.concatenate(list(thread_map(evaluate, parts)))
