@@ -65,7 +65,10 @@ class Force:
 
 @dataclass(frozen=True)
 class Target:
-    """`guess` is a Gaussian near the target, and `is_rough` says that it fits only a stand-in."""
+    """`guess` is a Gaussian near the target, and `is_rough` says that it fits only a stand-in.
+
+    With `has_short_tails`, the target falls off about as fast as the guess.
+    """
 
     risk: Callable[[Array], Array]
     prior: Density
@@ -74,6 +77,7 @@ class Target:
     cost: float
     is_rough: bool
     force: Force | None = None
+    has_short_tails: bool = False
 
     def log_density(self, theta: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -143,8 +143,8 @@ class TemperedSMC(Explorer):
             guess = Proposal(recenter(target, target.guess, _PILOT_SIZE, rng))
             cloud = Cloud.draw(target, guess, _PILOT_SIZE, rng)
         share = weight_ess(cloud.log_ratio)
-        # A smooth target that the guess misses has long tails, which a pilot's weights understate.
-        enough = least_ess**2 if target.is_rough else max(least_ess, _CLOSE)
+        # Where the guess may miss long tails, a pilot's weights flatter it.
+        enough = least_ess**2 if target.has_short_tails else max(least_ess, _CLOSE)
         if n_moves == "auto" and share >= enough:
             surplus = 1.0 if share > _EXACT else float(np.clip(budget, 1, _SURPLUS / share**2))
             return Plan(guess, (Rung(1.0, WIDEST_ANGLE, 0),), n_draws, surplus)

@@ -65,7 +65,9 @@ def make_target(problem: Problem, gamma: float) -> Target:
             weights = (start.rows.weights * start.trusted)[start.in_risk][risk.order]
             force = full_force(risk.tiles, smooth_gamma * weights / weights.sum(), site)
     cost = risk.cost + 20 * len(guess.mean) + len(guess.mean) * min(len(guess.mean), len(rows)) / 10
-    return Target(risk, prior, gamma, guess, cost, is_zero_one or not _is_plain_mean(risks), force)
+    is_rough = is_zero_one or not _is_plain_mean(risks)
+    has_short_tails = loss.traits.quadratic and isinstance(prior, Gaussian)
+    return Target(risk, prior, gamma, guess, cost, is_rough, force, has_short_tails)
 
 
 def _along_its_ray(fit: Gaussian, prior: PlacedPrior | Gaussian) -> Gaussian:
