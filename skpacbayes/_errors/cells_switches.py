@@ -85,8 +85,11 @@ def _withdrawn(X: Array, y: Array, found: Doubts, keys: Array) -> list[int]:
         saved = ridge.losses - ridge.losses_after(Z[:, columns], undone)
         # A wild value may also help by silencing a misleading column, and is no less wrong for it.
         gains = np.minimum(saved.sum(axis=0), (saved * differs).sum(axis=0))
-        if gains.max() <= (_TOLERANCE + 2 * RARE / len(X)) * ridge.losses.sum():
-            break
+        if gains.max() <= (negligible := (_TOLERANCE + 2 * RARE / len(X)) * ridge.losses.sum()):
+            # Parts of a whole are extreme together, and then no one of them helps alone.
+            saved = ridge.losses - _Ridge.fit(standardise(X), y).losses
+            is_better = min(saved.sum(), saved[differs.any(axis=1)].sum()) > negligible
+            return distinct.tolist() if is_better else withdrawn
         withdrawn.append(distinct[gains.argmax()])
     return withdrawn
 
