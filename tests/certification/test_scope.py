@@ -84,3 +84,11 @@ def test_merged_labels_are_named(line):
     y[np.flatnonzero(y == "Yes")[:5]] = "yes"
     model = GibbsClassifier(**QUICK).fit(line[0], y)
     assert "taking 'yes' for another spelling of a class" in first_sentence(model)
+
+
+def test_keeping_a_total_that_few_rows_hold_spoils_no_other_prediction(rng):
+    X = np.append(rng.uniform(0, 3, 199), 15)[:, None]
+    y = rng.gamma(20, X[:, 0] + 1)  # a log link overshoots at the largest x
+    predictions = GibbsRegressor(loss="gamma", **QUICK).fit(X, y).predict(X)
+    assert predictions.sum() == pytest.approx(y.sum())
+    assert np.median(predictions / y) == pytest.approx(1, abs=0.15)

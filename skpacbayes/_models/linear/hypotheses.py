@@ -1,12 +1,13 @@
 """Linear models, as a fit sees them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from skpacbayes._core.anchor import Anchor
 from skpacbayes._core.gaussian import Gaussian
@@ -20,7 +21,7 @@ from skpacbayes._models.hypotheses import Findings, HypothesisClass, Posed
 from skpacbayes._models.linear.anchor import learn_anchor, widened_anchor
 from skpacbayes._models.linear.batched_risk import BatchedRisk
 from skpacbayes._models.linear.blocks import Layout
-from skpacbayes._models.linear.design import LinearModel
+from skpacbayes._models.linear.design import LinearModel, make_design
 from skpacbayes._models.linear.held_out import Fit, held_out_fit
 from skpacbayes._models.linear.placed_prior import PlacedPrior
 from skpacbayes._models.linear.problem import Problem, make_target
@@ -33,6 +34,7 @@ from skpacbayes._types import Array
 from skpacbayes.samplers._posterior import Posterior
 
 _N_ANCHOR_DRAWS = 16
+_N_STEPS_TO_TOTAL = 5  # Newton's; the last is along the intercept, and exact
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,9 @@ class LinearClass(HypothesisClass[Start]):
         self, start: Start, problem: Problem, gamma: float, rng: np.random.Generator | None
     ) -> Posed:
         model, n_draws = LinearModel(start.scaling), count_draws(self.settings, start.given)
-        conclude, center = partial(_conclude, problem, gamma), partial(_center, problem.start)
-        return Posed(model, make_target(problem, gamma), n_draws, conclude, center)
+        target = make_target(problem, gamma)
+        center = partial(_center, problem.start, target.guess)
+        return Posed(model, target, n_draws, partial(_conclude, problem, gamma, center), center)
 
     def own_columns(self, rows: Rows) -> Array:
         if self.layout.has_dictionary:
@@ -106,26 +109,36 @@ class LinearClass(HypothesisClass[Start]):
         return [(fit, near)]
 
 
-def _center(start: Start, theta: Array) -> Array:
-    """Return the draws' mean. Under a log link, its intercept keeps the trusted rows' total."""
+def _center(start: Start, guess: Gaussian, theta: Array) -> Array:
+    """Return the draws' mean. Under a log link, it is moved to keep the trusted rows' total.
+
+    It moves the way that the posterior minds least. If a few rows hold most of the total, a shift
+    of the intercept alone would spoil every other prediction.
+    """
     center = theta.mean(axis=0)
-    if start.loss.traits.log_link and start.scaling.fit_intercept:
-        rows, scores = start.scored(start.trusted, center)
-        if total := rows.weights @ rows.y:
-            center[start.scaling.width - 1] += np.log(total) - logsumexp(
-                scores[:, 0], b=rows.weights
-            )
+    if not (start.loss.traits.log_link and start.scaling.fit_intercept):
+        return center
+    if not (rows := start.given.take(start.on_all_rows(start.trusted))).y.any():
+        return center
+    design = make_design(rows, start.scaling)
+    for steps_left in range(_N_STEPS_TO_TOTAL)[::-1]:
+        logs = start.scaling.score_units.of(design.scores(center), rows.offset)
+        logs += np.log(rows.weights / (rows.weights @ rows.y))[:, None]
+        slopes = design.pull_back(softmax(logs))
+        way = guess.solve(slopes) if steps_left else 1.0 * ~start.scaling.is_slope
+        center = center - way * logsumexp(logs) / (way @ slopes)
     return center
 
 
 def _conclude(
     problem: Problem,
     gamma: float,
+    center_of: Callable[[Array], Array],
     run: SealedRun,
     diagnostics: dict[str, Any],
     chains: dict[str, Array],
 ) -> Findings:
-    start, center = problem.start, _center(problem.start, run.theta)
+    start, center = problem.start, center_of(run.theta)
     scaling, family = start.scaling, start.rows.family
     is_classifier = family.n_classes > 0
     for kind, chain in chains.items():
