@@ -22,6 +22,7 @@ from skpacbayes._types import Array
 KINDS = ("decimal", "sign", "unit", "code", "wild", "exchanged", "row", "range", "shift", "label")
 _DECIMAL, _SIGN, _UNIT, _CODE, _WILD, _EXCHANGED, _ROW, _RANGE = range(8)
 _WIDENING = 0.5  # of the trusted range, on each side
+_ODDS_TO_HOLD = 0.02
 _ABSURD = 5.0  # training ranges beyond the training range
 _BLOCK_ROWS = 4096
 
@@ -122,7 +123,7 @@ class CellModel:
     bounds : Limits
         The range of the repaired training rows, in the columns of many values.
     holds : bool
-        Whether a far value that is not repaired is held to `bounds`, widened by half.
+        Whether a far value that may well be wrong is held to `bounds`, widened by half.
     """
 
     panels: tuple[Panel, ...]
@@ -149,18 +150,23 @@ class CellModel:
                 block = np.column_stack(
                     [block, np.full(len(block), np.nan if y is None else y[rows])]
                 )
-            panels = zip(self.panels, self.fillers, strict=True)
-            found = Doubts.join([self._judge(block, *pair, X.shape[1]) for pair in panels])
-            found = self._hold(block, found)
+            odds, doubts = np.zeros(block.shape), []
+            for panel, filler in zip(self.panels, self.fillers, strict=True):
+                cells, ratios = panel.examine(own := block[:, panel.columns])
+                odds[cells.rows, panel.columns[cells.columns]] = panel.odds(cells, ratios).sum(0)
+                found = doubt(panel, own, cells, ratios)
+                doubts.append(self._filled(found, own, panel, filler, X.shape[1]))
+            found = self._hold(block, Doubts.join(doubts), odds)
             parts.append(replace(found, rows=found.rows + start))
         return Doubts.join(parts)
 
     def repair(self, X: Array) -> Array:
         return self.judge(X).apply(X)
 
-    def _judge(self, table: Array, panel: Panel, filler: Gaussian, width: int) -> Doubts:
-        X, is_y = table[:, panel.columns], panel.columns == width
-        found = doubt(panel, X, *panel.examine(X))
+    def _filled(
+        self, found: Doubts, X: Array, panel: Panel, filler: Gaussian, width: int
+    ) -> Doubts:
+        is_y = panel.columns == width
         found = found.take(~is_y[found.columns])
         rows, places = np.unique(found.rows, return_inverse=True)
         known = replace(found, rows=places).apply(X[rows])
@@ -175,11 +181,12 @@ class CellModel:
             repaired=self.switches[found.kinds, columns],
         )
 
-    def _hold(self, X: Array, found: Doubts) -> Doubts:
-        """In a dirty table, a far value that was not repaired is still too doubtful to follow."""
+    def _hold(self, X: Array, found: Doubts, odds: Array) -> Doubts:
+        """Following a far value that is wrong costs much, so low `odds` suffice to hold it back."""
         if not self.holds:
             return found
         escapes = self.bounds.beyond(found.apply(X), _WIDENING, repaired=True)
+        escapes = escapes.take(odds[escapes.rows, escapes.columns] > _ODDS_TO_HOLD)
         keys = [part.rows * X.shape[1] + part.columns for part in (found, escapes)]
         escapes = replace(escapes, values=X[escapes.rows, escapes.columns])
         return Doubts.join([found.take(~np.isin(*keys)), escapes])
@@ -187,7 +194,7 @@ class CellModel:
 
 def doubt(panel: Panel, X: Array, cells: Examined, ratios: Array) -> Doubts:
     """Name the accident of each doubted cell of a panel. A lost value is suggested NaN."""
-    odds = panel.rates[:, cells.columns] * ratios
+    odds = panel.odds(cells, ratios)
     is_wrong = odds.sum(axis=0) > 1
     cells, odds = cells.take(is_wrong), odds[:, is_wrong]
     total, accidents, each = odds.sum(axis=0), odds.argmax(axis=0), np.arange(len(cells.rows))

@@ -19,6 +19,7 @@ from skpacbayes._errors.cells_margins import (
 )
 from skpacbayes._errors.cells_panel import (
     LEAST_RATE,
+    MOST_ZEROS,
     N_ACCIDENTS,
     SIGN,
     UNIT,
@@ -42,7 +43,6 @@ _PANEL = 32  # the most judged columns in a panel, and the most other columns
 _PASSES = 3
 _LEAST_SHRINKAGE = 1e-3
 _FIRST_RATE = 2e-3
-_MOST_ZEROS = 0.02  # at a higher rate of wrong zeros, the right heaps of them would be accused too
 _REAL_ZEROS = 1 / 3  # their share of the rows, plus the share of their pattern that is foreseen
 
 # The log likelihood of each Student-t (tail, scale) for a residual in each bin of log size.
@@ -298,6 +298,6 @@ def _fit_rates(panel: Panel, cells: Examined, ratios: Array, n_rows: int, least:
         # Right zeros and right negative values come in heaps, so a heap of them proves nothing.
         own[[SIGN, ZERO]] = pooled[[SIGN, ZERO]]
         learned = np.maximum((own + pooled) / 2, least)
-        learned[UNIT], learned[ZERO] = counts[UNIT] / n_rows, learned[ZERO].clip(max=_MOST_ZEROS)
+        learned[UNIT], learned[ZERO] = counts[UNIT] / n_rows, learned[ZERO].clip(max=MOST_ZEROS)
         rates = learned
     return rates

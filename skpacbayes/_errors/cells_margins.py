@@ -16,6 +16,7 @@ PRICE = 2.0  # nats for each choice that is fitted to a column
 _WILD_SPAN = 16.0  # the range of a wild value's log distance, on both sides together
 _CORE_REACH = 2.5  # lengths of the shortest half, from its middle
 _LEAST_DECAY = 0.1  # sds. Even a hard bound has a tail
+_ON_GRID, _ROUNDED = 1e-3, 0.1  # in steps; and the share of slips that are rounded afterwards
 FEW = 20  # distinct values, below which a column's shape is mostly guessed
 
 _LEVELS = (np.arange(25) + 0.5) / 25
@@ -74,13 +75,14 @@ class Ties:
     """Repeated values, (n_values, n_columns) with NaN as padding: the `codes`, and `common` ones.
 
     `shares` is the share of the rows that holds each common value. `totals` (n_columns,) is what a
-    row that summed the others held, or NaN. It counts as a code.
+    row that summed the others held, or NaN. It counts as a code. `grid` is that of `find_grids`.
     """
 
     codes: Array
     common: Array
     shares: Array
     totals: Array
+    grid: Array
 
     def is_code(self, X: Array) -> Array:
         return (self.codes[:, None] == X).any(axis=0) | (self.totals == X)
@@ -142,7 +144,7 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
     equals = np.empty(X.shape)
     equals[order, each] = counts
     codes, common, no_totals = _gather(values, is_code), _gather(values, is_common), each * np.nan
-    return warps, tails, Ties(codes, common, shares, no_totals), equals
+    return warps, tails, Ties(codes, common, shares, no_totals, find_grids(values)), equals
 
 
 def find_steps(values: Array) -> Array:
@@ -150,6 +152,26 @@ def find_steps(values: Array) -> Array:
     gaps = np.diff(values, axis=0)
     gaps = np.sort(np.where(gaps > 0, gaps, np.nan), axis=0)
     return np.nan_to_num(gaps[(gaps > 0).sum(axis=0) // 4, np.arange(values.shape[1])], nan=1.0)
+
+
+def find_grids(values: Array) -> Array:
+    """Return the step of which nearly all values of a sorted column are multiples, or else NaN."""
+    steps = find_steps(values)
+    return np.where(np.mean(_off_grid(values, steps) > _ON_GRID, axis=0) < 0.2, steps, np.nan)
+
+
+def chances_of_slips(values: Array, grid: Array | float) -> Array:
+    """Weigh the `DECIMAL_FACTORS`: most slips keep every digit of a value that was on the grid.
+
+    So among whole numbers, 73 is seldom ten times a right value, and 7 seldom a tenth of one.
+    """
+    factors = DECIMAL_FACTORS[:, None]
+    misses = _off_grid(values / factors.clip(1), grid)
+    return np.where(np.where(factors > 1, misses > _ON_GRID, misses < _ON_GRID), _ROUNDED, 1.0)
+
+
+def _off_grid(values: Array, grid: Array | float) -> Array:
+    return np.abs(values / grid - np.round(values / grid))
 
 
 def _quantiles(values: Array, weights: Array) -> Array:

@@ -8,7 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from skpacbayes._errors.cells_margins import DECIMAL_FACTORS, FAR, RARE, Tails, Ties, Warps
+from skpacbayes._errors.cells_margins import (
+    DECIMAL_FACTORS,
+    FAR,
+    RARE,
+    Tails,
+    Ties,
+    Warps,
+    chances_of_slips,
+)
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
@@ -17,6 +25,7 @@ SIGN, UNIT, ZERO, WILD, N_ACCIDENTS = range(len(DECIMAL_FACTORS), len(DECIMAL_FA
 # A wild value is often exactly one of these. A right one is only by chance, within a width of 1.
 USUAL_CODES = (-999, -9999, -99999)
 LEAST_RATE = 1e-4
+MOST_ZEROS = 0.02  # the share of a column that accidents may set to 0, unless 0 is its code
 _ROW_DF = 20.0  # of the row's Student-t: a row that is odd elsewhere is predicted less sharply
 _TIE_MASS = 0.1  # a common value keeps this part of its share in any row
 _ROUNDS = 6
@@ -119,13 +128,21 @@ class Panel:
         densities = self.density(cells, np.vstack([values, values / factors]))
         ratios = np.empty((N_ACCIDENTS, len(at)))
         ratios[:ZERO] = densities[1:] / np.abs(factors) * (values != 0)
+        ratios[:SIGN] *= chances_of_slips(values, self.ties.grid[at])
         # Point masses are spread over the column's own width, to be compared with densities.
         ratios[ZERO], ratios[WILD] = (values == 0) / spread, self.warps.wild_density(values, at)
         ratios[WILD] += np.isin(values, USUAL_CODES) / len(USUAL_CODES)
         # A right 0 is a floor, whose mass is that of the tail beyond it.
         tail = cells.scales / (FAR * self.warps.slopes(values, at))
         densities[0] *= np.where(values == 0, np.minimum(tail, spread) / spread, 1)
-        return ratios / (densities[0] + _TIE_MASS * self.ties.share(values, at) / spread)
+        # Of a heap of zeros, all that accidents cannot account for are right.
+        shares = self.ties.share(values, at)
+        spare = (values == 0) * (shares - MOST_ZEROS)
+        return ratios / (densities[0] + np.maximum(_TIE_MASS * shares, spare) / spread)
+
+    def odds(self, cells: Examined, ratios: Array) -> Array:
+        """Return the odds of each accident against each cell's being right."""
+        return self.rates[:, cells.columns] * ratios
 
     def examine(self, X: Array) -> tuple[Examined, Array]:
         """Return the cells that stand out from their rows, and their `likelihood_ratios`.
@@ -149,7 +166,7 @@ class Panel:
             rows, at = place = np.nonzero(stands_out & is_open[active])
             cells = Examined(active[rows], at, X[active[rows], at], means[place], scales[place])
             ratios, odds = self.likelihood_ratios(cells), np.zeros(hidden.shape)
-            odds[place] = (self.rates[:, at] * ratios).sum(axis=0)
+            odds[place] = self.odds(cells, ratios).sum(axis=0)
             accused = absent[active] | (hidden & (odds > 1))
             blame = np.where(hidden | (odds <= 1), 0, odds)
             blame[place] *= self._to_one_law(cells, (~hidden).sum(axis=1)[rows] - 1)

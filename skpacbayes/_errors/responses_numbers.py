@@ -11,13 +11,14 @@ import numpy as np
 from scipy.special import log_expit
 
 from skpacbayes._core.rows import Rows
+from skpacbayes._errors.cells_margins import DECIMAL_FACTORS, chances_of_slips, find_grids
 from skpacbayes._errors.responses_leverage import NORMAL_MAD, warp
 from skpacbayes._errors.responses_mixture import CHARGE, VISIBLE, Explanation, ResponseLaw, log_wild
 from skpacbayes._models.linear.held_out import HeldOut
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
 
-_FACTORS = np.array([1, 10, 100, 1000, 0.1, 0.01, 0.001, -1])
+_FACTORS = np.array([1, *DECIMAL_FACTORS, -1])
 _SOONER = 1.3  # under a log link an accident must show sooner, since a few sds are a large factor
 # Added to a covariate's variance. With no signal, held-out scores vary only by their own rows' y.
 _LEAST_SPREAD = 0.02
@@ -39,6 +40,7 @@ class Support:
     knee: float
     step: float
     atoms: Array
+    grid: float
 
     @classmethod
     def of(cls, y: Array) -> "Support":
@@ -56,7 +58,8 @@ class Support:
                 if gap <= 2 * max(quarter - gap, step) or 2 * counts[place] > len(y):
                     atoms.append(values[place])
         # A handful of other values has no law of its own.
-        return cls(0.0, step, np.array(atoms if np.sum(~np.isin(y, atoms)) >= 8 else []))
+        atoms = atoms if np.sum(~np.isin(y, atoms)) >= 8 else []
+        return cls(0.0, step, np.array(atoms), float(find_grids(np.sort(y)[:, None])[0]))
 
     def slopes(self, y: Array) -> Array:
         return 1 / np.hypot(y, self.knee) if self.knee else np.ones_like(y)
@@ -155,6 +158,7 @@ class NumberLaw(ResponseLaw):
         stretch = slopes / (sd * scales * np.hypot(z, width))
         bell = np.logaddexp(_log_normal(normal), _log_normal(normal / 2) + math.log(_WIDER / 2))
         factors = bell - math.log1p(_WIDER) + np.log(stretch) - (support.step * stretch) ** 2 / 24
+        factors[:, 1:-1] += np.log(chances_of_slips(rows.y, support.grid)).T
         factors[rows.y == 0, 1:] = -np.inf
 
         t, errors = t[:, :1], t[:, :1] - held.scores
