@@ -16,7 +16,9 @@ PRICE = 2.0  # nats for each choice that is fitted to a column
 _WILD_SPAN = 16.0  # the range of a wild value's log distance, on both sides together
 _CORE_REACH = 2.5  # lengths of the shortest half, from its middle
 _LEAST_DECAY = 0.1  # sds. Even a hard bound has a tail
-_ON_GRID, _ROUNDED = 1e-3, 0.1  # in steps; and the share of slips that are rounded afterwards
+_ON_GRID = 1e-3  # steps
+_ROUNDED = 0.1  # the share of slips that do not keep every digit
+_ROUND = _ROUNDED + 10 * (1 - _ROUNDED)  # the others crowd on one value in ten
 FEW = 20  # distinct values, below which a column's shape is mostly guessed
 
 _LEVELS = (np.arange(25) + 0.5) / 25
@@ -163,11 +165,14 @@ def find_grids(values: Array) -> Array:
 def chances_of_slips(values: Array, grid: Array | float) -> Array:
     """Weigh the `DECIMAL_FACTORS`: most slips keep every digit of a value that was on the grid.
 
-    So among whole numbers, 73 is seldom ten times a right value, and 7 seldom a tenth of one.
+    So among whole numbers, 70 is far likelier than 73 to be ten times a right value, and 7 is
+    seldom a tenth of one.
     """
     factors = DECIMAL_FACTORS[:, None]
     misses = _off_grid(values / factors.clip(1), grid)
-    return np.where(np.where(factors > 1, misses > _ON_GRID, misses < _ON_GRID), _ROUNDED, 1.0)
+    is_larger, cases = factors > 1, [misses < _ON_GRID, misses >= _ON_GRID]
+    weights = [np.where(is_larger, _ROUND, _ROUNDED), np.where(is_larger, _ROUNDED, 1.0)]
+    return np.select(cases, weights, 1.0)
 
 
 def _off_grid(values: Array, grid: Array | float) -> Array:

@@ -97,6 +97,10 @@ def warp(values: Array, knee: Array | float) -> Array:
     return np.where(knee > 0, np.arcsinh(values / np.where(knee > 0, knee, 1.0)), values)
 
 
+def unwarp(values: Array, knee: float) -> Array:
+    return knee * np.sinh(values.clip(-300, 300)) if knee else values
+
+
 def read_columns(rows: Rows, columns: Array) -> Matrix:
     return rows.read() if len(columns) == rows.n_columns else rows.read()[:, columns]
 

@@ -21,6 +21,7 @@ _LEAST_RATE = 1e-4  # of an accident that the table gives no evidence for
 _LEAST_FAR_RATE = 0.02  # the same, for a response that is unrelated to a far row of X
 GROSS = 5.0  # the excess from which a row's distance itself counts against it
 _PRIOR_ROWS, _PRIOR_ROWS_IN_LOGS = 60, 24  # under a log link, a missed accident costs more
+_LUMP_CHARGE = 0.5  # nats for each row of a lump, which could else patch any flaw of "right"
 _RATE_STEPS = 8
 _SETTLED = 0.002  # the share of the rows whose verdict may still change
 
@@ -129,14 +130,18 @@ class View:
             n_learned + law.n_learned + self.size
         )
         evidence = -math.inf if is_minority else counts @ totals + prior
-        return Explanation(self, held, law, rates, spill, right, totals, evidence, is_settled)
+        kinds = 1 + joint[:, 1:].argmax(axis=1)
+        return Explanation(
+            self, held, law, rates, spill, right, kinds, totals, evidence, is_settled
+        )
 
 
 @dataclass(frozen=True)
 class Explanation:
     """Where EM ended. `rates` has a row for the near rows of X, and one for the far rows.
 
-    `right` is each row's probability of being so, and `totals` are their log likelihoods.
+    `right` is each row's probability of being so, `kinds` are their likeliest accidents, and
+    `totals` their log likelihoods.
     """
 
     view: View
@@ -145,6 +150,7 @@ class Explanation:
     rates: Array
     spill: float
     right: Array
+    kinds: Array
     totals: Array
     evidence: float
     is_settled: bool
@@ -207,6 +213,7 @@ def _rates(
         spare = (rates - floors).clip(0) * (sizes > 0)
         left = 1 - densities * spare / (densities @ rates)[:, None]
         gains = counts.sum() * np.log1p(-spare) - counts @ np.log(left.clip(1e-300))
+        gains -= _LUMP_CHARGE * (sizes > 1) * spare * counts.sum()
         margins = np.where(is_free & (sizes > 0), gains - CHARGE * sizes, np.inf)
         if margins.min() >= 0:
             return rates, is_free

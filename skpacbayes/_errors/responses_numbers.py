@@ -1,7 +1,7 @@
 """The law of a real response, a count or an amount, if it is right and after each accident.
 
 A right residual follows Johnson's S_U, with a scale that follows the fitted value. The accidents
-are a wild value, a Gaussian lump in the residual or in y, and a factor.
+are a wild value, a Student-t lump in the residual or in y, and a factor.
 """
 
 import math
@@ -12,7 +12,8 @@ from scipy.special import log_expit
 
 from skpacbayes._core.rows import Rows
 from skpacbayes._errors.cells_margins import DECIMAL_FACTORS, chances_of_slips, find_grids
-from skpacbayes._errors.responses_leverage import NORMAL_MAD, warp
+from skpacbayes._errors.cells_panel import log_student
+from skpacbayes._errors.responses_leverage import NORMAL_MAD, unwarp, warp
 from skpacbayes._errors.responses_mixture import CHARGE, VISIBLE, Explanation, ResponseLaw, log_wild
 from skpacbayes._models.linear.held_out import HeldOut
 from skpacbayes._storage import stored
@@ -23,6 +24,7 @@ _SOONER = 1.3  # under a log link an accident must show sooner, since a few sds 
 # Added to a covariate's variance. With no signal, held-out scores vary only by their own rows' y.
 _LEAST_SPREAD = 0.02
 _WIDER = 0.01  # the odds of a right residual that is twice as wide, since no tail is known well
+_LUMP_DF = np.array(4.0)
 _CODES = 1 - 10.0 ** np.arange(2, 7)  # -99, -999, ...; unlike 999, they are hardly ever meant
 _COMMON = 0.1  # of the rows, for a point mass inside y's range; at an end a tenth of that will do
 # Where S_U bends and how widely, in scales of the residual. The first is the normal law. None has
@@ -35,16 +37,20 @@ _SHAPE_SIZES = np.count_nonzero(_SHAPES - _SHAPES[0], axis=1) + (_SHAPES[:, 1] <
 @stored("response_support")
 @dataclass(frozen=True)
 class Support:
-    """The scale on which y is read, its rounding `step`, and its point masses, or `atoms`."""
+    """The scale on which y is read, its rounding `step`, and its `grid` if it has one.
+
+    The `atoms` are its point masses that are right.
+    """
 
     knee: float
     step: float
     atoms: Array
     grid: float
+    has_wrong_zeros: bool = False
 
     @classmethod
-    def of(cls, y: Array) -> "Support":
-        """A tied value is a floor, a ceiling or a usual answer, unless a gap lies before it."""
+    def of(cls, y: Array, is_near: Array) -> "Support":
+        """A tied value that `is_near` the bulk, with no gap before it, may be a point mass."""
         values, counts = np.unique(y, return_counts=True)
         marks = np.union1d(values, 0.0)
         gaps = np.diff(marks, prepend=-np.inf, append=np.inf)
@@ -55,11 +61,18 @@ class Support:
             least = max(3, _COMMON * len(y) / (10 if place in ends else 1))
             if least <= counts[place] < len(y) and values[place] not in _CODES:
                 gap, quarter = np.quantile(np.abs(y[y != values[place]] - values[place]), [0, 0.25])
-                if gap <= 2 * max(quarter - gap, step) or 2 * counts[place] > len(y):
+                is_joined = gap <= 2 * max(quarter - gap, step) and values[place] in y[is_near]
+                if is_joined or 2 * counts[place] > len(y):
                     atoms.append(values[place])
         # A handful of other values has no law of its own.
         atoms = atoms if np.sum(~np.isin(y, atoms)) >= 8 else []
         return cls(0.0, step, np.array(atoms), float(find_grids(np.sort(y)[:, None])[0]))
+
+    def with_wrong_zeros(self) -> "Support":
+        return replace(self, atoms=self.atoms[self.atoms != 0], has_wrong_zeros=True)
+
+    def is_lost(self, y: Array) -> Array:
+        return (y == 0) & self.has_wrong_zeros
 
     def slopes(self, y: Array) -> Array:
         return 1 / np.hypot(y, self.knee) if self.knee else np.ones_like(y)
@@ -113,7 +126,8 @@ class NumberLaw(ResponseLaw):
     ) -> "NumberLaw":
         """Each row stands for `counts` rows. With None, the weights are precisions instead."""
         t, fitted = warp(rows.y, support.knee), held.scores[:, 0]
-        says = ~np.isin(rows.y, support.atoms) * (1.0 if counts is None else counts)
+        is_atom = np.isin(rows.y, support.atoms)
+        says = ~(is_atom | support.is_lost(rows.y)) * (1.0 if counts is None else counts)
         kept = (right > 0.1) & (says > 0)
         shares = (right * says)[kept] if kept.any() else np.ones((kept := right > 0.1).sum())
         total, shares = shares.sum(), shares / shares.sum()
@@ -142,7 +156,7 @@ class NumberLaw(ResponseLaw):
             # A tie is only as sharp as the distance to other values, which is its rounding.
             gaps = np.sort(np.abs(t - _median(t, wrong)))
             normals[2] = _center_and_spread(t, wrong, gaps[gaps > 0][:3].max(initial=least))
-        ties = _tie_log_odds(scale.along(held), says == 0, right)
+        ties = _tie_log_odds(scale.along(held), is_atom, right)
         return cls(support, scale, shape, normals, ties, size + (slope != 0))
 
     def exempt(self, rows: Rows) -> Array:
@@ -163,13 +177,16 @@ class NumberLaw(ResponseLaw):
 
         t, errors = t[:, :1], t[:, :1] - held.scores
         centers, spreads = self.normals.T
-        normals = _log_normal((np.hstack([t, errors, t]) - centers) / spreads) - np.log(spreads)
-        unrelated = np.logaddexp(normals[:, :1], log_wild(t - centers[0], spreads[0])) - math.log(2)
-        others = np.hstack([unrelated, log_wild(errors, VISIBLE * scales), normals[:, 1:]])
+        sizes = ((np.hstack([t, errors, t]) - centers) / spreads).clip(-1e100, 1e100)
+        usual = _log_normal(sizes[:, :1]) - math.log(spreads[0])
+        unrelated = np.logaddexp(usual, log_wild(t - centers[0], spreads[0])) - math.log(2)
+        lumps = log_student(sizes[:, 1:], _LUMP_DF) - np.log(spreads[1:])
+        others = np.hstack([unrelated, log_wild(errors, VISIBLE * scales), lumps])
         logs = np.hstack(
             [factors[:, :1], np.fmax(others, -np.inf) + np.log(slopes[:, :1]), factors[:, 1:]]
         )
         logs[np.isin(rows.y, _CODES), 2] = -math.log(2 * len(_CODES))  # half of the wild values
+        logs[support.is_lost(rows.y)] = np.where(np.arange(len(self.kinds)) == 2, 0, -np.inf)
         is_atom = self.exempt(rows)
         logs[is_atom] = -np.inf
         logs[is_atom, 0] = log_expit(np.polyval(self.ties, self.scale.along(held)[is_atom]))
@@ -182,7 +199,7 @@ class NumberLaw(ResponseLaw):
         surer = replace(held, variances=np.minimum(held.variances, self.scale.noise**2 / 4))
         z = (warp(rows.y, self.support.knee) - held.scores[:, 0]) / self.scale(rows, surer)
         sizes = np.abs(np.arcsinh((z - bend) / width) - mean) / sd
-        sizes[np.isin(rows.y, _CODES)] = np.inf
+        sizes[np.isin(rows.y, _CODES) | self.support.is_lost(rows.y)] = np.inf
         return sizes * (_SOONER if rows.family.right_law == "log" else 1)
 
     def without_weights(self, found: Explanation) -> "NumberLaw":
@@ -195,8 +212,7 @@ class NumberLaw(ResponseLaw):
         factor, knee = (kinds - len(self.kinds) + len(_FACTORS)).clip(0), self.support.knee
         bend, width, mean, _ = self.shape
         middle = held.scores[:, 0] + self.scale(rows, held) * (bend + width * math.sinh(mean))
-        middle = knee * np.sinh(middle.clip(-300, 300)) if knee else middle
-        return np.where(factor > 0, rows.y / _FACTORS[factor], middle)
+        return np.where(factor > 0, rows.y / _FACTORS[factor], unwarp(middle, knee))
 
 
 def log_slope(along: Array, sizes: Array, shares: Array, total: float) -> float:

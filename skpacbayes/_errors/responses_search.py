@@ -14,7 +14,14 @@ import numpy as np
 from scipy.special import xlogy
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._errors.responses_leverage import NORMAL_MAD, dense, knees, read_columns, warp
+from skpacbayes._errors.responses_leverage import (
+    NORMAL_MAD,
+    dense,
+    knees,
+    read_columns,
+    unwarp,
+    warp,
+)
 from skpacbayes._errors.responses_mixture import (
     CHARGE,
     GROSS,
@@ -38,6 +45,7 @@ _RANDOM_STARTS = 24  # subsets of one row for each parameter; with half as many,
 _LANDMARKS = 64  # rows from which the others' distances are measured
 _COPY = 0.05  # the mean squared difference of two standardised rows that are near copies
 PLAUSIBLE = 7.0  # sds of the right y, within which a second regime may lie
+_STRAY = 3.0  # typical errors of the fit, beyond which zeros are no floor
 _PATTERN = 10.0  # nats by which X must predict a regime, beside a third of a nat for each row
 
 
@@ -109,21 +117,42 @@ class _Search:
         self.refits, self.columns = model.refits(rows, self.near), model.own_columns(rows)
         if len(self.columns) > _MOST_COLUMNS:
             self.columns = self.columns[:0]
-        self.support, self.knees = (
-            Support.of(rows.y),
-            knees(dense(read_columns(rows, self.columns))),
-        )
+        self.knees = knees(dense(read_columns(rows, self.columns)))
         self.knee, self.plain_knee = float(knees(rows.y[:, None])[0]), 0.0
         if rows.family.right_law == "log":
             self.knee = self.plain_knee = float(rows.y[rows.y > 0].min() if rows.y.any() else 1)
-        self.Z = _design(rows, self.columns, self.knees)
+        among = (rows.y != 0) | ~rows.y.any()
+        is_near = is_central(rows.y, among) | is_central(warp(rows.y, self.knee), among)
+        self.support, self.Z = Support.of(rows.y, is_near), _design(rows, self.columns, self.knees)
         points = _standardised(np.column_stack([self.Z, warp(rows.y, self.knee)]), self.near)
         copies = np.sum(_distances(points) < _COPY * points.shape[1], axis=1)
         self.is_clump = copies > 3 * (np.median(copies) + 1)
 
     def run(self, counts: Array | None) -> Explanation:
         """Each row stands for `counts` rows. With None, the weights are precisions instead."""
-        self.counts, knee = counts, self.plain_knee
+        self.counts = counts
+        best = self._search()
+        if 0 in self.support.atoms and best.evidence > -math.inf and self._is_code(best):
+            self.support = self.support.with_wrong_zeros()
+            self.near = self.near & (self.rows.y != 0)
+            return self._search()
+        return best
+
+    def _is_code(self, best: Explanation) -> bool:
+        """Zeros stand for missing values if they strike at random, far from what X expects."""
+        rows, is_zero = self.rows, self.rows.y == 0
+        if (kept := (best.right > 0.5) & ~is_zero).sum() <= is_zero.sum():
+            return False
+        scores = best.view.fit(replace(rows, weights=rows.weights * kept)).scores[:, 0]
+        sizes = np.abs(rows.y - unwarp(scores, best.law.support.knee))
+        if np.median(sizes[is_zero]) <= _STRAY * np.sqrt(np.mean(sizes[kept] ** 2)):
+            return False
+        marks = 1.0 * is_zero[among := kept | is_zero]
+        misses = marks - ridge(self.Z[among], marks, np.ones(len(marks))).scores[:, 0]
+        return bool(len(marks) / 2 * np.log(marks.var() / np.mean(misses**2)) < 3 * CHARGE)
+
+    def _search(self) -> Explanation:
+        knee = self.plain_knee
         if not self.is_affine:
             views = ((self._view(fit, knee), start) for fit, start in self.refits)
             return self._accidental([view.explain(1.0 * start) for view, start in views])
@@ -214,13 +243,21 @@ class _Search:
         Accidents strike at random. So rows that are ordinary in y are right if a curved mean
         explains them better, or if X tells them from the others, as it does a second regime.
         """
-        best = likeliest(found).settled()
+        best = likeliest(self._with_far_rows(found)).settled()
         kept, odd = best.right > 0.5, self._is_ordinary(best) & self.near
         if odd.any() and not _predicted(self.Z[kept | odd], odd[kept | odd]).any():
             odd &= self._bent(best, odd).right > 0.5
         if not odd.any():
             return best
         return replace(best.view.explain(np.maximum(best.right, odd), 1), evidence=best.evidence)
+
+    def _with_far_rows(self, found: list[Explanation]) -> list[Explanation]:
+        """Add a run from the far rows and the right near ones, which no other start has."""
+        is_far = self.excess > 1
+        both = [each for each in found if len(set(is_far[each.right < 0.5])) == 2]
+        if not both or (best := likeliest(both)).evidence == -math.inf:
+            return found
+        return [*found, best.view.explain(np.maximum(best.right, is_far))]
 
     def _is_ordinary(self, best: Explanation) -> Array:
         """Mark the accused rows whose y is plausible, and that are not near copies of others."""
@@ -229,7 +266,9 @@ class _Search:
             return np.zeros_like(kept)
         center, spread = best.law.normals[0]
         is_plausible = np.abs(t - center) <= PLAUSIBLE * min(t[kept].std(), 2 * spread)
-        return ~kept & ~self.is_clump & is_plausible
+        # An accident whose other rows are gross also made those that happen to look plausible.
+        is_plausible &= np.bincount(best.kinds, ~kept * (is_plausible - 0.5))[best.kinds] > 0
+        return ~kept & ~self.is_clump & is_plausible & ~self.support.is_lost(self.rows.y)
 
     def _bent(self, best: Explanation, odd: Array) -> Explanation:
         """Let the mean bend along the fitted values, if that is likelier."""

@@ -255,7 +255,8 @@ def test_only_a_dirty_table_holds_what_escapes():
     new = np.array([[2 * X[:, 0].max(), 50]])
     assert_array_equal(learn_cells(X).repair(new), new)
     X[0, 1] = -999
-    model = learn_cells(X)
+    assert_array_equal(learn_cells(X).repair(new), new)  # one error is too few to doubt a tail
+    model = learn_cells(X, is_dirty=True)
     assert_allclose(model.repair(new), [[X[:, 0].max() + np.ptp(X[:, 0]) / 2, 50]], rtol=1e-5)
 
 
@@ -318,3 +319,8 @@ def test_counts_that_are_mostly_zero_keep_their_zeros():
     )
     doubts = training_doubts(X[:3000])
     assert not np.any((doubts.values == 0) & (doubts.columns < 6))
+
+
+def test_a_large_heap_of_zeros_is_right():
+    X = real("Ecdat/MedExp", "lc lpi fmde ndisease lfam educdec age")
+    assert len(learn_cells(X).judge(X)) <= len(X) // 1000

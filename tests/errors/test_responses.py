@@ -223,3 +223,37 @@ def test_a_wide_table_tells_gross_values_from_a_skewed_tail(n_gross):
     found = wrong(X, y)
     assert found[:n_gross] == list(range(n_gross))
     assert len(found) <= 1.1 * n_gross
+
+
+def test_tenfold_values_that_tie_are_no_ceiling(rng):
+    X = rng.normal(size=(200, 2))
+    y = np.round(50 + 5 * X[:, 0] + 5 * rng.normal(size=200)).clip(max=60)
+    y[:40] *= 10
+    assert np.sum(y == 600) >= 3
+    assert wrong(X, y) == list(range(40))
+
+
+def test_tenfold_values_stay_wrong_where_they_look_plausible(rng):
+    X = rng.uniform(2, 35, (500, 1))
+    y = 10 * X[:, 0] + 4 * rng.normal(size=500)
+    y[:100] *= 10
+    assert wrong(X, y) == list(range(100))
+
+
+def test_the_digits_of_a_count_tell_a_slip_from_a_long_tail(rng):
+    X, y = rng.normal(size=(600, 2)), np.ceil(rng.lognormal(2, 0.9, 600))
+    assert wrong(X, y) == []
+    y[:120] *= 10
+    assert np.delete(y, wrong(X, y)).mean() == pytest.approx(y[120:].mean(), rel=0.1)
+
+
+def test_zeros_that_strike_at_random_are_missing_values(rng):
+    X = rng.uniform(2, 35, (400, 1))
+    y = 10 * X[:, 0] + 4 * rng.normal(size=400)
+    assert wrong(X, np.where(np.arange(400) < 60, 0, y))[:60] == list(range(60))
+    assert wrong(X, np.where(rng.random(400) < X[:, 0] / 70, 0, y)) == []
+
+
+def test_a_bump_in_a_long_tail_is_no_accident():
+    X, y = table("Ecdat/MedExp", "med")
+    assert wrong(X[y > 0], y[y > 0], Positive(losses.Gamma())) == []
