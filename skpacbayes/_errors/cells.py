@@ -160,6 +160,11 @@ class CellModel:
             parts.append(replace(found, rows=found.rows + start))
         return Doubts.join(parts)
 
+    def switched_off(self, found: Doubts) -> "tuple[CellModel, Doubts]":
+        """Return a model and its doubts that repair nothing."""
+        none, found = np.zeros_like(self.held), replace(found, repaired=found.repaired & False)
+        return replace(self, switches=none, held=none), found
+
     def repair(self, X: Array) -> Array:
         return self.judge(X).apply(X)
 

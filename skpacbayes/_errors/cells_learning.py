@@ -101,9 +101,7 @@ def judge_training(
     model = _learn(X, response, judged, is_dirty=False)
     model, found = with_switches(model, X, y, model.judge(X, response))
     if model.is_dirty and not repairs_matter(model, X, y, found):
-        none = np.zeros_like(model.held)
-        model = replace(model, switches=none, held=none)
-        found = replace(found, repaired=np.zeros_like(found.repaired))
+        model, found = model.switched_off(found)
     return model, replace(found, rows=rows[found.rows])
 
 

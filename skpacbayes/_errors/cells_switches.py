@@ -67,6 +67,14 @@ def repairs_matter(model: CellModel, X: Array, y: Array, found: Doubts) -> bool:
     return bool((moves**2).sum() > _TOLERANCE * ridge.losses.sum())
 
 
+def repairs_harm(X: Array, y: Array, found: Doubts) -> bool:
+    """Return whether y is clearly fitted better with none of the repairs."""
+    rows = sample_rows(len(X))
+    made = _among(found := found.take(found.repaired), rows, found.rows)[0]
+    ridge = _Ridge.fit(standardise(made.apply(X[rows])), y[rows])
+    return ridge.is_beaten_by(X[rows], y[rows], made.rows)
+
+
 def _among(found: Doubts, rows: Array, keys: Array) -> tuple[Doubts, Array]:
     """Return the doubts about these sorted rows, numbered among them, and their keys."""
     chosen = np.isin(found.rows, rows)
@@ -85,11 +93,9 @@ def _withdrawn(X: Array, y: Array, found: Doubts, keys: Array) -> list[int]:
         saved = ridge.losses - ridge.losses_after(Z[:, columns], undone)
         # A wild value may also help by silencing a misleading column, and is no less wrong for it.
         gains = np.minimum(saved.sum(axis=0), (saved * differs).sum(axis=0))
-        if gains.max() <= (negligible := (_TOLERANCE + 2 * RARE / len(X)) * ridge.losses.sum()):
+        if gains.max() <= ridge.negligible:
             # Parts of a whole are extreme together, and then no one of them helps alone.
-            saved = ridge.losses - _Ridge.fit(standardise(X), y).losses
-            is_better = min(saved.sum(), saved[differs.any(axis=1)].sum()) > negligible
-            return distinct.tolist() if is_better else withdrawn
+            return distinct.tolist() if ridge.is_beaten_by(X, y, found.rows) else withdrawn
         withdrawn.append(distinct[gains.argmax()])
     return withdrawn
 
@@ -120,6 +126,15 @@ class _Ridge:
     def losses(self) -> Array:
         """Each row's squared leave-one-out residual, (n_rows, 1)."""
         return (self.residuals**2).sum(axis=1, keepdims=True) / self.slacks**2
+
+    @property
+    def negligible(self) -> float:
+        return (_TOLERANCE + 2 * RARE / len(self.Y)) * self.losses.sum()
+
+    def is_beaten_by(self, X: Array, y: Array, rows: Array) -> bool:
+        """Return whether X, which differs in these `rows`, does better on them and on all."""
+        saved = self.losses - _Ridge.fit(standardise(X), y).losses
+        return bool(min(saved.sum(), saved[np.unique(rows)].sum()) > self.negligible)
 
     def losses_after(self, old: Array, new: Array) -> Array:
         """Return the `losses` after each of the columns `old`, in turn, is replaced by its `new`.

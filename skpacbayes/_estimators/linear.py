@@ -120,18 +120,24 @@ class LinearGibbs(SampledEstimator):
             )
         if self.features is None:  # otherwise the columns are not known yet
             check_size(rows, settings)
-        judge, doubts, repairs, price = self._judge_cells(rows, fraction)
-        if repairs:
-            fraction = check_anchor_fraction(self, has_more_to_learn=True)
-        rows, split, (features_rng, rng) = self._split(rows, groups, subgroups, fraction)
+        judge, doubts, repairs, is_choice = self._judge_cells(rows, fraction)
         # The split's two sides are read as `predict` will read them, and never as `judge` does.
         deployed, made = None, doubts.take(slice(0))
-        if repairs:
-            options = {"reads_codes": self._reads_codes, "is_dirty": self.repair == "auto"}
-            deployed = TableJudge.for_predict(rows.take(split[0]), **options)
-            made = deployed.judge(X)
-            if judge is not None:
+        if judge is not None and repairs:
+            larger = check_anchor_fraction(self, has_more_to_learn=True)
+            labelled, split, (features_rng, rng) = self._split(rows, groups, subgroups, larger)
+            options = {"reads_codes": self._reads_codes, "is_dirty": is_choice}
+            offer = TableJudge.for_predict(labelled.take(split[0]), **options)
+            found = offer.judge(X)
+            if is_choice and offer.does_harm(rows, found):
+                cells, doubts = judge.model.switched_off(doubts)
+                judge = replace(judge, model=cells)
+            else:
+                deployed, made, rows, fraction = offer, found, labelled, larger
                 judge, doubts = judge.in_step(doubts, made, X.shape)
+        if deployed is None:
+            rows, split, (features_rng, rng) = self._split(rows, groups, subgroups, fraction)
+        price = price_of_choice(repairs=deployed is not None) if is_choice else 0.0
         rows = replace(rows, X=repaired(X, made))
         layout, Z, table_price = self._learn_features(
             rows, y, split[0], fraction, settings, features_rng
@@ -182,17 +188,17 @@ class LinearGibbs(SampledEstimator):
 
     def _judge_cells(
         self, rows: Rows, fraction: float
-    ) -> tuple[TableJudge | None, Doubts, bool, float]:
-        """Judge all rows. Return also whether `predict` repairs, and the price of that choice."""
+    ) -> tuple[TableJudge | None, Doubts, bool, bool]:
+        """Judge all rows. Return also whether `predict` should repair, and whether they decide."""
         wanted = check_flag("repair", self.repair, words=("auto",))
         if wanted is True and not fraction:
             raise ValueError("anchor_fraction=0 leaves no rows on which to learn repair=True.")
         if not (has_cells(rows.X) and self._may_repair):
-            return None, Doubts.join([]), False, 0.0
+            return None, Doubts.join([]), False, False
         judge, doubts = TableJudge.for_fit(rows, reads_codes=self._reads_codes)
         if wanted is True or not fraction:
-            return judge, doubts, wanted is True, 0.0
-        return judge, doubts, judge.model.is_dirty, price_of_choice(repairs=judge.model.is_dirty)
+            return judge, doubts, wanted is True, False
+        return judge, doubts, judge.model.is_dirty, True
 
     def _learn_features(
         self,

@@ -15,6 +15,7 @@ import numpy as np
 from skpacbayes._core.rows import Rows
 from skpacbayes._errors.cells import KINDS, CellModel, Doubts, Limits, learn_limits
 from skpacbayes._errors.cells_learning import judge_training, learn_cells
+from skpacbayes._errors.cells_switches import repairs_harm
 from skpacbayes._errors.report import MEANINGS
 from skpacbayes._features.cells import named_columns, parse_numbers, read_column
 from skpacbayes._features.frames import is_frame, take_rows, with_columns
@@ -112,6 +113,11 @@ class TableJudge:
 
     def judge(self, X: Any, y: Array | None = None) -> Doubts:
         return self.reader.placed(self.model.judge(self.reader.read(X), y))
+
+    def does_harm(self, rows: Rows, made: Doubts) -> bool:
+        """Return whether the repairs that it `made` of the table ``rows.X`` spoil the fit of y."""
+        made = replace(made, columns=np.searchsorted(self.reader.numbers, made.columns))
+        return repairs_harm(self.reader.read(rows.X), _targets(rows), made)
 
     def in_step(self, doubts: Doubts, made: Doubts, shape: Any) -> "tuple[TableJudge, Doubts]":
         """Withdraw the common repairs among `doubts` that `predict` has not `made` too.

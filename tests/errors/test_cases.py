@@ -135,3 +135,10 @@ def test_the_fit_reads_a_column_as_predict_does(monkeypatch, rng):
     y += np.where(X.index < 80, X["height"] / 10, X["height"]) / 20
     model = MoMGibbsRegressor(**QUICK).fit(X, y)
     assert np.std(model.predict(X) - y) < 1.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_repairs_that_spoil_the_fit_of_y_are_not_deployed(seed):
+    """The oxides of a glass add up to 100%, so an extreme one is needed to predict another."""
+    X, y = table("MASS/fgl", "Ba", "RI Na Mg Al Si K Ca Fe")
+    assert MoMGibbsRegressor(n_draws=64, random_state=seed).fit(X, y).score(X, y) > 0.9
