@@ -151,7 +151,7 @@ def learn_margins(X: Array) -> tuple[Warps, Tails, Ties, Array]:
 
 def find_steps(values: Array) -> Array:
     """Return a small gap between each sorted column's distinct values, which shows its rounding."""
-    gaps = np.diff(values, axis=0)
+    gaps = np.diff(values, axis=0, append=np.nan)
     gaps = np.sort(np.where(gaps > 0, gaps, np.nan), axis=0)
     return np.nan_to_num(gaps[(gaps > 0).sum(axis=0) // 4, np.arange(values.shape[1])], nan=1.0)
 

@@ -135,7 +135,8 @@ def test_labels_as_people_hold_them(labels, asked, printed, line):
 @pytest.mark.parametrize(
     ("labels", "problem"),
     [
-        ("site", "one label for each of the 300 rows"),
+        ("site", "not the name of a column"),
+        (["site"], "one label for each of the 300 rows"),
         ([None, *WORDS[1:]], "missing"),
         (DAYS.where(CODES > 0), "missing"),
         ([{}] * 300, "numbers or text"),

@@ -122,6 +122,7 @@ def test_separable_classes(classifier, line):
     assert classifier.bound() < 0.07
 
 
+@pytest.mark.filterwarnings("ignore:y has 3 classes")
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_class_with_one_row(classifier, two_classes, n_classes):
     X, y = two_classes[0], two_classes[1] * (n_classes - 2)

@@ -254,7 +254,7 @@ class Altered(losses.Poisson):
         ("poisson", 1, np.arange(20), "exposure must be positive"),
         ("poisson", 1, np.ones(19), r"exposure has shape \(19,\)"),
         ("poisson", 1, np.full(20, np.nan), "exposure must hold a finite number"),
-        ("poisson", 1, "years", "exposure must hold a finite number"),
+        ("poisson", 1, ["years"], "exposure must hold a finite number"),
         ("poisson", 1, np.ones(20, "m8[D]"), "Divide a duration"),
     ],
 )
