@@ -1,6 +1,7 @@
 """Data as people hold it, for plain and robust estimators alike."""
 
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -122,12 +123,12 @@ def test_separable_classes(classifier, line):
     assert classifier.bound() < 0.07
 
 
-@pytest.mark.filterwarnings("ignore:y has 3 classes")
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_class_with_one_row(classifier, two_classes, n_classes):
     X, y = two_classes[0], two_classes[1] * (n_classes - 2)
     y[17] = 9
-    assert classifier.fit(X, y).score(X, y) > 0.9
+    with pytest.warns(UserWarning, match="9 in 1") if n_classes > 2 else nullcontext():
+        assert classifier.fit(X, y).score(X, y) > 0.9
     assert classifier.predict_proba(X).shape == (300, n_classes)
     assert not classifier.screened_[17]
 
