@@ -1,6 +1,6 @@
 """Wrong cells in random real tables: are they found, and do the predictions survive them?
 
-python benchmarks/errors.py [--seed 2030] [--tables 120] [part ...]
+python benchmarks/errors.py [--seed 2031] [--tables 120] [part ...]
 
 Bad cells are 2% of those of the many-valued columns, in training and test rows alike. Errors are
 the test RMSE, or log loss, ÷ that of tuned ridge, or logistic regression, on the clean table.
@@ -18,10 +18,13 @@ import numpy as np
 import pandas as pd
 import random_tables
 from random_tables import logistic, ridge, spoil
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import HuberRegressor, LinearRegression
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import GibbsRegressor, MoMGibbsClassifier, MoMGibbsRegressor
 
@@ -115,6 +118,30 @@ def regression(tables):
     print(f"the mean prediction is within 5% of y's in {n_near} of {len(totals)} clean tables")
 
 
+def responses(tables):
+    """5, 10 or 20% of the training responses are wrong. The shift is in sds of the residuals."""
+    ratios = {}
+    for i, table in enumerate(tables):
+        rng, (X, y) = np.random.default_rng(i), (table.X, table.y)
+        is_bad, peer = rng.random(len(y)) < [0.05, 0.1, 0.2][i % 3], ridge().fit(X, y)
+        shifts = np.std(y - peer.predict(X)) * rng.uniform(4, 8, len(y))
+        accidents = {"× 10": 10 * y, "0": 0, "+ 4 to 8": y + shifts, "shuffled": rng.permutation(y)}
+        models = {"ours": MoMGibbsRegressor(random_state=0), "Huber": huber()}
+        errors = {
+            f"{name}, {kind}": error(model.fit(X, np.where(is_bad, bad, y)), table.X_test, table)
+            for kind, bad in accidents.items()
+            for name, model in models.items()
+        }
+        ratios[table.name] = pd.Series(errors) / error(peer, table.X_test, table)
+    show("Wrong responses", pd.DataFrame(ratios).T)
+
+
+def huber():
+    """Its penalty and its tolerance are not free of y's unit."""
+    model = make_pipeline(StandardScaler(), HuberRegressor(max_iter=500))
+    return TransformedTargetRegressor(model, transformer=StandardScaler())
+
+
 def classes(tables):
     ratios = {}
     for i, table in enumerate(tables):
@@ -203,15 +230,17 @@ def real():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parts = ["regression", "classes", "flexible", "units", "bounds", "real"]
+    parts = ["regression", "responses", "classes", "flexible", "units", "bounds", "real"]
     parser.add_argument("parts", nargs="*", default=parts)
-    parser.add_argument("--seed", type=int, default=2030)
+    parser.add_argument("--seed", type=int, default=2031)
     parser.add_argument("--tables", type=int, default=120)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     tables = random_tables.draw(options.seed, options.tables)
     if "regression" in options.parts:
         regression(tables)
+    if "responses" in options.parts:
+        responses(tables)
     if "classes" in options.parts:
         classes(random_tables.draw(options.seed, options.tables * 5 // 12, classes=True))
     if "flexible" in options.parts:

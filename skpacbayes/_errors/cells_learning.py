@@ -43,7 +43,7 @@ _PANEL = 32  # the most judged columns in a panel, and the most other columns
 _PASSES = 3
 _LEAST_SHRINKAGE = 1e-3
 _FIRST_RATE = 2e-3
-_REAL_ZEROS = 1 / 3  # their share of the rows, plus the share of their pattern that is foreseen
+_REAL_TIE = 1 / 3  # its share of the rows, plus the share of its pattern that is foreseen
 
 # The log likelihood of each Student-t (tail, scale) for a residual in each bin of log size.
 _STEP = 0.2
@@ -193,7 +193,7 @@ def _learn_panel(X: Array, columns: Array, judged: Array, least_rate: float) -> 
     trusted = np.where(has_unit, X / units, X)
     if has_unit.any():
         warps, tails, ties, equals = learn_margins(trusted)
-    ties = _clear_zeros(ties, X, scores)
+    ties = _clear_codes(ties, X, scores)
     trusted[np.isnan(scores) | (judged & (np.abs(tails.rarity(warps.scores(trusted))) > RARE))] = (
         np.nan
     )
@@ -224,20 +224,27 @@ def _learn_panel(X: Array, columns: Array, judged: Array, least_rate: float) -> 
     return panel, found.apply(X)
 
 
-def _clear_zeros(ties: Ties, X: Array, scores: Array) -> Ties:
-    """Take zeros for real if they are many, or if the other columns foresee them."""
-    if not len(at := np.flatnonzero((ties.codes == 0).any(axis=0))):
+def _clear_codes(ties: Ties, X: Array, scores: Array) -> Ties:
+    """Take a far tie for real if it is large, or if the other columns foresee it.
+
+    That does not hold for a negative value, or one that starts as 98 and 999 do.
+    """
+    leading = ties.codes / 10 ** np.floor(np.log10(ties.codes.clip(1)))
+    places, at = np.nonzero((ties.codes >= 0) & ~((leading > 9.79) & (ties.codes % 1 == 0)))
+    if not len(at):
         return ties
-    shares, is_real = (X == 0).mean(axis=0), np.zeros(X.shape[1], bool)
-    marks = (X == 0)[:, at] - shares[at]
+    marks = X[:, at] == (values := ties.codes[places, at])
+    marks = marks - (shares := marks.mean(axis=0))
     misses = marks - regress_on_others(np.nan_to_num(scores).clip(-FAR, FAR), marks, at)
     foreseen = 1 - misses.var(axis=0) / marks.var(axis=0) - X.shape[1] / len(X)
-    is_real[at] = shares[at] + foreseen > _REAL_ZEROS
+    real, real_shares = np.full(ties.codes.shape, np.nan), np.zeros(ties.codes.shape)
+    real[places, at] = np.where(shares + foreseen > _REAL_TIE, values, np.nan)
+    real_shares[places, at] = shares
     return replace(
         ties,
-        codes=np.where((ties.codes == 0) & is_real, np.nan, ties.codes),
-        common=np.vstack([ties.common, np.where(is_real, 0, np.nan)]),
-        shares=np.vstack([ties.shares, shares]),
+        codes=np.where(np.isnan(real), ties.codes, np.nan),
+        common=np.vstack([ties.common, real]),
+        shares=np.vstack([ties.shares, real_shares]),
     )
 
 

@@ -18,7 +18,6 @@ _CORE_REACH = 2.5  # lengths of the shortest half, from its middle
 _LEAST_DECAY = 0.1  # sds. Even a hard bound has a tail
 _ON_GRID = 1e-3  # steps
 _ROUNDED = 0.1  # the share of slips that do not keep every digit
-_ROUND = _ROUNDED + 10 * (1 - _ROUNDED)  # the others crowd on one value in ten
 FEW = 20  # distinct values, below which a column's shape is mostly guessed
 
 _LEVELS = (np.arange(25) + 0.5) / 25
@@ -162,17 +161,25 @@ def find_grids(values: Array) -> Array:
     return np.where(np.mean(_off_grid(values, steps) > _ON_GRID, axis=0) < 0.2, steps, np.nan)
 
 
-def chances_of_slips(values: Array, grid: Array | float) -> Array:
+def chances_of_slips(values: Array, grid: Array | float, round_share: float = 1.0) -> Array:
     """Weigh the `DECIMAL_FACTORS`: most slips keep every digit of a value that was on the grid.
 
-    So among whole numbers, 70 is far likelier than 73 to be ten times a right value, and 7 is
-    seldom a tenth of one.
+    So among whole numbers, 73 is seldom ten times a right value, and 7 is seldom a tenth of one. A
+    70 speaks for a slip, if few values are so round: their share is `round_share`.
     """
     factors = DECIMAL_FACTORS[:, None]
     misses = _off_grid(values / factors.clip(1), grid)
     is_larger, cases = factors > 1, [misses < _ON_GRID, misses >= _ON_GRID]
-    weights = [np.where(is_larger, _ROUND, _ROUNDED), np.where(is_larger, _ROUNDED, 1.0)]
+    if_round = _ROUNDED + (1 - _ROUNDED) / round_share
+    weights = [np.where(is_larger, if_round, _ROUNDED), np.where(is_larger, _ROUNDED, 1.0)]
     return np.select(cases, weights, 1.0)
+
+
+def round_share(values: Array, grid: float) -> float:
+    """Return the share of multiples of ten steps, less the largest values, which may be slips."""
+    sizes = np.sort(np.abs(values[values != 0]))
+    is_round = _off_grid(sizes[: len(sizes) * 3 // 4], 10 * grid) < _ON_GRID
+    return max(is_round.sum() / max(len(is_round), 1), 0.1)
 
 
 def _off_grid(values: Array, grid: Array | float) -> Array:

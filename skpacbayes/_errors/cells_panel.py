@@ -128,8 +128,7 @@ class Panel:
         densities = self.density(cells, np.vstack([values, values / factors]))
         ratios = np.empty((N_ACCIDENTS, len(at)))
         ratios[:ZERO] = densities[1:] / np.abs(factors) * (values != 0)
-        # Right cells are often round too, and nothing else vouches for them in a new row.
-        ratios[:SIGN] *= chances_of_slips(values, self.ties.grid[at]).clip(max=1)
+        ratios[:SIGN] *= chances_of_slips(values, self.ties.grid[at])
         # Point masses are spread over the column's own width, to be compared with densities.
         ratios[ZERO], ratios[WILD] = (values == 0) / spread, self.warps.wild_density(values, at)
         ratios[WILD] += np.isin(values, USUAL_CODES) / len(USUAL_CODES)

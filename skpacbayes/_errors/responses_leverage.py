@@ -86,10 +86,11 @@ class Spreads:
 
 def knees(X: Array) -> Array:
     """Return for each skewed column the size from which `warp` takes logs, and 0 for the others."""
-    low, middle, high = _quantiles(_capped(np.sort(X, axis=0)), [0.1, 0.5, 0.9])
+    lowest, low, middle, high = _quantiles(_capped(np.sort(X, axis=0)), [0.03, 0.1, 0.5, 0.9])
     sizes = _capped(np.sort(np.where(X == 0, np.nan, np.abs(X)), axis=0))
     is_skewed = (high - middle > _SKEWED * (middle - low)) & (middle > low)
-    return np.where(is_skewed, _quantiles(sizes, [0.02])[0], 0.0)
+    # Logs of both signs would part the values into two humps.
+    return is_skewed * np.nan_to_num(np.where(lowest < 0, *_quantiles(sizes, [0.5, 0.02])))
 
 
 def warp(values: Array, knee: Array | float) -> Array:

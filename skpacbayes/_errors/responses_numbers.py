@@ -1,7 +1,7 @@
 """The law of a real response, a count or an amount, if it is right and after each accident.
 
 A right residual follows Johnson's S_U, with a scale that follows the fitted value. The accidents
-are a wild value, a Student-t lump in the residual or in y, and a factor.
+are a wild value, a Gaussian lump in the residual or in y, and a factor.
 """
 
 import math
@@ -11,8 +11,12 @@ import numpy as np
 from scipy.special import log_expit
 
 from skpacbayes._core.rows import Rows
-from skpacbayes._errors.cells_margins import DECIMAL_FACTORS, chances_of_slips, find_grids
-from skpacbayes._errors.cells_panel import log_student
+from skpacbayes._errors.cells_margins import (
+    DECIMAL_FACTORS,
+    chances_of_slips,
+    find_grids,
+    round_share,
+)
 from skpacbayes._errors.responses_leverage import NORMAL_MAD, unwarp, warp
 from skpacbayes._errors.responses_mixture import CHARGE, VISIBLE, Explanation, ResponseLaw, log_wild
 from skpacbayes._models.linear.held_out import HeldOut
@@ -23,9 +27,9 @@ _FACTORS = np.array([1, *DECIMAL_FACTORS, -1])
 _SOONER = 1.3  # under a log link an accident must show sooner, since a few sds are a large factor
 # Added to a covariate's variance. With no signal, held-out scores vary only by their own rows' y.
 _LEAST_SPREAD = 0.02
-_WIDER = 0.01  # the odds of a right residual that is twice as wide, since no tail is known well
-_LUMP_DF = np.array(4.0)
+_WIDER = 0.01  # the odds of a residual that is twice as wide, since no tail is known well
 _CODES = 1 - 10.0 ** np.arange(2, 7)  # -99, -999, ...; unlike 999, they are hardly ever meant
+_HEAP = 0.05  # of the rows, for a favourite answer
 _COMMON = 0.1  # of the rows, for a point mass inside y's range; at an end a tenth of that will do
 # Where S_U bends and how widely, in scales of the residual. The first is the normal law. None has
 # two very long tails, since cutting both helps the fit and does not shift the mean.
@@ -39,13 +43,14 @@ _SHAPE_SIZES = np.count_nonzero(_SHAPES - _SHAPES[0], axis=1) + (_SHAPES[:, 1] <
 class Support:
     """The scale on which y is read, its rounding `step`, and its `grid` if it has one.
 
-    The `atoms` are its point masses that are right.
+    The `atoms` are its point masses that are right. For `round_share`, see `chances_of_slips`.
     """
 
     knee: float
     step: float
     atoms: Array
     grid: float
+    round_share: float
     has_wrong_zeros: bool = False
 
     @classmethod
@@ -66,7 +71,9 @@ class Support:
                     atoms.append(values[place])
         # A handful of other values has no law of its own.
         atoms = atoms if np.sum(~np.isin(y, atoms)) >= 8 else []
-        return cls(0.0, step, np.array(atoms), float(find_grids(np.sort(y)[:, None])[0]))
+        grid = float(find_grids(np.sort(y)[:, None])[0])
+        step = max(step, _heap_step(values, counts * ~np.isin(values, atoms)))
+        return cls(0.0, step, np.array(atoms), grid, round_share(y, grid))
 
     def with_wrong_zeros(self) -> "Support":
         return replace(self, atoms=self.atoms[self.atoms != 0], has_wrong_zeros=True)
@@ -170,18 +177,15 @@ class NumberLaw(ResponseLaw):
         z = (t - held.scores) / scales - bend
         normal = (np.arcsinh(z / width) - mean) / sd
         stretch = slopes / (sd * scales * np.hypot(z, width))
-        bell = np.logaddexp(_log_normal(normal), _log_normal(normal / 2) + math.log(_WIDER / 2))
-        factors = bell - math.log1p(_WIDER) + np.log(stretch) - (support.step * stretch) ** 2 / 24
-        factors[:, 1:-1] += np.log(chances_of_slips(rows.y, support.grid)).T
+        factors = _log_bell(normal) + np.log(stretch) - (support.step * stretch) ** 2 / 24
+        factors[:, 1:-1] += np.log(chances_of_slips(rows.y, support.grid, support.round_share)).T
         factors[rows.y == 0, 1:] = -np.inf
 
         t, errors = t[:, :1], t[:, :1] - held.scores
         centers, spreads = self.normals.T
-        sizes = ((np.hstack([t, errors, t]) - centers) / spreads).clip(-1e100, 1e100)
-        usual = _log_normal(sizes[:, :1]) - math.log(spreads[0])
-        unrelated = np.logaddexp(usual, log_wild(t - centers[0], spreads[0])) - math.log(2)
-        lumps = log_student(sizes[:, 1:], _LUMP_DF) - np.log(spreads[1:])
-        others = np.hstack([unrelated, log_wild(errors, VISIBLE * scales), lumps])
+        normals = _log_bell((np.hstack([t, errors, t]) - centers) / spreads) - np.log(spreads)
+        unrelated = np.logaddexp(normals[:, :1], log_wild(t - centers[0], spreads[0])) - math.log(2)
+        others = np.hstack([unrelated, log_wild(errors, VISIBLE * scales), normals[:, 1:]])
         logs = np.hstack(
             [factors[:, :1], np.fmax(others, -np.inf) + np.log(slopes[:, :1]), factors[:, 1:]]
         )
@@ -213,6 +217,15 @@ class NumberLaw(ResponseLaw):
         bend, width, mean, _ = self.shape
         middle = held.scores[:, 0] + self.scale(rows, held) * (bend + width * math.sinh(mean))
         return np.where(factor > 0, rows.y / _FACTORS[factor], unwarp(middle, knee))
+
+
+def _heap_step(values: Array, counts: Array) -> float:
+    """Return the gap between the favourite values, if most rows hold one: answers are rounded."""
+    is_heap = counts >= max(3, _HEAP * counts.sum())
+    if is_heap.sum() < 2 or 2 * counts[is_heap].sum() < counts.sum():
+        return 0.0
+    gaps = np.diff(values[is_heap], prepend=-np.inf, append=np.inf)
+    return _median(np.minimum(gaps[1:], gaps[:-1]), counts[is_heap] / counts[is_heap].sum())
 
 
 def log_slope(along: Array, sizes: Array, shares: Array, total: float) -> float:
@@ -249,8 +262,10 @@ def _shape(z: Array, steps: Array, shares: Array, total: float) -> tuple[Array, 
     return shape, int(_SHAPE_SIZES[best])
 
 
-def _log_normal(z: Array) -> Array:
-    return -(np.square(z.clip(-1e100, 1e100)) + math.log(2 * math.pi)) / 2
+def _log_bell(z: Array) -> Array:
+    """Return the log density of a standard normal that is now and then twice as wide."""
+    halves, total = np.fmin(z * z, 1e200) / 2, (1 + _WIDER) * math.sqrt(2 * math.pi)
+    return np.logaddexp(-halves, math.log(_WIDER / 2) - halves / 4) - math.log(total)
 
 
 def _median(values: Array, shares: Array) -> float:

@@ -122,7 +122,7 @@ class _Search:
         if rows.family.right_law == "log":
             self.knee = self.plain_knee = float(rows.y[rows.y > 0].min() if rows.y.any() else 1)
         among = (rows.y != 0) | ~rows.y.any()
-        is_near = is_central(rows.y, among) | is_central(warp(rows.y, self.knee), among)
+        is_near = ~among | is_central(rows.y, among) | is_central(warp(rows.y, self.knee), among)
         self.support, self.Z = Support.of(rows.y, is_near), _design(rows, self.columns, self.knees)
         points = _standardised(np.column_stack([self.Z, warp(rows.y, self.knee)]), self.near)
         copies = np.sum(_distances(points) < _COPY * points.shape[1], axis=1)

@@ -127,9 +127,10 @@ class TableJudge:
         ours, theirs = (each.rows * shape[1] + each.columns for each in (doubts, made))
         is_apart = doubts.repaired & ~np.isin(ours, theirs[made.repaired])
         places = doubts.kinds, np.searchsorted(self.reader.numbers, doubts.columns)
-        counts = np.zeros(self.model.held.shape)
+        counts, code = np.zeros(self.model.held.shape), KINDS.index("code")
         np.add.at(counts, places, is_apart)
         stays = counts <= max(_MOST_APART * shape[0], _FEW_APART)
+        stays[code] = counts[code] <= _FEW_APART  # the fit would never have met that value
         model = replace(
             self.model, switches=self.model.switches & stays, held=self.model.held & stays
         )

@@ -324,3 +324,8 @@ def test_counts_that_are_mostly_zero_keep_their_zeros():
 def test_a_large_heap_of_zeros_is_right():
     X = real("Ecdat/MedExp", "lc lpi fmde ndisease lfam educdec age")
     assert len(learn_cells(X).judge(X)) <= len(X) // 1000
+
+
+def test_a_far_tie_that_the_other_columns_foresee_is_no_code():
+    X = real("MASS/Boston", "crim indus nox rm age dis rad tax ptratio")
+    assert not np.isin(learn_cells(X).judge(X).values, [24, 666]).any()
