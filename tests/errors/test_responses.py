@@ -263,7 +263,7 @@ def test_a_bump_in_a_long_tail_is_no_accident():
     "heaps", [[0, 0, 20, 40, 40, 40, 40, 50], [0, 0, 0, 0, 0, 2, 10, 10, 25, 50]]
 )
 def test_favourite_answers_are_no_accidents(heaps, rng):
-    X, y = rng.normal(size=(1000, 3)), rng.choice(heaps, 1000)
+    X, y = rng.normal(size=(1000, 3)), 1.0 * rng.choice(heaps, 1000)
     y[:100] = rng.integers(1, 60, 100)
     assert wrong(X, y) == []
 
