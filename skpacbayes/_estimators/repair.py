@@ -17,7 +17,7 @@ from skpacbayes._errors.cells import KINDS, CellModel, Doubts, Limits, learn_lim
 from skpacbayes._errors.cells_learning import judge_training, learn_cells
 from skpacbayes._errors.cells_switches import repairs_harm
 from skpacbayes._errors.report import MEANINGS
-from skpacbayes._features.cells import named_columns, parse_numbers, read_column
+from skpacbayes._features.cells import named_columns, parse_numbers, read_column, some
 from skpacbayes._features.frames import is_frame, take_rows, with_columns
 from skpacbayes._storage import stored
 from skpacbayes._types import Array
@@ -252,11 +252,14 @@ def _numbers(name: str, column: Any) -> Array:
 
 
 def _warn_of(doubts: Doubts, names: Sequence[str], outcome: str) -> None:
-    for column in np.unique(doubts.columns):
-        own = doubts.take(doubts.columns == column)
-        warn(
-            f"Column {names[column]!r} holds {len(own)} doubtful value(s) of a kind that the "
-            f"training rows did not. The first, {own.values[0]:.6g} at position {own.rows[0]}, "
-            f"{outcome.format(own.suggested[0])}.",
-            ContaminationWarning,
-        )
+    if not len(columns := np.unique(doubts.columns)):
+        return
+    own, others = doubts.take(doubts.columns == columns[0]), [names[j] for j in columns[1:]]
+    warn(
+        f"Column {names[columns[0]]!r} holds {len(own)} doubtful value(s) of a kind that the "
+        f"training rows did not. The first, {own.values[0]:.6g} at position {own.rows[0]}, "
+        f"{outcome.format(own.suggested[0])}."
+        + f" So do {some(others)}; find_errors lists them all."
+        * bool(others),
+        ContaminationWarning,
+    )
