@@ -20,6 +20,7 @@ from skpacbayes._types import Array
 
 _SAMPLE, _SAMPLE_PER_COLUMN = 2048, 8  # rows that are learned from; a label says a quarter as much
 _SAMPLE_PER_STRATUM = 256
+_MANY_FAR = 0.02  # of all rows
 _BLOCK = 2**14  # rows that are judged at a time
 # By the family's `right_law`.
 _EXPLAIN = {
@@ -114,8 +115,13 @@ def judge_responses(
     usual = is_central(some.y) if rows.family.right_law == "real" else slice(None)
     with np.errstate(all="ignore"):
         spreads = Spreads.learn(some.take(usual), columns)
-        excess = spreads.excess(some)
-        best = _EXPLAIN[rows.family.right_law](some, excess, model)
+        excess, explain = spreads.excess(some), _EXPLAIN[rows.family.right_law]
+        best = explain(some, excess, model)
+        # Where many far labels are wrong, the limit may have grown through the nearer of them.
+        if rows.n_classes and np.mean((best.right < 0.5) & (excess > 1)) > _MANY_FAR:
+            other, is_nearer = explain(some, 2 * excess, model), (excess > 0.5) & (excess <= 1)
+            if other.evidence > -math.inf and is_nearer @ (other.right - 2 / 3) < 0:
+                best, spreads = other, replace(spreads, limit=spreads.limit / 2)
     if best.evidence == -math.inf:
         return Verdict.of_trusted(rows), None
     judge = ResponseModel(spreads, best.held.predictor, best.law, best.rates, best.spill)

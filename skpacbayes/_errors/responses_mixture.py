@@ -126,9 +126,8 @@ class View:
         n_prior = (
             min(_PRIOR_ROWS_IN_LOGS if is_log else _PRIOR_ROWS, len(right) / 2) + 2 * held.n_fitted
         )
-        prior = n_prior * math.log(np.average(right > 0.5, weights=self.counts) + 1e-9) - CHARGE * (
-            n_learned + law.n_learned + self.size
-        )
+        share = (counts @ (right > 0.5) + 1e-9) / (counts.sum() + 1e-9)
+        prior = n_prior * math.log(share) - CHARGE * (n_learned + law.n_learned + self.size)
         evidence = -math.inf if is_minority else counts @ totals + prior
         kinds = 1 + joint[:, 1:].argmax(axis=1)
         return Explanation(

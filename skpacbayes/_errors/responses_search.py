@@ -45,7 +45,7 @@ _RANDOM_STARTS = 24  # subsets of one row for each parameter; with half as many,
 _LANDMARKS = 64  # rows from which the others' distances are measured
 _COPY = 0.05  # the mean squared difference of two standardised rows that are near copies
 PLAUSIBLE = 7.0  # sds of the right y, within which a second regime may lie
-_STRAY = 3.0  # typical errors of the fit, beyond which zeros are no floor
+_STRAY = 4.0  # typical errors of the fit, beyond which zeros are no floor
 _PATTERN = 10.0  # nats by which X must predict a regime, beside a third of a nat for each row
 
 
