@@ -11,7 +11,7 @@ from skpacbayes._core.rows import Rows
 from skpacbayes._errors.cells import KINDS, Doubts
 from skpacbayes._errors.responses_laws import explain_labels, explain_others
 from skpacbayes._errors.responses_leverage import Spreads
-from skpacbayes._errors.responses_mixture import rates_of_rows
+from skpacbayes._errors.responses_mixture import CHARGE, rates_of_rows
 from skpacbayes._errors.responses_search import explain_numbers, is_central
 from skpacbayes._models.hypotheses import HypothesisClass
 from skpacbayes._storage import stored
@@ -20,7 +20,7 @@ from skpacbayes._types import Array
 
 _SAMPLE, _SAMPLE_PER_COLUMN = 2048, 8  # rows that are learned from; a label says a quarter as much
 _SAMPLE_PER_STRATUM = 256
-_MANY_FAR = 0.02  # of all rows
+_MANY_FAR, _WORSE = 0.02, 2 / 3  # of all rows; and of the inner rows' chance of their label
 _BLOCK = 2**14  # rows that are judged at a time
 # By the family's `right_law`.
 _EXPLAIN = {
@@ -119,8 +119,10 @@ def judge_responses(
         best = explain(some, excess, model)
         # Where many far labels are wrong, the limit may have grown through the nearer of them.
         if rows.n_classes and np.mean((best.right < 0.5) & (excess > 1)) > _MANY_FAR:
-            other, is_nearer = explain(some, 2 * excess, model), (excess > 0.5) & (excess <= 1)
-            if other.evidence > -math.inf and is_nearer @ (other.right - 2 / 3) < 0:
+            other, is_inner = explain(some, 2 * excess, model), excess <= 0.5
+            chances = np.exp(other.law.log_densities(some, other.held)[:, 0])
+            shortfalls = _WORSE * (is_inner @ chances) / is_inner.sum() - chances
+            if other.evidence > -math.inf and shortfalls @ (~is_inner & (excess <= 1)) > CHARGE:
                 best, spreads = other, replace(spreads, limit=spreads.limit / 2)
     if best.evidence == -math.inf:
         return Verdict.of_trusted(rows), None
