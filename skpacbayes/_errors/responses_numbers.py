@@ -72,7 +72,7 @@ class Support:
         # A handful of other values has no law of its own.
         atoms = atoms if np.sum(~np.isin(y, atoms)) >= 8 else []
         grid = float(find_grids(np.sort(y)[:, None])[0])
-        step = max(step, _heap_step(values, counts * ~np.isin(values, atoms)))
+        step = max(step, _heap_step(values, counts, np.isin(values, atoms)))
         return cls(0.0, step, np.array(atoms), grid, round_share(y, grid))
 
     def with_wrong_zeros(self) -> "Support":
@@ -219,10 +219,11 @@ class NumberLaw(ResponseLaw):
         return np.where(factor > 0, rows.y / _FACTORS[factor], unwarp(middle, knee))
 
 
-def _heap_step(values: Array, counts: Array) -> float:
+def _heap_step(values: Array, counts: Array, is_atom: Array) -> float:
     """Return the gap between the favourite values, if most rows hold one: answers are rounded."""
-    is_heap = counts >= max(3, _HEAP * counts.sum())
-    if is_heap.sum() < 2 or 2 * counts[is_heap].sum() < counts.sum():
+    counts = counts * ~is_atom
+    is_heap = is_atom | (counts >= max(3, _HEAP * counts.sum()))
+    if is_heap.sum() < 3 or 2 * counts[is_heap].sum() <= counts.sum():  # of two, one may be a code
         return 0.0
     gaps = np.diff(values[is_heap], prepend=-np.inf, append=np.inf)
     return _median(np.minimum(gaps[1:], gaps[:-1]), counts[is_heap] / counts[is_heap].sum())
