@@ -238,7 +238,7 @@ def _clear_codes(ties: Ties, X: Array, scores: Array) -> Ties:
     misses = marks - regress_on_others(np.nan_to_num(scores).clip(-FAR, FAR), marks, at)
     foreseen = 1 - misses.var(axis=0) / marks.var(axis=0) - X.shape[1] / len(X)
     # Wrong rows may be foreseen too, so for any value but 0 that only adds weight to a large tie.
-    foreseen = np.where(values == 0, foreseen, np.minimum(foreseen, 2 * shares))
+    foreseen = np.where(values == 0, foreseen, np.minimum(foreseen, shares))
     real, real_shares = np.full(ties.codes.shape, np.nan), np.zeros(ties.codes.shape)
     real[places, at] = np.where(shares + foreseen > _REAL_TIE, values, np.nan)
     real_shares[places, at] = shares

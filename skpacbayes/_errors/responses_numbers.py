@@ -222,8 +222,9 @@ class NumberLaw(ResponseLaw):
 def _heap_step(values: Array, counts: Array, is_atom: Array) -> float:
     """Return the gap between the favourite values, if most rows hold one: answers are rounded."""
     counts = counts * ~is_atom
-    is_heap = is_atom | (counts >= max(3, _HEAP * counts.sum()))
-    if is_heap.sum() < 3 or 2 * counts[is_heap].sum() <= counts.sum():  # of two, one may be a code
+    is_heap = counts >= max(3, _HEAP * counts.sum())
+    # Where there are only two favourites in all, one may be a code.
+    if is_heap.sum() < 3 - is_atom.any() or 2 * counts[is_heap].sum() < counts.sum():
         return 0.0
     gaps = np.diff(values[is_heap], prepend=-np.inf, append=np.inf)
     return _median(np.minimum(gaps[1:], gaps[:-1]), counts[is_heap] / counts[is_heap].sum())
