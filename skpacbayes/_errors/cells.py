@@ -153,8 +153,9 @@ class CellModel:
             odds, doubts = np.zeros(block.shape), []
             for panel, filler in zip(self.panels, self.fillers, strict=True):
                 cells, ratios = panel.examine(own := block[:, panel.columns])
-                odds[cells.rows, panel.columns[cells.columns]] = panel.odds(cells, ratios).sum(0)
-                found = doubt(panel, own, cells, ratios)
+                by_accident = panel.odds(cells, ratios)
+                odds[cells.rows, panel.columns[cells.columns]] = by_accident.sum(axis=0)
+                found = doubt(panel, own, cells, by_accident)
                 doubts.append(self._filled(found, own, panel, filler, X.shape[1]))
             found = self._hold(block, Doubts.join(doubts), odds)
             parts.append(replace(found, rows=found.rows + start))
@@ -197,9 +198,8 @@ class CellModel:
         return Doubts.join([found.take(~np.isin(*keys)), escapes])
 
 
-def doubt(panel: Panel, X: Array, cells: Examined, ratios: Array) -> Doubts:
+def doubt(panel: Panel, X: Array, cells: Examined, odds: Array) -> Doubts:
     """Name the accident of each doubted cell of a panel. A lost value is suggested NaN."""
-    odds = panel.odds(cells, ratios)
     is_wrong = odds.sum(axis=0) > 1
     cells, odds = cells.take(is_wrong), odds[:, is_wrong]
     total, accidents, each = odds.sum(axis=0), odds.argmax(axis=0), np.arange(len(cells.rows))

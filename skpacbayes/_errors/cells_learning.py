@@ -215,7 +215,8 @@ def _learn_panel(X: Array, columns: Array, judged: Array, least_rate: float) -> 
         panel = replace(
             panel, rates=(rates := _fit_rates(panel, cells, ratios, len(X), least_rate))
         )
-        found, before, trusted = doubt(panel, X, cells, ratios), trusted, X.copy()
+        found = doubt(panel, X, cells, panel.odds(cells, ratios))
+        before, trusted = trusted, X.copy()
         # A value that was made to fit must not vouch for the fit, unless a whole unit is at stake.
         place = found.rows, found.columns
         trusted[place] = np.where(has_unit[place], found.suggested, np.nan)

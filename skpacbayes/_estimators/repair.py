@@ -255,11 +255,10 @@ def _warn_of(doubts: Doubts, names: Sequence[str], outcome: str) -> None:
     if not len(columns := np.unique(doubts.columns)):
         return
     own, others = doubts.take(doubts.columns == columns[0]), [names[j] for j in columns[1:]]
+    more = f" So do {some(others)}; find_errors lists them all." if others else ""
     warn(
         f"Column {names[columns[0]]!r} holds {len(own)} doubtful value(s) of a kind that the "
         f"training rows did not. The first, {own.values[0]:.6g} at position {own.rows[0]}, "
-        f"{outcome.format(own.suggested[0])}."
-        + f" So do {some(others)}; find_errors lists them all."
-        * bool(others),
+        f"{outcome.format(own.suggested[0])}.{more}",
         ContaminationWarning,
     )
